@@ -1,0 +1,156 @@
+"""From a YAML file and overrides to a validated `Config`."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from tfnmt.config.presets import SIZES, conflicts, derived_defaults
+from tfnmt.config.schema import Config
+from tfnmt.config.section import Section, UnknownKey, nearest
+from tfnmt.errors import TfnmtError
+
+AnySection = TypeVar("AnySection", bound=Section)
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text for the schema to type: `no` is Norwegian and `1e-4` a number."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in rules if tag.endswith((":null", ":merge"))]
+        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in names[:index]:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a user wrote, before defaults. Relative paths in it start at `folder`."""
+
+    tree: dict[str, Any]
+    folder: Path
+    origin: str
+
+    def given(self) -> dict[str, Any]:
+        """The settings as dotted keys."""
+        return flatten(self.tree)
+
+
+def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def assign(tree: dict[str, Any], values: Mapping[str, Any], *, replace: bool = True) -> None:
+    """Set dotted keys in nested mappings. A number in a key indexes a list."""
+    for dotted, value in values.items():
+        *parents, last = dotted.split(".")
+        node: Any = tree
+        try:
+            for part in parents:
+                if isinstance(node, dict) and node.get(part) is None:
+                    node[part] = {}
+                node = node[int(part) if isinstance(node, list) else part]
+            if replace or last not in node:
+                node[int(last) if isinstance(node, list) else last] = value
+        except (ValueError, IndexError, TypeError):
+            raise TfnmtError(f"Cannot set {dotted}: the config has no such place.") from None
+
+
+def parse_assignment(assignment: str) -> tuple[str, Any]:
+    """Split the `KEY=VALUE` of `--set`. The value is YAML."""
+    key, equals, value = assignment.partition("=")
+    if not equals or not key.strip():
+        raise TfnmtError(f"--set takes KEY=VALUE, such as train.steps=500, not {assignment!r}.")
+    try:
+        return key.strip(), yaml.load(value, _Loader)
+    except yaml.YAMLError as error:
+        raise TfnmtError(f"The value in --set {assignment} is not valid YAML: {error}") from None
+
+
+def read_settings(
+    path: str | PathLike[str], overrides: Mapping[str, Any] | None = None
+) -> Settings:
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            tree = yaml.load(file, _Loader)
+    except OSError as error:
+        raise TfnmtError(f"Cannot read the config {path}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        raise TfnmtError(f"{path} is not valid YAML in UTF-8: {error}") from None
+    if not isinstance(tree, dict):
+        raise TfnmtError(f"{path} must hold sections such as `data:` and `model:`.")
+    assign(tree, overrides or {})
+    return Settings(tree, path.parent.resolve(), str(path))
+
+
+def resolve(settings: Settings) -> Config:
+    """Validate the settings and fill in every default."""
+    tree = copy.deepcopy(settings.tree)
+
+    def validated() -> Config:
+        try:
+            return Config.model_validate(tree, context={"folder": settings.folder})
+        except ValidationError as error:
+            raise _refusal(settings, [_explain(problem) for problem in error.errors()]) from None
+
+    assign(tree, SIZES[validated().model.size], replace=False)
+    derived = derived_defaults(validated())
+    given = settings.given()
+    assign(tree, {key: value for key, value in derived.items() if key not in given})
+    config = validated()
+    if problems := list(conflicts(config)):
+        raise _refusal(settings, problems)
+    return config
+
+
+def changed(section: AnySection, **values: Any) -> AnySection:
+    """`section` with those of `values` that are not None, validated."""
+    given = {key: value for key, value in values.items() if value is not None}
+    try:
+        return section.model_validate(section.model_dump() | given)
+    except ValidationError as error:
+        raise TfnmtError("; ".join(map(_explain, error.errors()))) from None
+
+
+def _refusal(settings: Settings, problems: list[str]) -> TfnmtError:
+    separator = "\n  " if len(problems) > 1 else " "
+    return TfnmtError(separator.join([f"{settings.origin}:", *problems]))
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    place = [str(part) for part in problem["loc"] if part not in ("[key]", "bool")]
+    place = [part for part in place if not part.startswith("literal[")]  # a union's branch
+    cause = problem.get("ctx", {}).get("error")
+    if isinstance(cause, UnknownKey):
+        return f"unknown key {'.'.join([*place, cause.key])}. {_suggest(cause, place)}"
+    if problem["type"] == "model_type":
+        return f"{'.'.join(place)}: expected keys and values, got {problem['input']!r}"
+    reason = cause or f"{problem['msg'].removeprefix('Input ')}, got {problem['input']!r}"
+    return f"{'.'.join(place)}: {reason}"
+
+
+def _suggest(unknown: UnknownKey, place: list[str]) -> str:
+    elsewhere = [key for key in Config.dotted_keys() if key.endswith(f".{unknown.key}")]
+    if elsewhere:
+        return f"Did you mean {' or '.join(elsewhere)}?"
+    if near := nearest(unknown.key, unknown.known):
+        return f"Did you mean {'.'.join([*place, near])}?"
+    return f"The keys here are: {', '.join(unknown.known)}."

@@ -1,0 +1,83 @@
+"""Defaults that depend on other keys, and rules that span several keys."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tfnmt.config.schema import Config
+
+# The schema's own defaults are `tiny`.
+_SMALL = {
+    "text.vocabulary_size": 8000,
+    "text.merges": 8000,
+    "model.width": 256,
+    "model.transformer.encoder_layers": 6,
+    "model.transformer.decoder_layers": 6,
+    "model.transformer.feed_forward": 1024,
+    "model.transformer.dropout": 0.1,
+    "model.gru.embedding": 256,
+    "model.gru.state": 512,
+    "model.gru.dropout_embedding": 0.2,
+    "model.gru.dropout_hidden": 0.2,
+    "train.steps": 30_000,
+    "train.batch_tokens": 4096,
+    "train.learning_rate": 1e-3,
+    "train.validate_every": 2000,
+    "train.checkpoint_every": 2000,
+}
+_BASE = _SMALL | {
+    "text.vocabulary_size": 16_000,
+    "text.merges": 16_000,
+    "model.width": 512,
+    "model.transformer.heads": 8,
+    "model.transformer.feed_forward": 2048,
+    "model.gru.embedding": 512,
+    "model.gru.state": 1024,
+    "train.steps": 100_000,
+    "train.batch_tokens": 8192,
+    "train.learning_rate": 7e-4,
+}
+SIZES: dict[str, dict[str, Any]] = {"tiny": {}, "small": _SMALL, "base": _BASE}
+
+
+def derived_defaults(config: Config) -> dict[str, Any]:
+    """Dotted keys whose best value follows from the rest of `config`, its preset applied."""
+    train, model = config.train, config.model
+    defaults: dict[str, Any] = {
+        "train.warmup_steps": 0 if train.schedule == "constant" else min(train.steps // 10, 4000),
+        "text.joint_bpe": model.shared,
+        "train.max_length": min(train.max_length, config.text.max_length),
+    }
+    if model.shared:  # one vocabulary must serve every language
+        defaults["text.vocabulary_size"] = 2 * config.text.vocabulary_size
+        defaults["text.merges"] = 2 * config.text.merges
+    if config.objective.distance in ("correlation", "maximum"):
+        defaults["objective.distance_weight"] = 1.0  # as in Escolano et al.
+    if model.architectures == {"gru"}:
+        defaults["model.width"] = 2 * model.gru.state
+    return defaults
+
+
+def conflicts(config: Config) -> Iterator[str]:
+    """Settings that are valid alone but not together."""
+    model, text = config.model, config.text
+    if "transformer" in model.architectures and model.width % model.transformer.heads:
+        yield (
+            f"model.width ({model.width}) must be a multiple of model.transformer.heads "
+            f"({model.transformer.heads})"
+        )
+    if model.shared and (model.encoders or model.decoders):
+        yield (
+            "a shared system has one encoder and one decoder: set model.encoder and "
+            "model.decoder, not model.encoders and model.decoders"
+        )
+    if text.language_coding and not model.shared:
+        yield "text.language_coding needs model.sharing: shared"
+    if config.train.max_length > text.max_length:
+        yield (
+            f"train.max_length ({config.train.max_length}) is above text.max_length "
+            f"({text.max_length}), where input is cut"
+        )
+    if config.data.train:
+        for key, chosen in (("encoders", model.encoders), ("decoders", model.decoders)):
+            for language in sorted(set(chosen) - set(config.data.languages)):
+                yield f"model.{key} names {language}, which is not in data.train"

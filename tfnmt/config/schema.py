@@ -1,0 +1,134 @@
+"""The keys of a config. Defaults that depend on other keys are in `presets`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from tfnmt.config.data import DataConfig
+from tfnmt.config.section import Language, Section
+
+MAX_BEAM = 64
+
+Architecture = Literal["transformer", "gru"]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+class TextConfig(Section):
+    kind: Literal["sentencepiece", "moses"] = "sentencepiece"
+    max_length: int = Field(256, ge=1, le=4096)
+    vocabulary_size: int = Field(4000, ge=16)
+    tokenize: bool = True
+    truecase: bool = True
+    merges: NonNegativeInt = 4000
+    joint_bpe: bool = False
+    target_forcing: Literal["start", "both"] = "start"
+    language_coding: bool = False
+
+
+class TransformerConfig(Section):
+    encoder_layers: PositiveInt = 3
+    decoder_layers: PositiveInt = 3
+    heads: PositiveInt = 4
+    feed_forward: PositiveInt = 512
+    dropout: Rate = 0.0
+
+
+class GruConfig(Section):
+    embedding: PositiveInt = 128
+    state: PositiveInt = 128
+    layer_norm: bool = True
+    tied_embeddings: bool = True
+    dropout_embedding: Rate = 0.0
+    dropout_hidden: Rate = 0.0
+    dropout_source: Rate = 0.0
+    dropout_target: Rate = 0.0
+
+
+class ModelConfig(Section):
+    architecture: Architecture = "transformer"
+    encoder: Architecture | None = None
+    decoder: Architecture | None = None
+    encoders: dict[Language, Architecture] = {}
+    decoders: dict[Language, Architecture] = {}
+    sharing: Literal["per_language", "shared"] = "per_language"
+    bottleneck: Literal["none"] = "none"
+    size: Literal["tiny", "small", "base"] = "tiny"
+    width: PositiveInt = 128
+    transformer: TransformerConfig = TransformerConfig()
+    gru: GruConfig = GruConfig()
+
+    def encoder_of(self, language: str) -> Architecture:
+        return self.encoders.get(language) or self.encoder or self.architecture
+
+    def decoder_of(self, language: str) -> Architecture:
+        return self.decoders.get(language) or self.decoder or self.architecture
+
+    @property
+    def architectures(self) -> set[Architecture]:
+        sides = {self.encoder or self.architecture, self.decoder or self.architecture}
+        return sides | {*self.encoders.values(), *self.decoders.values()}
+
+    @property
+    def shared(self) -> bool:
+        return self.sharing == "shared"
+
+
+class ObjectiveConfig(Section):
+    translation_weight: NonNegativeFloat = 1.0
+    reconstruction: Literal["denoising", "copying", "none"] = "denoising"
+    reconstruction_weight: NonNegativeFloat = 1.0
+    drop: Rate = 0.1
+    shuffle: NonNegativeFloat = 4.0
+    distance: Literal["contrastive", "correlation", "maximum", "none"] = "contrastive"
+    distance_weight: NonNegativeFloat = 0.3
+    temperature: PositiveFloat = 0.1
+    label_smoothing: Rate = 0.1
+
+    @property
+    def reconstructs(self) -> bool:
+        return self.reconstruction != "none" and self.reconstruction_weight > 0
+
+    @property
+    def aligns(self) -> bool:
+        return self.distance != "none" and self.distance_weight > 0
+
+
+class TrainConfig(Section):
+    steps: PositiveInt = 2500
+    seed: int = Field(1, ge=0, lt=2**31)
+    batch_tokens: PositiveInt = 1024
+    accumulate: PositiveInt = 1
+    buckets: int = Field(5, ge=1, le=64)
+    max_length: int = Field(100, ge=1, le=4096)
+    optimizer: Literal["muon", "adam"] = "muon"
+    learning_rate: PositiveFloat = 3e-3
+    schedule: Literal["linear", "inverse_sqrt", "constant"] = "linear"
+    warmup_steps: NonNegativeInt = 250
+    adam_beta1: Rate = 0.9
+    adam_beta2: Rate = 0.98
+    adam_epsilon: PositiveFloat = 1e-8
+    clip_norm: PositiveFloat | None = 1.0
+    validate_every: PositiveInt = 500
+    valid_sentences: PositiveInt = 300
+    patience: PositiveInt | None = 10
+    checkpoint_every: PositiveInt = 500
+    keep_checkpoints: PositiveInt = 3
+    log_every: PositiveInt = 25
+    replicas: PositiveInt | None = None
+    xla: Literal["auto"] | bool = "auto"
+
+
+class SearchConfig(Section):
+    beam: int = Field(4, ge=1, le=MAX_BEAM)
+    length_penalty: float = Field(1.0, ge=0, le=5)
+    length_ratio: float = Field(2.0, gt=0, le=10)
+    target_symbols_only: bool = True
+
+
+class Config(Section):
+    data: DataConfig = DataConfig()
+    text: TextConfig = TextConfig()
+    model: ModelConfig = ModelConfig()
+    objective: ObjectiveConfig = ObjectiveConfig()
+    train: TrainConfig = TrainConfig()
+    search: SearchConfig = SearchConfig()

@@ -1,0 +1,8 @@
+"""The error that tells a user what to change."""
+
+
+class TfnmtError(Exception):
+    """A mistake in a config, a file or an argument, or a condition that the user can mend.
+
+    The command line prints the message alone and exits with status 2.
+    """

@@ -1,0 +1,71 @@
+"""Files that are either whole or absent, and records that carry a format version."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from tfnmt.errors import TfnmtError
+
+Record = TypeVar("Record", bound=BaseModel)
+
+LOCK = ".lock"
+PARTIAL = ".partial"
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its name only once every byte is on disk."""
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise TfnmtError(f"Could not write {path}: {error.strerror}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as file:
+        file.write(text.encode())
+
+
+def write_record(path: Path, record: BaseModel) -> None:
+    write_text(path, record.model_dump_json(indent=2) + "\n")
+
+
+def read_record(path: Path, kind: type[Record], newest_format: int) -> Record:
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > newest_format:
+            raise TfnmtError(
+                f"{path} has format {fields['format']}, and this tfnmt reads formats up to "
+                f"{newest_format}. Upgrade tfnmt."
+            )
+        return kind.model_validate(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise TfnmtError(f"{path} is damaged, or was not written by tfnmt: {error}") from error
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Create `folder`, and keep other processes from writing to it meanwhile."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise TfnmtError(f"Another tfnmt process is writing to {folder}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
