@@ -1,0 +1,76 @@
+"""Bytes to lines, and lines to clean sentences: the one way in for every command's text."""
+
+import bz2
+import gzip
+import lzma
+import re
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from tfnmt.errors import TfnmtError
+
+MAX_LINE_BYTES = 1_000_000
+
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+# Both Python and RE2 read these patterns, so that exported graphs clean text exactly as we do.
+# A tab and a no-break space are ordinary text inside a sentence.
+_BREAKS = " \x00-\x08\n-\x1f\x85\u2028\u2029"
+_SPACES = f"{_BREAKS}\t\xa0\u1680\u2000-\u200b\u202f\u205f\u3000\ufeff"
+BREAKS = f"[{_BREAKS}]+"
+MARGINS = f"^[{_SPACES}]+|[{_SPACES}]+$"
+
+_breaks = re.compile(BREAKS)
+_spaces = "".join(re.findall(f"[{_SPACES}]", "".join(map(chr, range(0x10000)))))
+
+
+def clean(sentence: str) -> str:
+    """Compose accents, turn each run of spaces and control characters into one space, and trim."""
+    return _breaks.sub(" ", unicodedata.normalize("NFC", sentence)).strip(_spaces)
+
+
+def decode_lines(stream: IO[bytes], name: str) -> Iterator[str]:
+    """The lines of UTF-8 text, without their ends. A line ends at LF and nowhere else."""
+    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 2), b""), 1):
+        raw = raw.removesuffix(b"\n").removesuffix(b"\r")
+        if len(raw) > MAX_LINE_BYTES:
+            raise TfnmtError(
+                f"{name}, line {number}: longer than 1 MB. Put a sentence on each line."
+            )
+        try:
+            line = raw.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise TfnmtError(f"{name}, line {number}: not UTF-8. Save it as UTF-8.") from None
+        if "\0" in line:
+            raise TfnmtError(
+                f"{name}, line {number}: holds a NUL, as UTF-16 does. Save it as UTF-8."
+            )
+        yield line
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, decompressing it if its name says so."""
+    try:
+        with COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as stream:
+            yield stream
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise TfnmtError(f"Cannot read {path}: {reason}.") from None
+
+
+def read_lines(path: Path) -> list[str]:
+    with open_bytes(path) as stream:
+        return list(decode_lines(stream, str(path)))
+
+
+def require_aligned(counts: dict[str, int], unit: str = "lines") -> None:
+    """`counts` gives the length of each file, by name."""
+    if len(set(counts.values())) > 1:
+        sides = ", ".join(f"{name} has {count} {unit}" for name, count in counts.items())
+        raise TfnmtError(f"These files must be aligned one to one, but {sides}.")

@@ -1,0 +1,92 @@
+"""The training, validation and test corpora that a `data` section describes."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from tfnmt.config import CorpusConfig, DataConfig
+from tfnmt.corpus.aligned import Corpus
+from tfnmt.corpus.datasets import read_dataset
+from tfnmt.corpus.formats import read_file, read_sides
+from tfnmt.corpus.lines import clean
+from tfnmt.errors import TfnmtError
+
+log = logging.getLogger(__name__)
+
+Split = Literal["train", "valid", "test"]
+Sentence = tuple[str, str]  # language, text
+
+
+def read_corpora(config: CorpusConfig, split: Split) -> list[Corpus]:
+    if config.dataset:
+        corpora = read_dataset(config.dataset, config, config.split or split)
+    elif config.file:
+        columns = read_file(config.file, config.codes, config.format)
+        corpora = [Corpus(str(config.file), columns, config.pairs())]
+    else:
+        name = ", ".join(map(str, config.files.values()))
+        corpora = [Corpus(name, read_sides(config.files, config.format), config.pairs())]
+    return [_cleaned(corpus) for corpus in corpora]
+
+
+def _cleaned(corpus: Corpus) -> Corpus:
+    columns = {code: list(map(clean, column)) for code, column in corpus.columns.items()}
+    for code, column in columns.items():
+        if not any(column):
+            raise TfnmtError(f"There is no {code} text in {corpus.name}.")
+    return replace(corpus, columns=columns)
+
+
+def read_splits(data: DataConfig, wanted: Sequence[Split]) -> dict[Split, list[Corpus]]:
+    """The corpora of each wanted split, with `data.hold_out` applied."""
+
+    def listed(split: Split) -> list[Corpus]:
+        return [corpus for config in getattr(data, split) for corpus in read_corpora(config, split)]
+
+    splits = {split: listed(split) for split in wanted}
+    counts: dict[Split, int] = {"test": data.hold_out.test, "valid": data.hold_out.valid}
+    if "train" in wanted or any(counts[split] for split in wanted):
+        train = splits.get("train") or listed("train")
+        for split, count in counts.items():
+            if count:
+                train, held = hold_out(train, count)
+                splits[split] = splits.get(split, []) + held
+        splits["train"] = train
+    return {split: splits[split] for split in wanted}
+
+
+def _sentences(corpus: Corpus) -> list[list[Sentence]]:
+    rows = zip(*corpus.columns.values(), strict=True)
+    return [list(zip(corpus.columns, row, strict=True)) for row in rows]
+
+
+def hold_out(corpora: list[Corpus], count: int) -> tuple[list[Corpus], list[Corpus]]:
+    """Take `count` rows from each parallel corpus. Returns what remains, and what was taken.
+
+    A sentence that is taken leaves every corpus, whatever it is paired with there. Rows are
+    chosen by a hash of their text, so neither a seed nor the order of lines changes the choice.
+    """
+    held = []
+    for corpus in (corpus for corpus in corpora if corpus.directions):
+        rows = {
+            hashlib.sha256(repr(sorted(row)).encode()).digest(): index
+            for index, row in enumerate(_sentences(corpus))
+            if all(text for _, text in row)
+        }
+        held.append(corpus.select(rows[digest] for digest in sorted(rows)[:count]))
+    taken = {sentence for corpus in held for row in _sentences(corpus) for sentence in row}
+    remaining = [
+        corpus.select(i for i, row in enumerate(_sentences(corpus)) if taken.isdisjoint(row))
+        for corpus in corpora
+    ]
+    for corpus in remaining:
+        if not len(corpus):
+            raise TfnmtError(f"data.hold_out leaves nothing of {corpus.name} to train on.")
+    taken_rows = sum(map(len, held))
+    overlapping = sum(map(len, corpora)) - sum(map(len, remaining)) - taken_rows
+    log.info(
+        "Held out %d rows, and removed %d that share a sentence with them.", taken_rows, overlapping
+    )
+    return remaining, held
