@@ -1,0 +1,1 @@
+"""Encoders, decoders, and the system that holds them."""

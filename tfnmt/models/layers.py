@@ -1,0 +1,110 @@
+"""Small layers that both architectures use.
+
+Layers create their weights at once, from a NumPy generator, so that a seed fixes a model without
+touching any global state. A weight's Keras path is its name in checkpoints.
+"""
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.random import Generator
+
+# Finite, so that a row which is masked throughout gives no NaN.
+MASKED = -1e9
+
+
+class Layer(keras.Layer):
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name, dtype="float32")
+        self.built = True
+
+    def weight(self, name: str, value: np.ndarray) -> keras.Variable:
+        initial = value.astype(np.float32)
+        return self.add_weight(name=name, shape=value.shape, initializer=lambda *_, **__: initial)
+
+
+def glorot(rng: Generator, inputs: int, outputs: int) -> np.ndarray:
+    limit = np.sqrt(6 / (inputs + outputs))
+    return rng.uniform(-limit, limit, (inputs, outputs))
+
+
+def project(x: tf.Tensor, matrix: tf.Tensor, *, transpose: bool = False) -> tf.Tensor:
+    """x·matrix over the last axis, as one two-dimensional product."""
+    flat = tf.matmul(tf.reshape(x, [-1, x.shape[-1]]), matrix, transpose_b=transpose)
+    return tf.reshape(flat, [*shape_of(x)[:-1], flat.shape[-1]])
+
+
+def shape_of(x: tf.Tensor) -> list[int | tf.Tensor]:
+    """The shape, with a Python number wherever the size is known while tracing."""
+    dynamic = tf.shape(x)
+    return [dynamic[axis] if size is None else size for axis, size in enumerate(x.shape)]
+
+
+class Linear(Layer):
+    def __init__(self, name: str, kernel: np.ndarray, *, bias: bool = True) -> None:
+        super().__init__(name)
+        self.kernel = self.weight("kernel", kernel)
+        self.bias = self.weight("bias", np.zeros(kernel.shape[1])) if bias else None
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        y = project(x, self.kernel)
+        return y if self.bias is None else tf.nn.bias_add(y, self.bias)
+
+
+class LayerNorm(Layer):
+    EPSILON = 1e-5
+
+    def __init__(self, name: str, width: int) -> None:
+        super().__init__(name)
+        self.gain = self.weight("gain", np.ones(width))
+        self.bias = self.weight("bias", np.zeros(width))
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        centred = x - tf.reduce_mean(x, -1, keepdims=True)
+        variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
+        return centred * tf.math.rsqrt(variance + self.EPSILON) * self.gain + self.bias
+
+
+class Dropout:
+    """Masks that depend on `seed` alone, which makes resuming exact. Without a seed, no dropout.
+
+    One instance serves one traced pass, and each use in it gets a stream of its own.
+    """
+
+    def __init__(self, seed: tf.Tensor | None = None) -> None:
+        self._seed = seed
+        self._uses = 0
+
+    def mask(self, shape: list[int | tf.Tensor], rate: float) -> tf.Tensor | None:
+        """Zeros at the given rate and 1 / (1 − rate) elsewhere; None if nothing is dropped."""
+        if self._seed is None or not rate:
+            return None
+        self._uses += 1
+        seed = tf.random.experimental.stateless_fold_in(self._seed, self._uses)
+        return tf.cast(tf.random.stateless_uniform(shape, seed) >= rate, tf.float32) / (1 - rate)
+
+    def __call__(self, x: tf.Tensor, rate: float) -> tf.Tensor:
+        return masked(x, self.mask(shape_of(x), rate))
+
+
+NO_DROPOUT = Dropout()
+
+
+def masked(x: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+    return x if mask is None else x * mask
+
+
+def real_tokens(lengths: tf.Tensor, padded: tf.Tensor) -> tf.Tensor:
+    """[batch, time]: 1 at the tokens of `padded` [batch, time, ...], 0 at its padding."""
+    return tf.sequence_mask(lengths, shape_of(padded)[1], tf.float32)
+
+
+def padding_bias(lengths: tf.Tensor, padded: tf.Tensor) -> tf.Tensor:
+    """[batch, time]: added to attention scores, it hides the padding."""
+    return (1 - real_tokens(lengths, padded)) * MASKED
+
+
+def mean_pool(states: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """[batch, width]: the mean of `states` over real tokens; zero for a row that has none."""
+    total = tf.reduce_sum(states * real_tokens(lengths, states)[..., None], 1)
+    return total / tf.cast(tf.maximum(lengths, 1), tf.float32)[:, None]
