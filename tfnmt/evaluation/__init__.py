@@ -1,0 +1,1 @@
+"""BLEU and chrF for every pair of encoder and decoder."""

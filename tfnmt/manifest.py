@@ -1,0 +1,48 @@
+"""What a model offers: an export's table of contents, and the same description of a run."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from tfnmt.config import SearchConfig
+from tfnmt.languages import Direction
+from tfnmt.storage import read_record
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+# Within a model's version. Holds a folder for each language, with `moses` text only.
+MOSES_ASSETS = "assets.extra/moses"
+
+# The `status` of a row. An assertion would fail every request in a server's batch.
+OK, TRUNCATED, FOREIGN = "ok", "truncated", "foreign"
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    space: str
+    width: int
+    sharing: Literal["per_language", "shared"]
+    text: Literal["sentencepiece", "moses"]
+    max_length: int
+    search: SearchConfig
+    encoders: dict[str, str]  # language to the model that serves it
+    decoders: dict[str, str]
+    trained: list[Direction]
+    versions: dict[str, dict[int, str]] = {}  # model to version to space
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys([*self.encoders.values(), *self.decoders.values()]))
+
+    def languages_of(self, model: str) -> list[str]:
+        served = [*self.encoders.items(), *self.decoders.items()]
+        return [language for language, name in served if name == model]
+
+    def version(self, model: str) -> int:
+        """The model's newest version in the newest space."""
+        return max(number for number, space in self.versions[model].items() if space == self.space)
+
+
+def read_manifest(export: Path) -> Manifest:
+    return read_record(export / MANIFEST, Manifest, FORMAT)

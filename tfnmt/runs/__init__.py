@@ -1,0 +1,1 @@
+"""The run folder: config, vocabularies, checkpoints and format version."""

@@ -1,0 +1,132 @@
+"""Checkpoints: one `.npz` file for each kept step, whole or absent."""
+
+import hashlib
+import logging
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from tfnmt.errors import TfnmtError
+from tfnmt.storage import atomic_file
+
+log = logging.getLogger(__name__)
+
+Arrays = dict[str, dict[str, np.ndarray]]  # by module, then by name
+
+
+class Progress(BaseModel):
+    """Everything beside arrays that training needs to go on as if it had never stopped."""
+
+    step: int = 0
+    drawn: list[int] = []  # batches taken so far from each stream
+    updates: dict[str, int] = {}  # by module
+    skipped: int = 0
+    skipped_in_a_row: int = 0
+    bleu: dict[int, float] = {}  # by step
+
+    @property
+    def best_step(self) -> int:
+        """The step with the highest validation BLEU, and the later of equals."""
+        return max(self.bleu, key=lambda step: (self.bleu[step], step), default=self.step)
+
+    @property
+    def stalled(self) -> int:
+        """How many validations have passed since BLEU last rose."""
+        scores = list(self.bleu.values())
+        return len(scores) - 1 - scores.index(max(scores)) if scores else 0
+
+
+@dataclass
+class Checkpoint:
+    progress: Progress
+    weights: Arrays
+    optimizer: Arrays
+
+
+class DamagedCheckpoint(TfnmtError):
+    pass
+
+
+def space_of(weights: Mapping[str, Mapping[str, np.ndarray]]) -> str:
+    """The name of the representation space that these weights define."""
+    digest = hashlib.sha256()
+    for module in sorted(weights):
+        for path in sorted(weights[module]):
+            digest.update(weights[module][path].tobytes())
+    return digest.hexdigest()[:16]
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, step: int) -> Path:
+        return self.folder / f"{step}.npz"
+
+    def steps(self) -> list[int]:
+        return sorted(int(path.stem) for path in self.folder.glob("*.npz") if path.stem.isdecimal())
+
+    def save(self, checkpoint: Checkpoint, keep: int) -> None:
+        """Write `checkpoint`, then delete all but the newest `keep` and the best."""
+        progress = checkpoint.progress
+        arrays = {"progress": np.array(progress.model_dump_json())}
+        for part, modules in (("weights", checkpoint.weights), ("optimizer", checkpoint.optimizer)):
+            for module, values in modules.items():
+                arrays |= {f"{part}/{module}/{name}": value for name, value in values.items()}
+        self.folder.mkdir(exist_ok=True)
+        with atomic_file(self.path(progress.step)) as file:
+            np.savez(file, allow_pickle=False, **arrays)
+        for step in [step for step in self.steps() if step <= progress.step][:-keep]:
+            if step != progress.best_step:
+                self.path(step).unlink()
+
+    def load(self, step: int, parts: tuple[str, ...] = ("weights", "optimizer")) -> Checkpoint:
+        found: dict[str, Arrays] = {"weights": {}, "optimizer": {}}
+        try:
+            with self.path(step).open("rb") as file, np.load(file) as archive:
+                progress = Progress.model_validate_json(str(archive["progress"]))
+                for key in archive:
+                    if key.startswith(parts):
+                        part, module, name = key.split("/", 2)
+                        found[part].setdefault(module, {})[name] = archive[key]
+        except (zipfile.BadZipFile, ValueError, KeyError, EOFError, OSError) as error:
+            raise DamagedCheckpoint(f"Cannot read {self.path(step)}: {error}.") from None
+        return Checkpoint(progress, found["weights"], found["optimizer"])
+
+    def newest(self, parts: tuple[str, ...] = ("weights", "optimizer")) -> Checkpoint | None:
+        """The newest checkpoint that can be read, or None if there has never been one."""
+        steps = self.steps()
+        for step in reversed(steps):
+            try:
+                return self.load(step, parts)
+            except DamagedCheckpoint as error:
+                if step == steps[0]:
+                    raise
+                log.warning("%s Using the checkpoint before it.", error)
+        return None
+
+    def weights(self, which: str | int, keep: int) -> tuple[str, Arrays]:
+        """The name and the weights of `best`, `last`, a step, or the `average` of the last `keep`."""
+        which, steps = str(which), self.steps()
+        if which.isdecimal() and int(which) in steps:
+            return str(int(which)), self.load(int(which), ("weights",)).weights
+        last = self.newest(("weights",))
+        if last is None:
+            raise TfnmtError(f"{self.folder.parent} has no checkpoint yet.")
+        if which == "last" or (which == "best" and last.progress.best_step == last.progress.step):
+            return str(last.progress.step), last.weights
+        if which == "best":
+            return self.weights(last.progress.best_step, keep)
+        if which == "average":
+            earlier = [step for step in steps if step <= last.progress.step][-keep:-1]
+            every = [last.weights, *(self.load(step, ("weights",)).weights for step in earlier)]
+            return "average", {
+                module: {name: np.mean([w[module][name] for w in every], 0) for name in values}
+                for module, values in last.weights.items()
+            }
+        choices = ", ".join(["best", "last", "average", *map(str, steps)])
+        raise TfnmtError(f"{self.folder.parent} has no checkpoint {which!r}. It has: {choices}.")

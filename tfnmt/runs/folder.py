@@ -1,0 +1,74 @@
+"""A run's record, and where its files are."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from tfnmt.config import Config
+from tfnmt.errors import TfnmtError
+from tfnmt.languages import Direction
+from tfnmt.runs.checkpoints import Checkpoints
+from tfnmt.storage import LOCK, PARTIAL, read_record, write_record
+
+FORMAT = 1
+RECORD = "run.json"
+VOCABULARIES = "vocabularies"
+CHECKPOINTS = "checkpoints"
+
+
+class Record(BaseModel):
+    """`run.json`. A key added to `Config` needs a new format, and a migration that sets it."""
+
+    format: int = FORMAT
+    config: Config  # every setting, resolved
+    given: dict[str, Any]  # what the user wrote, as dotted keys: shows what a later call changes
+    text_digest: str | None  # of the training text; None until an imported model is trained
+    encoders: list[str]  # languages
+    decoders: list[str]
+    trained: list[Direction]  # with (x, x) where x is reconstructed
+    table_size: int
+
+    @property
+    def languages(self) -> list[str]:
+        return sorted({*self.encoders, *self.decoders})
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    record: Record
+
+    @classmethod
+    def open(cls, path: str | PathLike[str]) -> Self:
+        path = Path(path)
+        if not is_run(path):
+            problem = f"it has no {RECORD}" if path.exists() else "it does not exist"
+            raise TfnmtError(f"{path} is not a run folder: {problem}.")
+        return cls(path, read_record(path / RECORD, Record, FORMAT))
+
+    def save(self) -> None:
+        write_record(self.path / RECORD, self.record)
+
+    @property
+    def config(self) -> Config:
+        return self.record.config
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.path / CHECKPOINTS)
+
+
+def is_run(path: Path) -> bool:
+    return (path / RECORD).is_file()
+
+
+def require_room(path: Path) -> None:
+    """Refuse to start a run among other files. What an interrupted start left is no obstacle."""
+    ours = {LOCK, VOCABULARIES, RECORD + PARTIAL}
+    if path.is_file() or (
+        path.is_dir() and any(entry.name not in ours for entry in path.iterdir())
+    ):
+        raise TfnmtError(f"{path} is not empty. Choose a new folder for the run.")

@@ -1,0 +1,46 @@
+"""A run's models and vocabularies in memory, at one state of their weights."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from tfnmt.config import Config, SearchConfig
+from tfnmt.manifest import Manifest
+from tfnmt.models.system import System, module_name
+from tfnmt.runs.checkpoints import space_of
+from tfnmt.runs.folder import VOCABULARIES, Run
+from tfnmt.text.lexicon import Lexicon
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    run: Run
+    lexicon: Lexicon
+    system: System
+    checkpoint: str
+    space: str
+
+    @classmethod
+    def load(cls, run: Run, checkpoint: str | int) -> Self:
+        config, record = run.config, run.record
+        name, weights = run.checkpoints.weights(checkpoint, config.train.keep_checkpoints)
+        lexicon = Lexicon(run.path / VOCABULARIES, config, record.languages)
+        system = System(config.model, record.table_size, config.train.seed, weights)
+        return cls(run, lexicon, system, name, space_of(weights))
+
+    @property
+    def config(self) -> Config:
+        return self.run.config
+
+    def manifest(self, search: SearchConfig) -> Manifest:
+        model, record = self.config.model, self.run.record
+        return Manifest(
+            space=self.space,
+            width=model.width,
+            sharing=model.sharing,
+            text=self.config.text.kind,
+            max_length=self.config.text.max_length,
+            search=search,
+            encoders={code: module_name(model, "encoder", code) for code in record.encoders},
+            decoders={code: module_name(model, "decoder", code) for code in record.decoders},
+            trained=record.trained,
+        )

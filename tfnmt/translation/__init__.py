@@ -1,0 +1,1 @@
+"""Translating, scoring and embedding, over a run or over an export."""

@@ -1,0 +1,86 @@
+"""Where a translator's graphs run: built from a run, or loaded from an export."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text  # noqa: F401  (registers the ops that saved graphs use)
+
+from tfnmt.config import SearchConfig
+from tfnmt.errors import TfnmtError
+from tfnmt.manifest import MOSES_ASSETS, Manifest, read_manifest
+from tfnmt.models.interface import Encoder
+from tfnmt.runs.snapshot import Snapshot
+from tfnmt.text.pipeline import Pipeline, load_pipeline
+from tfnmt.translation.graphs import DecoderGraphs, EncoderGraphs
+
+Arrays = dict[str, np.ndarray]
+
+
+class Backend(Protocol):
+    manifest: Manifest
+
+    def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays: ...
+
+    def pipeline(self, model: str, language: str) -> Pipeline: ...
+
+
+def _tensors(inputs: Mapping[str, Any]) -> dict[str, tf.Tensor]:
+    return {name: tf.constant(value) for name, value in inputs.items()}
+
+
+def _arrays(outputs: Mapping[str, tf.Tensor]) -> Arrays:
+    return {name: value.numpy() for name, value in outputs.items()}
+
+
+class RunBackend:
+    def __init__(self, snapshot: Snapshot, search: SearchConfig) -> None:
+        self.snapshot = snapshot
+        self.manifest = snapshot.manifest(search)
+        self._graphs: dict[str, EncoderGraphs | DecoderGraphs] = {}
+
+    def graphs(self, model: str) -> EncoderGraphs | DecoderGraphs:
+        if model not in self._graphs:
+            snapshot = self.snapshot
+            module = snapshot.system.module(model)
+            vocabulary = snapshot.lexicon.vocabulary(self.manifest.languages_of(model)[0])
+            common = (vocabulary, snapshot.config, snapshot.space)
+            self._graphs[model] = (
+                EncoderGraphs(module, *common)
+                if isinstance(module, Encoder)
+                else DecoderGraphs(module, *common, self.manifest.search)
+            )
+        return self._graphs[model]
+
+    def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays:
+        return _arrays(self.graphs(model).signatures[signature](_tensors(inputs)))
+
+    def pipeline(self, model: str, language: str) -> Pipeline:
+        return self.snapshot.lexicon.pipeline(language)
+
+
+class ExportBackend:
+    def __init__(self, path: Path) -> None:
+        self.manifest = read_manifest(path)
+        self._path = path
+        self._models: dict[str, Any] = {}
+        self._pipelines: dict[str, Pipeline] = {}
+
+    def _folder(self, model: str) -> Path:
+        folder = self._path / model / str(self.manifest.version(model))
+        if not folder.is_dir():
+            raise TfnmtError(f"The export lacks {folder}, which its manifest lists.")
+        return folder
+
+    def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays:
+        if model not in self._models:
+            self._models[model] = tf.saved_model.load(str(self._folder(model)))
+        return _arrays(self._models[model].signatures[signature](**_tensors(inputs)))
+
+    def pipeline(self, model: str, language: str) -> Pipeline:
+        if language not in self._pipelines:
+            folder = self._folder(model) / MOSES_ASSETS / language
+            self._pipelines[language] = load_pipeline(self.manifest.text, folder)
+        return self._pipelines[language]

@@ -1,0 +1,194 @@
+"""The graphs from text to states and from states to text.
+
+A run executes them in this process, and an export saves the very same functions, which is why
+the two translate alike. `export/README.md` is their contract. They use only ops of stock TF
+Serving, no XLA and no scalars, and they report trouble per row.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import tensorflow as tf
+
+from tfnmt.config import MAX_BEAM, Config, SearchConfig
+from tfnmt.manifest import FOREIGN, OK, TRUNCATED
+from tfnmt.models.interface import Decoder, Encoder
+from tfnmt.models.layers import mean_pool, real_tokens
+from tfnmt.search import beam_search
+from tfnmt.text.multilingual import force_target
+from tfnmt.text.vocabulary import Vocabulary
+
+Tensors = dict[str, tf.Tensor]
+
+_EXTRA_LENGTH = 10  # an output may have `search.length_ratio` × the source's length, plus this
+
+
+def _signature(
+    function: Callable[[Tensors], Tensors], **inputs: tf.TensorSpec
+) -> Callable[..., Tensors]:
+    """A graph function of the named inputs, traced when first needed."""
+    specs = {name: tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in inputs.items()}
+    return tf.function(partial(function), input_signature=[specs], autograph=False)
+
+
+def _status(foreign: tf.Tensor, truncated: tf.Tensor) -> tf.Tensor:
+    return tf.where(foreign, FOREIGN, tf.where(truncated, TRUNCATED, OK))
+
+
+def _without_padding(states: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    return tf.where(real_tokens(lengths, states)[:, :, None] > 0, states, 0.0)
+
+
+class _Graphs:
+    TEXT = tf.TensorSpec([None], tf.string)
+    NUMBER = tf.TensorSpec([None], tf.int32)
+
+    signatures: dict[str, Callable[..., Tensors]]
+
+    def __init__(self, vocabulary: Vocabulary, config: Config, space: str) -> None:
+        self.vocabulary, self.config, self.space = vocabulary, config, space
+
+    def language_inputs(self, *names: str) -> dict[str, tf.TensorSpec]:
+        return dict.fromkeys(names if self.config.model.shared else (), self.TEXT)
+
+    def language(self, inputs: Tensors, name: str, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The index [batch] of each row's language in the vocabulary, and whether it has one."""
+        if not self.config.model.shared:
+            return tf.zeros_like(rows, tf.int32), tf.ones_like(rows, tf.bool)
+        codes = [code.lower() for code in self.vocabulary.languages]
+        matches = tf.strings.lower(inputs[name])[:, None] == codes
+        return tf.argmax(tf.cast(matches, tf.int32), 1, tf.int32), tf.reduce_any(matches, 1)
+
+    def ids(self, text: tf.Tensor, language: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Padded ids that end in EOS, their lengths with it, and whether the text was cut."""
+        pieces = self.vocabulary.encode(text, language)
+        counts = tf.cast(pieces.row_lengths(), tf.int32)
+        kept = tf.minimum(counts, self.config.text.max_length)
+        ids = pieces.to_tensor(shape=tf.stack([tf.size(kept), tf.reduce_max(kept)]))
+        return tf.pad(tf.ensure_shape(ids, [None, None]), [[0, 0], [0, 1]]), kept + 1, kept < counts
+
+
+class EncoderGraphs(_Graphs):
+    def __init__(
+        self, encoder: Encoder, vocabulary: Vocabulary, config: Config, space: str
+    ) -> None:
+        super().__init__(vocabulary, config, space)
+        self.module = encoder
+        inputs = {"text": self.TEXT, **self.language_inputs("source", "target")}
+        self.signatures = {
+            "serving_default": _signature(self._encode, **inputs),
+            "pieces": _signature(self._pieces, **inputs),
+        }
+
+    def _read(self, inputs: Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Ids, lengths and status. A blank sentence has length 0."""
+        source, known_source = self.language(inputs, "source", inputs["text"])
+        target, known_target = self.language(inputs, "target", inputs["text"])
+        ids, lengths, cut = self.ids(inputs["text"], source)
+        known = known_source & known_target
+        wanted = known & (lengths > 1)
+        if self.config.model.shared:
+            tags = self.vocabulary.first_tag + target
+            both_ends = self.config.text.target_forcing == "both"
+            ids, lengths = force_target(ids, lengths, tags, both_ends=both_ends)
+        return ids, tf.where(wanted, lengths, 0), _status(~known, cut)
+
+    def _encode(self, inputs: Tensors) -> Tensors:
+        ids, lengths, status = self._read(inputs)
+        states = _without_padding(self.module(ids, lengths).states, lengths)
+        return {
+            "states": states,
+            "lengths": lengths,
+            "space": tf.where(status == FOREIGN, "", self.space),
+            "embedding": mean_pool(states, lengths),
+            "status": status,
+        }
+
+    def _pieces(self, inputs: Tensors) -> Tensors:
+        ids, lengths, status = self._read(inputs)
+        pieces = tf.where(real_tokens(lengths, ids) > 0, self.vocabulary.spell(ids), "")
+        return {"pieces": pieces, "lengths": lengths, "status": status}
+
+
+class DecoderGraphs(_Graphs):
+    def __init__(
+        self,
+        decoder: Decoder,
+        vocabulary: Vocabulary,
+        config: Config,
+        space: str,
+        search: SearchConfig,
+    ) -> None:
+        super().__init__(vocabulary, config, space)
+        self.module, self.search = decoder, search
+        inputs = {
+            "states": tf.TensorSpec([None, None, config.model.width]),
+            "lengths": self.NUMBER,
+            "space": self.TEXT,
+            **self.language_inputs("target"),
+        }
+        self.signatures = {
+            "serving_default": _signature(self._translate, **inputs),
+            "search": _signature(self._search, **inputs, beam=self.NUMBER),
+            "score": _signature(self._score, **inputs, text=self.TEXT),
+        }
+
+    def _receive(self, inputs: Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
+        """States, lengths, target language, and which rows are foreign. Those become blank."""
+        target, known = self.language(inputs, "target", inputs["space"])
+        foreign = ~known | (inputs["space"] != self.space)
+        lengths = tf.clip_by_value(inputs["lengths"], 0, tf.shape(inputs["states"])[1])
+        lengths = tf.where(foreign, 0, lengths)
+        # A server's batcher pads with a request's first element, not with zero.
+        return _without_padding(inputs["states"], lengths), lengths, target, foreign
+
+    def _translate(self, inputs: Tensors) -> Tensors:
+        beam = tf.fill(tf.shape(inputs["lengths"]), self.search.beam)
+        found = self.signatures["search"](inputs | {"beam": beam})
+        return {
+            "text": found["text"][:, 0],
+            "score": found["score"][:, 0],
+            "status": found["status"],
+        }
+
+    def _search(self, inputs: Tensors) -> Tensors:
+        states, lengths, target, foreign = self._receive(inputs)
+        blank = lengths == 0
+        caps = tf.cast(tf.cast(lengths, tf.float32) * self.search.length_ratio, tf.int32)
+        caps = tf.where(blank, 0, caps + _EXTRA_LENGTH)
+        found = beam_search(
+            self.module,
+            states,
+            tf.maximum(lengths, 1),
+            allowed=self.vocabulary.allowed(
+                target, own_symbols_only=self.search.target_symbols_only
+            ),
+            beam=tf.clip_by_value(inputs["beam"], 1, MAX_BEAM),
+            caps=caps,
+            length_penalty=self.search.length_penalty,
+        )
+        exists = tf.math.is_finite(found.scores)
+        spoken = exists & ~blank[:, None]
+        sizes = tf.where(spoken, found.lengths, 0)
+        flat = tf.reshape(found.ids, [tf.size(sizes), tf.shape(found.ids)[2]])
+        pieces = tf.RaggedTensor.from_tensor(flat, tf.reshape(tf.maximum(sizes - 1, 0), [-1]))
+        real = tf.sequence_mask(sizes, tf.shape(found.ids)[2])
+        return {
+            "text": tf.reshape(self.vocabulary.decode(pieces), tf.shape(sizes)),
+            "score": tf.where(spoken, found.scores, 0.0),
+            "count": tf.reduce_sum(tf.cast(exists, tf.int32), 1),
+            "pieces": tf.where(real, self.vocabulary.spell(found.ids), ""),
+            "piece_count": sizes,
+            "alignment": tf.where(real[..., None], found.attention, 0.0),
+            "status": _status(foreign, sizes[:, 0] > caps),
+        }
+
+    def _score(self, inputs: Tensors) -> Tensors:
+        states, lengths, target, foreign = self._receive(inputs)
+        ids, sizes, cut = self.ids(inputs["text"], target)
+        features = self.module(ids, states, tf.maximum(lengths, 1)).features
+        logits = self.module.output_layer(self.vocabulary.size).logits(features)
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits)
+        score = -tf.reduce_sum(losses * real_tokens(sizes, ids), 1)
+        certain = (lengths == 0) & (sizes == 1)  # blank gives blank
+        return {"score": tf.where(foreign | certain, 0.0, score), "status": _status(foreign, cut)}

@@ -1,0 +1,52 @@
+"""Opening a run or an export."""
+
+from os import PathLike
+from pathlib import Path
+
+from tfnmt.config import SearchConfig, changed
+from tfnmt.errors import TfnmtError
+from tfnmt.manifest import MANIFEST
+from tfnmt.runs.folder import RECORD, Run, is_run
+from tfnmt.runs.snapshot import Snapshot
+from tfnmt.translation.backends import ExportBackend, RunBackend
+from tfnmt.translation.translator import Translator
+
+
+def open_run(
+    path: str | PathLike[str], checkpoint: str | int, beam: int | None, length_penalty: float | None
+) -> RunBackend:
+    """A run at one checkpoint, with its own search settings except those given."""
+    run = Run.open(path)
+    search: SearchConfig = changed(run.config.search, beam=beam, length_penalty=length_penalty)
+    return RunBackend(Snapshot.load(run, checkpoint), search)
+
+
+def load(
+    path: str | PathLike[str],
+    *,
+    checkpoint: str | int | None = None,
+    length_penalty: float | None = None,
+) -> Translator:
+    """Open a run folder or an export folder.
+
+    For a run, `checkpoint` is `best` (the default), `last`, `average` or a step, and
+    `length_penalty` replaces `search.length_penalty`. An export has both fixed.
+    """
+    path = Path(path)
+    if is_run(path):
+        return Translator(
+            open_run(path, "best" if checkpoint is None else checkpoint, None, length_penalty)
+        )
+    if not (path / MANIFEST).is_file():
+        problem = f"it has no {RECORD} or {MANIFEST}" if path.exists() else "it does not exist"
+        raise TfnmtError(f"{path} is neither a run nor an export: {problem}.")
+    backend = ExportBackend(path)
+    if checkpoint is not None or length_penalty not in (
+        None,
+        backend.manifest.search.length_penalty,
+    ):
+        raise TfnmtError(
+            f"{path} is an export, whose checkpoint and length penalty were fixed when it was made. "
+            "Use the run, or export it again."
+        )
+    return Translator(backend)
