@@ -1,0 +1,117 @@
+"""What training shows of itself: a progress bar or log lines, and TensorBoard."""
+
+import logging
+import statistics
+import time
+from collections import defaultdict, deque
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import tensorflow as tf
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+
+from tfnmt.config import TrainConfig
+from tfnmt.languages import label
+from tfnmt.training.validation import Scores
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 20
+
+
+class Step(NamedTuple):
+    number: int
+    losses: list[dict[str, float]]  # for each accumulated batch
+    tokens: int
+    learning_rate: float
+    gradient_norm: float  # before clipping
+    skipped: int  # in the whole run
+
+
+class Monitor:
+    """Draws a bar on a terminal. Elsewhere it logs the same words now and then."""
+
+    def __init__(self, folder: Path, config: TrainConfig, start: int) -> None:
+        self._config = config
+        self._writer = tf.summary.create_file_writer(str(folder))
+        # Makes TensorBoard forget the steps that a killed run logged past its last checkpoint.
+        restart = Event(
+            step=start + 1, wall_time=time.time(), session_log=SessionLog(status="START")
+        )
+        tf.raw_ops.ImportEvent(writer=self._writer._resource, event=restart.SerializeToString())
+        console = Console(stderr=True)
+        columns = (
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("{task.description}", markup=False),
+        )
+        self._bar = Progress(*columns, console=console, disable=not console.is_terminal)
+        self._task = self._bar.add_task("compiling", total=config.steps, completed=start)
+        self._pending: list[Step] = []
+        self._durations: deque[float] = deque(maxlen=200)
+        self._last_step = self._last_summary = self._last_line = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+        self._writer.close()
+
+    def step(self, step: Step) -> None:
+        now = time.monotonic()
+        self._durations.append(now - self._last_step)
+        self._last_step = now
+        self._pending.append(step)
+        self._bar.update(self._task, completed=step.number)
+        if step.number % self._config.log_every == 0 or step.number == self._config.steps:
+            self._summarize(step, now)
+
+    def _summarize(self, step: Step, now: float) -> None:
+        values = defaultdict(list)
+        for pending in self._pending:
+            values["train/gradient_norm"].append(pending.gradient_norm)
+            for losses in pending.losses:
+                for name, value in losses.items():
+                    values[f"loss/{name}"].append(value)
+        scalars = {name: sum(many) / len(many) for name, many in values.items()}
+        speed = sum(pending.tokens for pending in self._pending) / (now - self._last_summary)
+        scalars |= {
+            "train/tokens_per_second": speed,
+            "train/learning_rate": step.learning_rate,
+            "train/skipped_updates": step.skipped,
+        }
+        self._write(step.number, scalars)
+        self._pending, self._last_summary = [], now
+
+        # The median leaves out the steps that compile.
+        seconds = statistics.median(self._durations) * (self._config.steps - step.number)
+        left = timedelta(seconds=round(seconds))
+        status = f"loss {scalars['loss/total']:.2f}, {speed:,.0f} tokens/s, {left} left"
+        self._bar.update(self._task, description=status)
+        if self._bar.disable and now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            log.info("Step %d/%d: %s", step.number, self._config.steps, status)
+            self._last_line = now
+
+    def validation(self, step: int, scores: Scores) -> None:
+        bleu = {label(direction): value for direction, value in scores.bleu.items()}
+        self._write(step, {f"bleu/{name}": v for name, v in (bleu | {"mean": scores.mean}).items()})
+        with self._writer.as_default(step):
+            for direction, lines in scores.samples.items():
+                # Indented, so that TensorBoard's Markdown shows the sentences as they are.
+                tf.summary.text(f"samples/{label(direction)}", "\n".join(f"    {x}" for x in lines))
+        self._writer.flush()
+        details = ", ".join(f"{name} {value:.1f}" for name, value in bleu.items())
+        log.info("Step %d: validation BLEU %.2f (%s)", step, scores.mean, details)
+        self._last_step = self._last_summary = time.monotonic()
+        self._pending = []
+
+    def _write(self, step: int, scalars: dict[str, float]) -> None:
+        with self._writer.as_default(step):
+            for name, value in scalars.items():
+                tf.summary.scalar(name, value)

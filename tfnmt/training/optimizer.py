@@ -1,0 +1,135 @@
+"""Adam and Muon on whole modules, and the learning rate's schedule.
+
+Each module counts its own updates, so Adam's bias correction is right for a module that is
+seldom used, and a step leaves the modules that it does not use alone.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import tensorflow as tf
+
+from tfnmt.config import TrainConfig
+from tfnmt.models.system import System
+from tfnmt.runs.checkpoints import Arrays, Checkpoint
+from tfnmt.training.layout import Layout
+
+Vectors = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # weights, first moment, second moment
+
+_MOMENTS = ("first", "second")
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+_NEWTON_SCHULZ_STEPS = 5
+_ADAM_RMS = 0.2  # the typical size of Adam's direction, which Muon's is scaled to
+
+
+def learning_rate(config: TrainConfig, step: int) -> float:
+    """The rate at `step`, counted from 1."""
+    warmup = config.warmup_steps
+    if step <= warmup:
+        return config.learning_rate * step / warmup
+    if config.schedule == "linear":
+        return config.learning_rate * (config.steps + 1 - step) / (config.steps + 1 - warmup)
+    if config.schedule == "inverse_sqrt":
+        return config.learning_rate * math.sqrt(max(warmup, 1) / step)
+    return config.learning_rate
+
+
+def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
+    """Bring the singular values of [count, m, n] near 1, by Muon's iteration (Jordan et al. 2024)."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return tf.linalg.matrix_transpose(orthogonalize(tf.linalg.matrix_transpose(matrices)))
+    a, b, c = _NEWTON_SCHULZ
+    x = tf.math.l2_normalize(matrices, [1, 2], epsilon=1e-20)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = tf.matmul(x, x, transpose_b=True)
+        x = a * x + (b * gram + c * gram @ gram) @ x
+    return x
+
+
+def update(
+    config: TrainConfig,
+    layout: Layout,
+    vectors: Vectors,
+    gradient: tf.Tensor,
+    count: tf.Tensor,
+    rate: tf.Tensor,
+) -> Vectors:
+    """Adam. With `muon`, hidden matrices follow their orthogonalised Nesterov momentum instead."""
+    weights, first, second = vectors
+    beta1, beta2 = config.adam_beta1, config.adam_beta2
+    first = beta1 * first + (1 - beta1) * gradient
+    second = beta2 * second + (1 - beta2) * tf.square(gradient)
+    direction = (
+        first / (1 - beta1**count) / (tf.sqrt(second / (1 - beta2**count)) + config.adam_epsilon)
+    )
+    if config.optimizer == "muon":
+        stacks = layout.matrix_stacks
+        sizes = [math.prod(shape) for shape in stacks]
+        *momenta, _ = tf.split(beta1 * first + (1 - beta1) * gradient, [*sizes, -1])
+        parts = [
+            tf.reshape(orthogonalize(tf.reshape(momentum, shape)), [-1])
+            * _ADAM_RMS
+            * max(shape[1:]) ** 0.5
+            for momentum, shape in zip(momenta, stacks, strict=True)
+        ]
+        direction = tf.concat([*parts, direction[sum(sizes) :]], 0)
+    return weights - rate * direction, first, second
+
+
+class Optimizer:
+    """Holds the weights that are being trained, mirrored on every replica, and their moments."""
+
+    def __init__(
+        self,
+        config: TrainConfig,
+        system: System,
+        names: list[str],
+        strategy: tf.distribute.Strategy,
+        start: Checkpoint | None,
+        *,
+        xla: bool,
+    ) -> None:
+        self.layouts = {name: Layout.of(system.module(name)) for name in names}
+        self.updates = dict.fromkeys(names, 0) | (start.progress.updates if start else {})
+        self.weights: dict[str, tf.Variable] = {}
+        self._moments: dict[str, list[tf.Tensor]] = {}
+        self._programs: dict[Layout, Callable[..., Vectors]] = {}
+        for name, layout in self.layouts.items():
+            values = layout.join({v.path: v.numpy() for v in system.module(name).weights})
+            with strategy.scope():
+                self.weights[name] = tf.Variable(values, name=name)
+            saved = start.optimizer.get(name) if start else None
+            self._moments[name] = [
+                tf.constant(layout.join({path: saved[f"{moment}/{path}"] for path in layout.paths}))
+                if saved
+                else tf.zeros_like(values)
+                for moment in _MOMENTS
+            ]
+            program = tf.function(partial(update, config, layout), jit_compile=xla, autograph=False)
+            self._programs.setdefault(layout, program)
+
+    def apply(self, gradients: dict[str, tf.Tensor], scale: float, rate: float) -> None:
+        for name, gradient in gradients.items():
+            self.updates[name] += 1
+            weights, *self._moments[name] = self._programs[self.layouts[name]](
+                (self.weights[name].read_value(), *self._moments[name]),
+                gradient * scale,
+                np.array(self.updates[name], np.float32),
+                np.array(rate, np.float32),
+            )
+            self.weights[name].assign(weights)
+
+    def named_weights(self) -> Arrays:
+        return {name: layout.arrays(self.weights[name]) for name, layout in self.layouts.items()}
+
+    def named_moments(self) -> Arrays:
+        return {
+            name: {
+                f"{moment}/{path}": value
+                for moment, vector in zip(_MOMENTS, self._moments[name], strict=True)
+                for path, value in layout.arrays(vector).items()
+            }
+            for name, layout in self.layouts.items()
+        }

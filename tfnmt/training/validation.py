@@ -1,0 +1,64 @@
+"""BLEU on the validation text, while training."""
+
+import logging
+from statistics import fmean
+from typing import NamedTuple
+
+from tfnmt.corpus import Corpus
+from tfnmt.evaluation.metrics import Metrics
+from tfnmt.evaluation.pairs import parallel_text
+from tfnmt.languages import Direction
+from tfnmt.runs.snapshot import Snapshot
+from tfnmt.translation.backends import RunBackend
+from tfnmt.translation.translator import Translator
+
+log = logging.getLogger(__name__)
+
+_SAMPLES = 3
+
+
+class Scores(NamedTuple):
+    bleu: dict[Direction, float]
+    mean: float  # over trained directions, so that zero-shot pairs have no say in what is best
+    samples: dict[Direction, list[str]]
+
+
+class Validation:
+    """Greedy translation of up to `train.valid_sentences` sentences in each direction."""
+
+    def __init__(self, snapshot: Snapshot, corpora: list[Corpus]) -> None:
+        config, record = snapshot.config, snapshot.run.record
+        self._translator = Translator(RunBackend(snapshot, config.search), warn=False)
+        self._metrics = Metrics(config.text)
+        most = config.train.valid_sentences
+        self._text = {
+            direction: pairs[:: max(len(pairs) // most, 1)][:most]
+            for direction, pairs in parallel_text(corpora, record).items()
+        }
+        # Reconstruction counts only in a system that does nothing else.
+        across = {pair: text for pair, text in self._text.items() if pair[0] != pair[1]}
+        self._text = across or self._text
+        self._counted = [pair for pair in self._text if pair in record.trained] or list(self._text)
+        if not self._text:
+            log.info("There is no validation text: no early stopping, and `best` is `last`.")
+
+    def __bool__(self) -> bool:
+        return bool(self._text)
+
+    def __call__(self) -> Scores:
+        bleu, samples = {}, {}
+        for direction, pairs in self._text.items():
+            sources, references = zip(*pairs, strict=True)
+            outputs = self._translator.translate(sources, *direction, beam=1, batch_size=128)
+            bleu[direction] = self._metrics.bleu(outputs, references, direction[1])[0]
+            samples[direction] = [
+                line
+                for (source, reference), output in zip(pairs[:_SAMPLES], outputs, strict=False)
+                for line in (
+                    f"source:    {source}",
+                    f"reference: {reference}",
+                    f"output:    {output}",
+                    "",
+                )
+            ]
+        return Scores(bleu, fmean(bleu[direction] for direction in self._counted), samples)
