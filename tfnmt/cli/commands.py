@@ -1,0 +1,189 @@
+"""A function for each command. Its docstring is its help."""
+
+import sys
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+import tfnmt
+from tfnmt.cli.options import BatchSize, Beam, Checkpoint, LengthPenalty, Model, Run, Source, Target
+from tfnmt.config import parse_assignment
+from tfnmt.corpus.lines import decode_lines, read_lines, require_aligned
+from tfnmt.storage import atomic_file
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tfnmt {version('tfnmt')}")
+        raise Exit
+
+
+def program(
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Multilingual translation with interchangeable encoders and decoders."""
+
+
+def _standard_input() -> Iterator[str]:
+    return decode_lines(sys.stdin.buffer, "Standard input")
+
+
+def demo(
+    run: Annotated[Path, Option(metavar="DIR", help="Where to put its files.")] = Path(
+        "tfnmt-demo"
+    ),
+) -> None:
+    """Train, evaluate and export a small system, offline."""
+    print(tfnmt.run_demo(run))
+
+
+def train(
+    config: Annotated[Path, Argument(metavar="CONFIG", help="A YAML file.")],
+    run: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the config.")
+    ] = None,
+) -> None:
+    """Train a system, or resume an unfinished run."""
+    tfnmt.train(config, run, dict(map(parse_assignment, assignments or [])))
+
+
+def translate(
+    model: Model,
+    source: Source = None,
+    target: Target = None,
+    via: Annotated[str | None, Option(metavar="LANG", help="Pivot through this language.")] = None,
+    beam: Beam = None,
+    n_best: Annotated[
+        int | None, Option(help="Print this many rows for each line: its number, score and text.")
+    ] = None,
+    length_penalty: LengthPenalty = None,
+    batch_size: BatchSize = 64,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Translate standard input, line by line."""
+    translator = tfnmt.load(model, checkpoint=checkpoint, length_penalty=length_penalty)
+    results = translator.search(
+        _standard_input(),
+        source,
+        target,
+        n_best=1 if n_best is None else n_best,
+        via=via,
+        beam=beam,
+        batch_size=1 if sys.stdin.isatty() else batch_size,
+    )
+    for number, hypotheses in enumerate(results, 1):
+        for text, score in hypotheses:
+            print(text if n_best is None else f"{number}\t{score:.6f}\t{text}", flush=True)
+
+
+def score(
+    model: Model,
+    source_file: Annotated[Path, Argument(metavar="SOURCE", help="Sentences, one on each line.")],
+    target_file: Annotated[Path, Argument(metavar="TARGET", help="Their translations.")],
+    source: Source = None,
+    target: Target = None,
+    batch_size: BatchSize = 64,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Print the log-probability of each translation."""
+    sentences, translations = read_lines(source_file), read_lines(target_file)
+    require_aligned({str(source_file): len(sentences), str(target_file): len(translations)})
+    translator = tfnmt.load(model, checkpoint=checkpoint)
+    for value in translator.score(sentences, translations, source, target, batch_size=batch_size):
+        print(f"{value:.6f}")
+
+
+def embed(
+    model: Model,
+    out: Annotated[Path, Option(metavar="FILE.npy", help="Gets a row for each line.")],
+    lang: Annotated[str | None, Option(metavar="LANG", help="The encoder's language.")] = None,
+    batch_size: BatchSize = 64,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Save a sentence vector for each line of standard input."""
+    import numpy as np
+
+    with atomic_file(out) as file:
+        translator = tfnmt.load(model, checkpoint=checkpoint)
+        np.save(file, translator.embed(_standard_input(), lang, batch_size=batch_size))
+
+
+def evaluate(
+    run: Run,
+    split: Annotated[Literal["valid", "test"] | None, Option(help="Default: test, if any.")] = None,
+    data: Annotated[Path | None, Option(metavar="CONFIG", help="Use this config's data.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    beam: Beam = None,
+    length_penalty: LengthPenalty = None,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Print BLEU and chrF for every source and target."""
+    evaluation = tfnmt.evaluate(
+        run,
+        split=split,
+        data=data,
+        checkpoint=checkpoint or "best",
+        beam=beam,
+        length_penalty=length_penalty,
+    )
+    print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
+
+
+def export(
+    run: Run,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or an export to add to.")],
+    beam: Beam = None,
+    length_penalty: LengthPenalty = None,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Write each encoder and decoder as a SavedModel."""
+    tfnmt.export(
+        run, out, checkpoint=checkpoint or "best", beam=beam, length_penalty=length_penalty
+    )
+
+
+def import_nematus(
+    model: Annotated[Path, Argument(metavar="MODEL.npz", help="With its JSON files beside it.")],
+    source: Annotated[str, Option("--from", metavar="LANG", help="The model's source language.")],
+    target: Annotated[str, Option("--to", metavar="LANG", help="The model's target language.")],
+    run: Annotated[Path, Option(metavar="DIR", help="A new run folder.")],
+    bpe_codes: Annotated[Path | None, Option(help="subword-nmt codes, for both sides.")] = None,
+    target_bpe_codes: Annotated[Path | None, Option(help="If the target has its own.")] = None,
+    truecaser: Annotated[Path | None, Option(help="The source's Moses truecasing model.")] = None,
+    target_truecaser: Annotated[
+        Path | None, Option(help="The target's, to score and train.")
+    ] = None,
+    tokenize: Annotated[
+        bool | None, Option(help="Take raw text. Default: if there are codes or a truecaser.")
+    ] = None,
+) -> None:
+    """Turn a Nematus model into a run."""
+    tfnmt.import_nematus(
+        model,
+        run,
+        source=source,
+        target=target,
+        bpe_codes=bpe_codes,
+        target_bpe_codes=target_bpe_codes,
+        truecaser=truecaser,
+        target_truecaser=target_truecaser,
+        tokenize=tokenize,
+    )
+
+
+ALL: list[Callable[..., None]] = [
+    demo,
+    train,
+    translate,
+    score,
+    embed,
+    evaluate,
+    export,
+    import_nematus,
+]

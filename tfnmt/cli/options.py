@@ -1,0 +1,21 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder or an export folder.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
+# Optional to the parser, so that leaving one out gives an error that lists the model's languages.
+Source = Annotated[str | None, Option("--from", metavar="LANG", help="The encoder's language.")]
+Target = Annotated[str | None, Option("--to", metavar="LANG", help="The decoder's language.")]
+Checkpoint = Annotated[
+    str | None,
+    Option(metavar="WHICH", help="Of a run: best (the default), last, average or a step."),
+]
+Beam = Annotated[int | None, Option(help="1 is greedy search. Default: the model's search.beam.")]
+LengthPenalty = Annotated[
+    float | None, Option(help="Rank by score / length ** this. Default: search.length_penalty.")
+]
+BatchSize = Annotated[int, Option(min=1, help="Sentences in a batch.")]

@@ -1,0 +1,1 @@
+"""A phrasebook, and the workflow from end to end."""

@@ -1,0 +1,96 @@
+"""`tfnmt.export`: versions, the manifest and the server's model list, written atomically."""
+
+import logging
+import os
+import re
+import shutil
+from os import PathLike
+from pathlib import Path
+
+from tfnmt.errors import TfnmtError
+from tfnmt.exporting.saved_model import save_module
+from tfnmt.manifest import MANIFEST, Manifest, read_manifest
+from tfnmt.storage import LOCK, PARTIAL, sole_writer, write_record, write_text
+from tfnmt.translation.loading import open_run
+
+log = logging.getLogger(__name__)
+
+MODELS_CONFIG = "models.config"
+SERVER_ROOT = "/models"  # where the server is expected to find the export
+_STAGING = ".staging"
+_MODEL = re.compile(r"(encoder|decoder)(-.+)?")
+
+
+def models_config(manifest: Manifest) -> str:
+    """TF Serving's model list. Versions are pinned, so that all served models share a space."""
+    entries = [
+        "  config {\n"
+        f'    name: "{model}"\n'
+        f'    base_path: "{SERVER_ROOT}/{model}"\n'
+        '    model_platform: "tensorflow"\n'
+        f"    model_version_policy {{ specific {{ versions: {manifest.version(model)} }} }}\n"
+        "  }\n"
+        for model in manifest.models
+    ]
+    return f"model_config_list {{\n{''.join(entries)}}}\n"
+
+
+def _require_room(out: Path) -> None:
+    """An export, or what an interrupted one left, is no obstacle."""
+    if (out / MANIFEST).exists() or not out.exists():
+        return
+    ours = {LOCK, _STAGING, MODELS_CONFIG, MODELS_CONFIG + PARTIAL, MANIFEST + PARTIAL}
+    if out.is_file() or any(
+        e.name not in ours and not _MODEL.fullmatch(e.name) for e in out.iterdir()
+    ):
+        raise TfnmtError(f"{out} is neither empty nor an export. Choose another folder.")
+
+
+def _flush(folder: Path) -> None:
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def export(
+    run: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    checkpoint: str | int = "best",
+    beam: int | None = None,
+    length_penalty: float | None = None,
+) -> None:
+    """Write each of the run's encoders and decoders to `out` as a SavedModel.
+
+    If `out` is an export already, each model gets a new version and the old ones stay. The
+    manifest is replaced last, so a reader sees the old export or the new one, never a mixture.
+    """
+    out = Path(out)
+    _require_room(out)
+    backend = open_run(run, checkpoint, beam, length_penalty)
+    manifest = backend.manifest
+    with sole_writer(out):
+        versions = read_manifest(out).versions if (out / MANIFEST).exists() else {}
+        staging = out / _STAGING
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            for model in manifest.models:
+                log.info("Exporting %s.", model)
+                save_module(backend, model, staging / model)
+            _flush(staging)
+            # One number for all, so that equal versions of two models always pair.
+            version = 1 + max(
+                (int(p.name) for p in out.glob("*/*") if p.name.isdecimal()), default=0
+            )
+            for model in manifest.models:
+                (out / model).mkdir(exist_ok=True)
+                (staging / model).rename(out / model / str(version))
+                versions.setdefault(model, {})[version] = manifest.space
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        manifest = manifest.model_copy(update={"versions": versions})
+        write_text(out / MODELS_CONFIG, models_config(manifest))
+        write_record(out / MANIFEST, manifest)
+    log.info(
+        "Exported checkpoint %s to %s as version %d.", backend.snapshot.checkpoint, out, version
+    )

@@ -1,0 +1,30 @@
+"""One module as a SavedModel that TF Serving's loader accepts."""
+
+import shutil
+from pathlib import Path
+
+import tensorflow as tf
+
+from tfnmt.errors import TfnmtError
+from tfnmt.manifest import MOSES_ASSETS
+from tfnmt.text.pieces import PIECE_LIST
+from tfnmt.translation.backends import RunBackend
+
+
+def save_module(backend: RunBackend, model: str, folder: Path) -> None:
+    graphs = backend.graphs(model)
+    root = tf.Module()
+    # The bare variables: with a Keras object attached, Python loads the model and C++ does not.
+    root.weights = [variable.value for variable in graphs.module.weights]
+    root.vocabulary = graphs.vocabulary
+    try:
+        tf.saved_model.save(root, str(folder), graphs.signatures)
+    except tf.errors.OpError as error:
+        raise TfnmtError(f"Could not write {folder}: {error.message}") from None
+    if backend.manifest.text == "moses":
+        for language in backend.manifest.languages_of(model):
+            shutil.copytree(
+                backend.snapshot.lexicon.folder / language,
+                folder / MOSES_ASSETS / language,
+                ignore=shutil.ignore_patterns(PIECE_LIST),
+            )
