@@ -8,3 +8,9 @@ data:
     - {dataset: multi30k, languages: [en, de, fr]}
   test:
     - {dataset: multi30k, languages: [en, de, fr]}
+
+# Sized for 20 minutes on two cores, where more steps of a smaller model learn more.
+model:
+  transformer: {encoder_layers: 2, decoder_layers: 2, feed_forward: 256}
+train:
+  steps: 1300

@@ -20,7 +20,7 @@ _SMALL = {
     "model.gru.dropout_hidden": 0.2,
     "train.steps": 30_000,
     "train.batch_tokens": 4096,
-    "train.learning_rate": 1e-3,
+    "train.learning_rate": 3e-3,
     "train.validate_every": 2000,
     "train.checkpoint_every": 2000,
 }
@@ -34,7 +34,7 @@ _BASE = _SMALL | {
     "model.gru.state": 1024,
     "train.steps": 100_000,
     "train.batch_tokens": 8192,
-    "train.learning_rate": 7e-4,
+    "train.learning_rate": 2e-3,
 }
 SIZES: dict[str, dict[str, Any]] = {"tiny": {}, "small": _SMALL, "base": _BASE}
 
@@ -47,11 +47,15 @@ def derived_defaults(config: Config) -> dict[str, Any]:
         "text.joint_bpe": model.shared,
         "train.max_length": min(train.max_length, config.text.max_length),
     }
+    if train.optimizer == "adam":  # the presets' rates are Muon's
+        defaults["train.learning_rate"] = round(0.3 * train.learning_rate, 6)
     if model.shared:  # one vocabulary must serve every language
         defaults["text.vocabulary_size"] = 2 * config.text.vocabulary_size
         defaults["text.merges"] = 2 * config.text.merges
     if config.objective.distance in ("correlation", "maximum"):
         defaults["objective.distance_weight"] = 1.0  # as in Escolano et al.
+    if "gru" in model.architectures:  # padding costs a time loop more, and a CPU compiles nothing
+        defaults["train.buckets"] = 12
     if model.architectures == {"gru"}:
         defaults["model.width"] = 2 * model.gru.state
     return defaults

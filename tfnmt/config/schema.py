@@ -101,7 +101,7 @@ class TrainConfig(Section):
     buckets: int = Field(5, ge=1, le=64)
     max_length: int = Field(100, ge=1, le=4096)
     optimizer: Literal["muon", "adam"] = "muon"
-    learning_rate: PositiveFloat = 3e-3
+    learning_rate: PositiveFloat = 1e-2
     schedule: Literal["linear", "inverse_sqrt", "constant"] = "linear"
     warmup_steps: NonNegativeInt = 250
     adam_beta1: Rate = 0.9

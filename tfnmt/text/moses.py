@@ -57,7 +57,7 @@ class Moses:
             return tokens
         # The truecaser takes <, > and | for markup. Moses's own tokens never hold them.
         plain = ["_" if re.search("[<>|]", token) else token for token in tokens]
-        cased = self._truecaser.truecase(" ".join(plain))
+        cased = self._truecaser.truecase(" ".join(plain), use_known=True)
         return [
             new if old == seen else old for old, seen, new in zip(tokens, plain, cased, strict=True)
         ]

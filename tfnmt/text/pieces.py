@@ -81,10 +81,17 @@ def write_piece_list(folder: Path, pieces: list[str | None]) -> None:
 
 
 def learn_sentencepiece(folder: Path, sentences: list[str], size: int, name: str) -> None:
-    """A unigram model that changes no character, and spells unseen ones in bytes."""
+    """A BPE model that changes no character, and spells unseen ones in bytes."""
     if len(sentences) > _LEARNING_SAMPLE:
         chosen = np.random.default_rng(0).choice(len(sentences), _LEARNING_SAMPLE, replace=False)
         sentences = [sentences[i] for i in chosen]
+    # Clean text never meets this rule. With no rule at all, each load of the model would log that.
+    normalizer = sentencepiece.SentencePieceNormalizer(
+        norm_map=[("\x01", " ")],
+        add_dummy_prefix=True,
+        escape_whitespaces=True,
+        remove_extra_whitespaces=True,
+    )
     model = io.BytesIO()
     try:
         sentencepiece.SentencePieceTrainer.train(
@@ -94,11 +101,11 @@ def learn_sentencepiece(folder: Path, sentences: list[str], size: int, name: str
             hard_vocab_limit=False,
             byte_fallback=True,
             character_coverage=0.9999,
-            normalization_rule_name="identity",
+            model_type="bpe",
+            normalizer=normalizer,
             eos_id=EOS,
             bos_id=BOS,
             unk_id=UNK,
-            num_threads=8,  # fixed, since the result depends on it
             minloglevel=2,
         )
     except RuntimeError as error:

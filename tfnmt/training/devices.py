@@ -44,4 +44,7 @@ def make_strategy(replicas: int | None) -> tf.distribute.MirroredStrategy:
 
 
 def use_xla(config: Config) -> bool:
-    return True if config.train.xla == "auto" else config.train.xla
+    """On a CPU, XLA gains too little on a GRU's time loop to repay compiling it."""
+    if config.train.xla != "auto":
+        return config.train.xla
+    return "gru" not in config.model.architectures or bool(tf.config.list_physical_devices("GPU"))

@@ -1,0 +1,105 @@
+# Every key, at its default. A config needs only its `data`.
+# Any key can be set on the command line too: --set train.steps=5000
+# [size] marks a default that follows model.size; docs/training.md has the table.
+
+data:
+  # Paths are relative to this file. docs/data.md describes the formats.
+  train:
+    - files: {en: train.en.gz, de: train.de.gz} # line-aligned; every direction is trained
+    - files: {en: other.en, fr: other.fr}
+      directions: [en->fr] # this way only
+    - files: {fr: monolingual.fr} # one language: reconstruction only
+    - file: memory.tmx # TMX, TSV, JSON Lines and OPUS zips hold all sides in one file
+      languages: [en, de]
+      format: tmx # needed only where the file's name does not tell
+    - dataset: multi30k # or setimes2, iwslt17
+      languages: [en, fr]
+      split: train # by default, the list that the entry stands in
+  valid: # for BLEU while training, early stopping and the `best` checkpoint
+    - files: {en: val.en, de: val.de, fr: val.fr}
+  test: # for `tfnmt evaluate`
+    - files: {en: test.en, de: test.de, fr: test.fr}
+  hold_out: # rows to take from each training corpus; their sentences leave every pair
+    valid: 0
+    test: 0
+  temperature: 2 # pairs are drawn in proportion to size ** (1 / temperature)
+
+text:
+  kind: sentencepiece # runs inside the exported graphs; or moses
+  max_length: 256 # pieces; longer input is cut, with a warning
+  vocabulary_size: 4000 # SentencePiece's pieces, or moses's words without BPE [size]
+  # For moses:
+  tokenize: true # false for text that is already tokenised
+  truecase: true
+  merges: 4000 # of BPE; 0 keeps whole words [size]
+  joint_bpe: false # one set of merges for all languages; true in a shared system
+  # For a shared system, which also doubles the defaults of vocabulary_size and merges:
+  target_forcing: start # where the source gets the target's tag: start, or both ends
+  language_coding: false # give each language its own symbols
+
+model:
+  architecture: transformer # or gru
+  encoder: null # another architecture for all encoders
+  decoder: null # ... for all decoders
+  encoders: {} # ... for some languages, as in {de: gru}
+  decoders: {}
+  sharing: per_language # or shared: one encoder and one decoder, with language tags
+  bottleneck: none # the only value
+  size: tiny # or small, base
+  width: 128 # of the states; twice gru.state if every module is a GRU [size]
+  transformer:
+    encoder_layers: 3 # [size]
+    decoder_layers: 3 # [size]
+    heads: 4 # [size]
+    feed_forward: 512 # [size]
+    dropout: 0 # on embeddings and sublayer outputs; try 0.1 beyond a few epochs [size]
+  gru:
+    embedding: 128 # [size]
+    state: 128 # [size]
+    layer_norm: true
+    tied_embeddings: true # the output layer is the decoder's embedding table
+    dropout_embedding: 0 # one mask for each sentence [size]
+    dropout_hidden: 0 # likewise [size]
+    dropout_source: 0 # whole words
+    dropout_target: 0
+
+objective: # the loss is the weighted sum of these terms
+  translation_weight: 1
+  reconstruction: denoising # each language to itself: denoising, copying or none
+  reconstruction_weight: 1
+  drop: 0.1 # denoising drops this share of the tokens,
+  shuffle: 4 # and moves the rest by less than this many places
+  distance: contrastive # between parallel sentences: contrastive, correlation, maximum or none
+  distance_weight: 0.3 # 1 for correlation and maximum
+  temperature: 0.1 # of contrastive
+  label_smoothing: 0.1
+
+train:
+  steps: 2500 # updates [size]
+  seed: 1
+  batch_tokens: 1024 # rows × padded length of one side, over all replicas [size]
+  accumulate: 1 # batches in an update
+  buckets: 5 # lengths to pad to: more waste less, but XLA compiles for each; 12 with a GRU
+  max_length: 100 # pieces; a pair with a longer side is dropped
+  optimizer: muon # Muon for hidden matrices and Adam for the rest; or adam for all
+  learning_rate: 0.01 # the peak; 0.3 times as much with adam [size]
+  schedule: linear # after warm-up: linear to zero, inverse_sqrt or constant
+  warmup_steps: 250 # a tenth of the steps, up to 4000; 0 with a constant rate
+  adam_beta1: 0.9 # also Muon's momentum
+  adam_beta2: 0.98
+  adam_epsilon: 1e-8
+  clip_norm: 1 # of the whole gradient; null for no clipping
+  validate_every: 500 # steps; a validation also saves a checkpoint [size]
+  valid_sentences: 300 # in each direction, translated greedily
+  patience: 10 # validations without a higher BLEU before stopping; null never stops
+  checkpoint_every: 500 # steps [size]
+  keep_checkpoints: 3 # the newest, which `average` averages; the best is kept too
+  log_every: 25 # steps between points in TensorBoard
+  replicas: null # all GPUs, or one CPU; a number splits the CPU if there is no GPU
+  xla: auto # or true, false; auto is true except for a GRU on a CPU
+
+search:
+  beam: 4 # 1 is greedy; at most 64
+  length_penalty: 1 # hypotheses are ranked by log-probability / length ** this
+  length_ratio: 2 # an output has at most this × the source's length + 10 pieces
+  target_symbols_only: true # with language coding, search only the target language's symbols

@@ -1,0 +1,103 @@
+import io
+import logging
+import os
+import shutil
+import sys
+from typing import NamedTuple
+
+import pytest
+from filelock import FileLock
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
+import tensorflow as tf
+
+import tfnmt
+from tests.helpers import UNSEEN, through_english, write_config, write_corpus
+from tfnmt.cli import main
+
+# Two replicas need this before the first op runs.
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+
+SYSTEMS = {
+    "transformer": {"train.steps": 300, "train.checkpoint_every": 100},
+    "shared": {
+        "model.architecture": "gru",
+        "model.sharing": "shared",
+        "text.kind": "moses",
+        "text.target_forcing": "both",
+        "text.language_coding": True,
+        "objective.reconstruction": "none",
+        "objective.distance": "none",
+        "train.steps": 150,
+    },
+}
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory, worker_id):
+    """The folder of a system in SYSTEMS, with `run/` and `export/`; made once for all workers."""
+    base = tmp_path_factory.getbasetemp()
+    base = base if worker_id == "master" else base.parent
+
+    def build(name):
+        folder = base / f"system-{name}"
+        with FileLock(base / f"{name}.lock"):
+            if not (folder / "export").exists():
+                settings = through_english(folder) | SYSTEMS[name]
+                settings["data.valid"] = [write_corpus(folder, "valid", ["en", "de"], UNSEEN)]
+                tfnmt.train(write_config(folder, settings), folder / "run")
+                # Exported from a copy that is then deleted, and moved: an export stands alone.
+                tfnmt.export(shutil.copytree(folder / "run", folder / "copy"), folder / "elsewhere")
+                shutil.rmtree(folder / "copy")
+                (folder / "elsewhere").rename(folder / "export")
+        return folder
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def run(built):
+    return built("transformer") / "run"
+
+
+@pytest.fixture(scope="session")
+def export(built):
+    return built("transformer") / "export"
+
+
+@pytest.fixture(scope="session")
+def model(run):
+    return tfnmt.load(run)
+
+
+@pytest.fixture(autouse=True)
+def _log_everything(caplog):
+    caplog.set_level(logging.INFO, "tfnmt")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs `tfnmt ARGUMENTS` in this process."""
+    log = logging.getLogger("tfnmt")
+    monkeypatch.setattr(log, "handlers", [])
+    monkeypatch.setattr(log, "propagate", True)
+
+    def call(*arguments, stdin=b""):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["tfnmt", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return call

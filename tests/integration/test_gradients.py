@@ -1,0 +1,138 @@
+"""The distributed, compiled pass against plainer ways to the same numbers."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from tests.helpers import PHRASES, TRANSLATION_ONLY, log_softmax, small_config
+from tests.unit.test_objectives import correlation
+from tfnmt.corpus import Corpus
+from tfnmt.models.system import System
+from tfnmt.text.lexicon import Lexicon
+from tfnmt.training.batches import Batch, Batches
+from tfnmt.training.devices import make_strategy
+from tfnmt.training.examples import encode_corpus
+from tfnmt.training.gradients import Gradients
+from tfnmt.training.optimizer import Optimizer
+
+PAPER = {
+    "objective.reconstruction": "copying",
+    "objective.distance": "correlation",
+    "objective.label_smoothing": 0,
+}
+TEXT = {code: [getattr(phrase, code) for phrase in PHRASES[:11]] for code in ("de", "en", "fr")}
+
+
+class Rig:
+    def __init__(
+        self, folder, settings, directions=(("en", "de"), ("de", "en")), replicas=1, xla=False
+    ):
+        config = small_config(settings)
+        self.lexicon = Lexicon(folder, config, list(TEXT))
+        self.lexicon.learn(TEXT)
+        self.system = System(config.model, 410, seed=0)
+        strategy = make_strategy(replicas)
+        examples = encode_corpus(Corpus("test", TEXT, list(directions)), self.lexicon, config)
+        self.draws = [Batches([one], config, []).draw() for one in examples]
+        sides = ("encoder", "decoder")
+        names = sides if config.model.shared else [f"{s}-{code}" for s in sides for code in TEXT]
+        self.weights = Optimizer(
+            config.train, self.system, names, strategy, None, xla=False
+        ).weights
+        self.gradients = Gradients(config, self.system, self.lexicon, strategy, xla=xla)
+
+    def __call__(self, draw=None, index=0):
+        return self.gradients(*(draw or self.draws[0]), self.weights, index)
+
+
+def assert_same(found, expected):
+    assert found.losses == pytest.approx(expected.losses, rel=1e-4)
+    assert found.tokens == expected.tokens
+    assert found.gradients.keys() == expected.gradients.keys()
+    for name, gradient in expected.gradients.items():
+        assert np.abs(gradient).max() > 1e-3
+        assert_allclose(found.gradients[name], gradient, atol=2e-5, rtol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    directions = [("en", "de"), ("de", "en"), ("en", "fr"), ("fr", "en")]
+    return Rig(tmp_path_factory.mktemp("paper"), PAPER, directions)
+
+
+def test_the_papers_loss_term_by_term(paper):
+    task, batch = paper.draws[0]
+    ids, lengths = batch.ids[:, :11], batch.lengths[:, :11]
+    real = np.arange(ids.shape[2]) < lengths[..., None]
+    states = [
+        paper.system.module(f"encoder-{code}")(ids[side], lengths[side]).states.numpy()
+        for side, code in enumerate(task.languages)
+    ]
+    means = [(states[s] * real[s, ..., None]).sum(1) / lengths[s, :, None] for s in (0, 1)]
+    expected = {"distance/de~en": correlation(*means)}
+    for name, source, target in [
+        ("reconstruction/de", 0, 0),
+        ("reconstruction/en", 1, 1),
+        ("translation/de->en", 0, 1),
+        ("translation/en->de", 1, 0),
+    ]:
+        code = task.languages[target]
+        decoder = paper.system.module(f"decoder-{code}")
+        features = decoder(ids[target], states[source], lengths[source]).features.numpy()
+        logits = (features @ decoder.embeddings.numpy().T)[
+            ..., : paper.lexicon.vocabulary(code).size
+        ]
+        chosen = np.take_along_axis(log_softmax(logits), ids[target, ..., None], -1)
+        expected[name] = -chosen[real[target]].mean()
+    assert paper().losses == pytest.approx(expected | {"total": sum(expected.values())}, rel=1e-4)
+
+
+def test_padding_and_filler_rows_change_nothing(paper):
+    task, batch = paper.draws[0]
+    wider = (np.pad(a, [(0, 0), (0, 3), (0, 5)][: a.ndim]) for a in batch)
+    assert_same(paper((task, Batch(*wider))), paper())
+
+
+def test_pairs_share_a_program_and_touch_only_their_modules(paper):
+    german, french = (paper(draw) for draw in paper.draws)
+    assert len(paper.gradients.programs) == 1
+    assert set(french.gradients) == {"encoder-en", "encoder-fr", "decoder-en", "decoder-fr"}
+    assert french.losses["total"] != german.losses["total"]
+
+
+def test_two_replicas_under_xla_equal_one_without(tmp_path):
+    settings = {"objective.distance": "none"}  # distances are taken per replica
+    assert_same(Rig(tmp_path, settings, replicas=2, xla=True)(), Rig(tmp_path, settings)())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"model.sharing": "shared"},
+        TRANSLATION_ONLY | {"model.sharing": "shared", "model.architecture": "gru"},
+    ],
+    ids=["transformer", "gru"],
+)
+def test_xla_equals_no_xla(tmp_path, settings):
+    assert_same(Rig(tmp_path, settings, xla=True)(), Rig(tmp_path, settings)())
+
+
+def test_replicas_and_steps_draw_different_dropout_masks(tmp_path):
+    rig = Rig(
+        tmp_path, TRANSLATION_ONLY | {"model.transformer.dropout": 0.5}, [("en", "de")], replicas=2
+    )
+    task, batch = rig.draws[0]
+    # The same sentence on the first replica only, and on the second only.
+    first, second = (Batch(*(a[:, rows] for a in batch)) for rows in ([0, -1], [-1, 0]))
+    cases = [(first, 0), (first, 0), (second, 0), (first, 1)]
+    losses = [rig((task, one), index).losses["total"] for one, index in cases]
+    assert losses[0] == losses[1]
+    assert len(set(losses)) == 3
+
+
+def test_a_filler_replica_leaves_the_default_objective_finite(tmp_path):
+    rig = Rig(tmp_path, {"model.sharing": "shared"}, replicas=2)
+    task, batch = rig.draws[0]
+    result = rig((task, Batch(*(a[:, :1] for a in batch))))
+    assert np.isfinite(tf.linalg.global_norm(list(result.gradients.values())))

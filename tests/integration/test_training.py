@@ -1,0 +1,196 @@
+import random
+import signal
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+import tfnmt
+from tests.helpers import (
+    PHRASES,
+    TRANSLATION_ONLY,
+    contents,
+    one_way,
+    write_config,
+    write_corpus,
+    write_lines,
+)
+from tfnmt import TfnmtError
+from tfnmt.config import presets
+from tfnmt.runs.folder import Run
+from tfnmt.storage import sole_writer
+from tfnmt.training.gradients import Gradients, Result
+from tfnmt.training.loop import Trainer
+from tfnmt.training.optimizer import Optimizer
+from tfnmt.training.validation import Scores, Validation
+
+
+def newest(run):
+    return Run.open(run).checkpoints.newest()
+
+
+@pytest.fixture
+def planted(monkeypatch):
+    """Replaces the compiled pass, which the loop's own logic does not need, by given gradients."""
+
+    def plant(values):
+        values = iter(values)
+
+        def gradients(self, task, batch, weights, index):
+            size = weights["encoder-en"].shape[0]
+            return Result(
+                {"encoder-en": tf.fill([size], next(values) / size**0.5)}, {"total": 1.0}, 1
+            )
+
+        monkeypatch.setattr(Gradients, "__call__", gradients)
+
+    return plant
+
+
+def test_a_copy_task_is_learned_from_monolingual_text(tmp_path):
+    rng = random.Random(0)
+    lines = [" ".join(rng.choices("abcdefgh", k=rng.randint(2, 6))) for _ in range(3000)]
+    unseen = sorted(set(lines[:100]) - set(lines[100:]))
+    write_lines(tmp_path / "text", lines[100:])
+    settings = {"data.train": [{"files": {"xx": "text"}}], "objective.reconstruction": "copying"}
+    settings |= {"train.steps": 400, "train.learning_rate": 0.01, "train.xla": True}
+    tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    copies = tfnmt.load(tmp_path / "run").translate(unseen, source="xx", target="xx")
+    assert np.mean(np.array(copies) == unseen) >= 0.9
+
+
+def test_an_interrupted_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, monkeypatch):
+    settings = {"train.steps": 20, "train.accumulate": 2, "train.buckets": 2, "train.replicas": 2}
+    config = write_config(
+        tmp_path, one_way(tmp_path) | settings | {"model.transformer.dropout": 0.2}
+    )
+    tfnmt.train(config, tmp_path / "unbroken")
+    step = Trainer.step
+
+    def interrupted(self):
+        if self.progress.step == 9:
+            signal.raise_signal(signal.SIGINT)
+        return step(self)
+
+    monkeypatch.setattr(Trainer, "step", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        tfnmt.train(config, tmp_path / "broken")
+    assert newest(tmp_path / "broken").progress.step == 10
+    tfnmt.train(config, tmp_path / "broken")
+    np.testing.assert_equal(vars(newest(tmp_path / "broken")), vars(newest(tmp_path / "unbroken")))
+
+
+def test_gradients_are_averaged_and_then_clipped(tmp_path, planted, monkeypatch):
+    norms = []
+
+    def record(self, gradients, scale, rate):
+        norms.append(float(tf.norm(gradients["encoder-en"])) * scale)
+
+    monkeypatch.setattr(Optimizer, "apply", record)
+    planted([3.0, -2.0, 4.0, 6.0])
+    tfnmt.train(
+        write_config(tmp_path, one_way(tmp_path) | {"train.accumulate": 2}), tmp_path / "run"
+    )
+    assert norms == pytest.approx([0.5, 1.0], rel=1e-3)
+
+
+def test_non_finite_gradients_are_skipped_and_many_stop_the_run(tmp_path, planted):
+    planted([1.0, np.nan, 1.0, 1.0] + [np.inf] * 20)
+    settings = one_way(tmp_path) | {"train.steps": 100, "train.checkpoint_every": 2}
+    with pytest.raises(TfnmtError, match="20 gradients in a row"):
+        tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    kept = newest(tmp_path / "run")
+    assert (kept.progress.step, kept.progress.skipped) == (4, 1)
+    assert kept.progress.updates == {"encoder-en": 3, "decoder-de": 0}
+    assert all(np.isfinite(array).all() for array in kept.weights["encoder-en"].values())
+
+
+def test_early_stopping_keeps_the_best_and_its_patience_resumes(tmp_path, planted, monkeypatch):
+    planted([1.0] * 9)
+    scores = iter([1, 5, 4, 5, 3, 9])
+    monkeypatch.setattr(Validation, "__call__", lambda _: Scores({}, next(scores), {}))
+    settings = one_way(tmp_path) | {"train.validate_every": 1, "train.patience": 3}
+    settings |= {"data.valid": settings["data.train"], "train.keep_checkpoints": 1}
+    config = write_config(tmp_path, settings)
+    for steps in (3, 50, 60):
+        tfnmt.train(config, tmp_path / "run", {"train.steps": steps})
+    assert Run.open(tmp_path / "run").checkpoints.steps() == [4, 5]
+    assert newest(tmp_path / "run").progress.bleu == {1: 1, 2: 5, 3: 4, 4: 5, 5: 3}
+
+
+def test_unusable_pairs_are_dropped_as_pairs_and_counted(tmp_path, planted, caplog):
+    planted([1.0] * 2)
+    settings = one_way(tmp_path)
+    for code, lines in {"en": ["", "A man.", "man " * 200], "de": ["Mann", "  ", "Mann"]}.items():
+        write_lines(tmp_path / f"a.{code}", [getattr(p, code) for p in PHRASES[:50]] + lines)
+    tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    assert "kept 50 of 53; dropped 2 with an empty side and 1 over train.max_length" in caplog.text
+    with pytest.raises(TfnmtError, match="Nothing is left"):
+        tfnmt.train(tmp_path / "config.yaml", tmp_path / "other", {"train.max_length": 1})
+
+
+class TestTrainingAgain:
+    @pytest.fixture
+    def config(self, tmp_path, planted):
+        planted([1.0] * 9)
+        config = write_config(tmp_path, one_way(tmp_path))
+        tfnmt.train(config, tmp_path / "run")
+        return config
+
+    def test_a_finished_run_and_refused_changes_leave_it_as_it_is(self, tmp_path, config):
+        run = tmp_path / "run"
+        before = contents(run)
+        tfnmt.train(config, run)
+        with pytest.raises(TfnmtError, match=r"model\.size is tiny there, not small"):
+            tfnmt.train(config, run, {"model.size": "small"})
+        with sole_writer(run), pytest.raises(TfnmtError, match="Another tfnmt process"):
+            tfnmt.train(config, run, {"train.steps": 4})
+        write_corpus(tmp_path, "a", ["en", "de"], PHRASES[1:301])
+        with pytest.raises(TfnmtError, match="other training text"):
+            tfnmt.train(config, run, {"train.steps": 4})
+        assert contents(run) == before
+
+    def test_more_steps_go_on_from_moved_text_under_the_stored_defaults(
+        self, tmp_path, config, monkeypatch
+    ):
+        monkeypatch.setitem(presets.SIZES, "tiny", {"objective.drop": 0.5, "train.clip_norm": 7})
+        moved = write_config(tmp_path / "moved", one_way(tmp_path / "moved"))
+        (tmp_path / "a.en").unlink()
+        tfnmt.train(moved, tmp_path / "run", {"train.steps": 4})
+        run = Run.open(tmp_path / "run")
+        assert run.checkpoints.steps() == [2, 4]
+        assert (run.config.objective.drop, run.config.train.clip_norm) == (0.1, 1)
+
+
+def test_mistakes_are_found_before_training(tmp_path):
+    config = write_config(tmp_path, one_way(tmp_path))
+    with pytest.raises(TfnmtError, match="is not empty"):
+        tfnmt.train(config, tmp_path)
+    with pytest.raises(TfnmtError, match="absent: No such file"):
+        tfnmt.train(config, tmp_path / "run", {"data.test": [{"files": {"en": "absent"}}]})
+    with pytest.raises(TfnmtError, match="Nothing would be trained"):
+        tfnmt.train(
+            config, tmp_path / "run", TRANSLATION_ONLY | {"data.train": [{"files": {"en": "a.en"}}]}
+        )
+    assert not contents(tmp_path / "run")
+
+
+def test_tensorboard_has_every_figure(run):
+    events = EventAccumulator(str(run / "tensorboard"))
+    events.Reload()
+    pairs = ["en->de", "de->en", "en->fr", "fr->en"]
+    assert set(events.Tags()["tensors"]) == {
+        "loss/total",
+        *(f"loss/translation/{pair}" for pair in pairs),
+        *(f"loss/reconstruction/{code}" for code in ("en", "de", "fr")),
+        *(f"loss/distance/en~{code}" for code in ("de", "fr")),
+        *(f"bleu/{pair}" for pair in [*pairs[:2], "mean"]),
+        *(f"samples/{pair}" for pair in pairs[:2]),
+        *(
+            f"train/{x}"
+            for x in ("learning_rate", "gradient_norm", "tokens_per_second", "skipped_updates")
+        ),
+    }
+    losses = [tf.make_ndarray(event.tensor_proto) for event in events.Tensors("loss/total")]
+    assert losses[-1] < losses[0] / 2

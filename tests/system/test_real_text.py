@@ -1,0 +1,79 @@
+"""The shipped configs, on real text."""
+
+from pathlib import Path
+
+import pytest
+
+import tfnmt
+from tests.helpers import ROOT, SHARED, needs_shared
+from tfnmt.config import read_settings
+from tfnmt.corpus.lines import read_lines
+
+pytestmark = [pytest.mark.slow, needs_shared]
+
+CORPORA = SHARED / "corpora"
+
+
+@pytest.fixture(autouse=True)
+def _offline(monkeypatch):
+    monkeypatch.setenv("TFNMT_DATA", str(CORPORA))
+
+
+def tatoeba(*languages):
+    """The corpora of `tatoeba-gru.yaml`, or one pair, where they lie here."""
+    corpora = read_settings(ROOT / "configs/tatoeba-gru.yaml").tree["data"]["train"]
+    if languages:
+        corpora = [{"files": {c: f"tatoeba.{'-'.join(languages)}.{c}.gz" for c in languages}}]
+    return [
+        {
+            "files": {
+                code: CORPORA / "tatoeba" / Path(path).name for code, path in c["files"].items()
+            }
+        }
+        for c in corpora
+    ]
+
+
+def test_multi30k_and_its_nine_exported_pairs(tmp_path):
+    tfnmt.train(ROOT / "configs/multi30k.yaml", tmp_path / "run")
+    evaluation = tfnmt.evaluate(tmp_path / "run")
+    assert evaluation.trained_bleu >= 32
+    assert len(evaluation.pairs) == 9
+    tfnmt.export(tmp_path / "run", tmp_path / "export")
+    exported = tfnmt.load(tmp_path / "export")
+    for pair in evaluation.pairs:
+        sentences = read_lines(CORPORA / f"multi30k/test_2016_flickr.{pair.source}.gz")
+        kept = read_lines(Path(evaluation.hypotheses, f"{pair.source}_{pair.target}.direct.txt"))
+        assert exported.translate(sentences, pair.source, pair.target) == kept
+
+
+def test_the_gru_on_multi30k(tmp_path):
+    tfnmt.train(ROOT / "configs/multi30k-gru.yaml", tmp_path)
+    assert tfnmt.evaluate(tmp_path).trained_bleu >= 15
+
+
+def test_the_five_language_gru(tmp_path):
+    tfnmt.train(ROOT / "configs/tatoeba-gru.yaml", tmp_path, {"data.train": tatoeba()})
+    pairs = tfnmt.evaluate(tmp_path).pairs
+    assert len(pairs) == 20
+    assert all(pair.bleu > 2 and pair.off_target < 0.1 for pair in pairs)
+
+
+@pytest.mark.parametrize(
+    "config", sorted(ROOT.glob("configs/*/*.yaml")), ids=lambda path: path.stem
+)
+def test_a_papers_config_runs_on_stand_in_text(tmp_path, config):
+    """Three steps teach nothing, so outputs are kept short to save time."""
+    thesis = config.parent.name == "mullov2017"
+    overrides = {
+        "data.train": tatoeba() if thesis else tatoeba("en", "tr"),
+        "train.steps": 3,
+        "train.valid_sentences": 2,
+        "train.xla": False,
+        "search.length_ratio": 0.01,
+    }
+    tfnmt.train(config, tmp_path, overrides)
+    pairs = tfnmt.evaluate(tmp_path, split="valid", beam=1).pairs
+    across = [pair for pair in pairs if pair.source != pair.target]
+    assert len(across) == (20 if thesis else 2)
+    assert all(pair.sentences > 850 and not pair.zero_shot for pair in across)

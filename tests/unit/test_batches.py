@@ -1,0 +1,87 @@
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from tests.helpers import small_config
+from tfnmt.training.batches import Batches, add_noise, bucket_lengths
+from tfnmt.training.examples import Examples, Sentences
+from tfnmt.training.tasks import Task
+
+
+def examples(name, counts):
+    """Sentence i repeats the id i + 1."""
+    counts = np.array(counts)
+    side = Sentences(np.repeat(np.arange(len(counts)) + 1, counts), counts)
+    return Examples(Task((name,), (), ()), [side], np.arange(len(counts)))
+
+
+def test_buckets_give_the_least_padding():
+    lengths = np.random.default_rng(0).geometric(0.3, 300)
+
+    def padded(buckets):
+        return np.array(buckets)[np.searchsorted(buckets, lengths)].sum()
+
+    choices = ([*shorter, lengths.max()] for shorter in combinations(np.unique(lengths)[:-1], 2))
+    assert padded(bucket_lengths(lengths, 3)) == min(map(padded, choices))
+    assert bucket_lengths(np.array([4, 4, 9]), 5) == [4, 9]
+
+
+def test_batches_have_few_shapes_within_the_token_limit_and_keep_sentences_whole():
+    counts = np.random.default_rng(0).integers(1, 30, 500)
+    batches = Batches([examples("a", counts)], small_config({"train.buckets": 3}), [])
+    drawn = [batches.draw()[1] for _ in range(200)]
+    shapes = {batch.ids.shape[1:] for batch in drawn}
+    assert len(shapes) == 3
+    assert all(256 - length < rows * length <= 256 for rows, length in shapes)
+    for batch in drawn:
+        assert ((batch.ids[0] > 0).sum(1) == counts[batch.ids[0, :, 0] - 1]).all()
+        assert (batch.lengths == (batch.ids > 0).sum(2) + 1).all()
+    assert len({i for batch in drawn for i in batch.ids[0, :, 0]}) == 500
+
+
+def test_a_sorted_corpus_is_shuffled_as_a_whole_and_anew_each_epoch():
+    batches = Batches([examples("a", [3] * 64_000)], small_config(), [])
+    epochs = [np.array([batches.draw()[1].ids[0, :, 0] for _ in range(1000)]) for _ in range(2)]
+    assert np.ptp(epochs[0][0]) > 50_000
+    assert len(np.unique(epochs[0])) == len(np.unique(epochs[1])) == 64_000
+    assert (epochs[0] != epochs[1]).mean() > 0.99
+
+
+def test_the_counters_resume_the_order_and_the_noise():
+    corpora = [examples("a", range(1, 90)), examples("b", [5] * 70)]
+    config = small_config({"train.buckets": 2})
+    unbroken = Batches(corpora, config, [])
+    for _ in range(17):
+        unbroken.draw()
+    resumed = Batches(corpora, config, unbroken.drawn)
+    for _ in range(30):
+        np.testing.assert_equal(resumed.draw(), unbroken.draw())
+
+
+@pytest.mark.parametrize(("temperature", "ratio"), [(1, 16), (2, 4), (4, 2)])
+def test_corpora_are_sampled_with_a_temperature(temperature, ratio):
+    corpora = [examples("large", [3] * 16_000), examples("small", [3] * 1000)]
+    batches = Batches(corpora, small_config({"data.temperature": temperature}), [])
+    drawn = Counter(batches.draw()[0].languages[0] for _ in range(850))
+    assert drawn["large"] / drawn["small"] == pytest.approx(ratio, rel=0.05)
+
+
+def test_a_short_batch_is_filled_and_dealt_out_evenly():
+    _, batch = Batches([examples("a", [3] * 5)], small_config(), []).draw()
+    assert batch.ids.shape == (1, 64, 4)
+    assert [(shard.lengths > 0).sum() for shard in batch.shards(3)] == [2, 2, 1]
+    assert {shard.ids.shape for shard in batch.shards(3)} == {(1, 22, 4)}
+
+
+def test_noise_drops_a_tenth_and_moves_tokens_a_little():
+    ids = np.tile(np.r_[1:21, 0, 0, 0], (500, 1))
+    lengths, rng = np.full(500, 21), np.random.default_rng(0)
+    noisy, kept = add_noise(ids, lengths, 0.1, 0, rng)
+    assert (kept - 1).mean() == pytest.approx(18, abs=0.2)
+    for row, length in zip(noisy, kept, strict=True):
+        assert (np.diff(row[: length - 1], prepend=0) > 0).all() and not row[length - 1 :].any()
+    moved, _ = add_noise(ids, lengths, 0, 4, rng)
+    assert np.abs(moved - ids).max() == 3
+    assert (np.sort(moved[:, :20]) == ids[:, :20]).all()

@@ -1,0 +1,180 @@
+import gzip
+import io
+import json
+import zipfile
+
+import pytest
+
+from tests.helpers import SHARED, needs_shared
+from tfnmt import TfnmtError
+from tfnmt.config import CorpusConfig
+from tfnmt.corpus.splits import read_corpora
+
+EN = ['He said "hi".', "Salt & pepper"]
+DE = ["Er sagte „hallo“.", "Salz & Pfeffer"]
+BOTH = {"en": EN, "de": DE}
+
+
+def read(**config):
+    return read_corpora(CorpusConfig(**config), "train")[0].columns
+
+
+def tmx(en="en", de="de", doctype="", pepper="pepper"):
+    units = [
+        f'<tu><tuv xml:lang="{en}"><seg>{a}</seg></tuv>\n<tuv xml:lang="{de}"><seg>{b}</seg></tuv></tu>'
+        for a, b in zip(EN, DE, strict=True)
+    ]
+    body = "\n".join(units).replace("&", "&amp;").replace("pepper", pepper)
+    return f'<?xml version="1.0"?>\n{doctype}<tmx version="1.4"><body>\n{body}\n</body></tmx>\n'
+
+
+def tsv(header="", swap=False):
+    rows = zip(DE, EN, strict=True) if swap else zip(EN, DE, strict=True)
+    return header + "".join(f"{a}\t{b}\n" for a, b in rows)
+
+
+def jsonl(en="en", de="de"):
+    rows = ({"id": 1, "translation": {de: b, en: a}} for a, b in zip(EN, DE, strict=True))
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def segments(lines):
+    body = "".join(f'<seg id="{i}"> {line} </seg>\n' for i, line in enumerate(lines, 1))
+    return f'<srcset>\n<doc docid="7">\n<title>A title</title>\n{body}</doc>\n</srcset>\n'
+
+
+def tags(lines):
+    return (
+        '<doc docid="1">\n <url>x</url>\n' + "\n".join(lines) + "\n<reviewer></reviewer>\n</doc>\n"
+    )
+
+
+def opus(**members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for ending, lines in members.items():
+            archive.writestr(f"Name.de-en.{ending}", "\ufeff" + "\r\n".join(lines))
+            archive.writestr(f"__MACOSX/._Name.de-en.{ending}", b"\0")
+        archive.writestr("README", "about")
+    return content.getvalue()
+
+
+SAVINGS = {
+    "clean": lambda text: text.encode(),
+    "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "unended": lambda text: text.rstrip("\n").encode(),
+}
+ONE_FILE = {
+    "a.tmx": tmx(),
+    "regional.TMX": tmx("EN-US", "de_DE"),
+    "inline.tmx": tmx(pepper="<bpt>{b}</bpt><hi>pep</hi><!-- note -->per"),
+    "a.tsv": tsv(),
+    "blank-rows.tsv": "\n" + tsv().replace("\n", "\n\t\n"),
+    "header.tsv": tsv("DE\ten-GB\n", swap=True),
+    "names.tsv": tsv("Deutsch\tEnglish\n", swap=True),
+    "plain-header.tsv": tsv("Source\tTarget\n"),
+    "more-columns.tsv": tsv("en\tde\n").replace("\n", "\tnote\n"),
+    "empty-column.tsv": tsv().replace("\n", "\t\n"),
+    "spreadsheet.tsv": tsv().replace(EN[0], '"He said ""hi""."'),
+    "a.jsonl": jsonl(),
+    "regional.jsonl": "\n" + jsonl("en_US", "DE") + "\n",
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("name", ONE_FILE)
+def test_one_file_formats(tmp_path, name, saving):
+    (tmp_path / name).write_bytes(SAVINGS[saving](ONE_FILE[name]))
+    assert read(file=tmp_path / name, languages=["en", "de"]) == BOTH
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize(
+    ("pattern", "write"),
+    [
+        ("a.{}.sgm", segments),
+        ("a.{}.xml", lambda lines: segments(lines).replace("&", "&amp;")),
+        ("train.tags.en-de.{}", tags),
+    ],
+)
+def test_formats_with_a_file_for_each_side(tmp_path, pattern, write, saving):
+    files = {code: tmp_path / f"{pattern.format(code)}.gz" for code in BOTH}
+    for code, path in files.items():
+        path.write_bytes(gzip.compress(SAVINGS[saving](write(BOTH[code]))))
+    assert read(files=files) == BOTH
+
+
+def test_opus_archives_tmx_in_utf16_and_a_stated_format(tmp_path):
+    contents = {"a.zip": opus(en=EN, de_DE=DE, ids=["1"]), "a.tmx": tmx().encode("utf-16")}
+    for name, content in (contents | {"a.txt": tsv().encode()}).items():
+        (tmp_path / name).write_bytes(content)
+        stated = "tsv" if name == "a.txt" else None
+        assert read(file=tmp_path / name, languages=["en", "de"], format=stated) == BOTH
+
+
+def test_quotes_round_a_tsv_sentence_are_text(tmp_path):
+    (tmp_path / "a.tsv").write_text('"Go!"\t"Los!"\nYes\tJa\n')
+    assert read(file=tmp_path / "a.tsv", languages=["en", "de"])["en"] == ['"Go!"', "Yes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tsv", tsv() + "alone\n", "line 3: expected 2 tab-separated columns, found 1"),
+        ("a.tsv", tsv() + "a\tb\tc\n", "line 3: expected 2 tab-separated columns, found 3"),
+        ("a.tsv", tsv("en\tfr\n"), "line 1: the header has no column for de"),
+        ("a.jsonl", jsonl() + "{oops\n", "line 3: not one whole JSON object"),
+        ("a.jsonl", '{"en": "a"}\n', "line 1: expected a `translation` object"),
+        ("a.jsonl", '{"translation": {"en": "\\ud800"}}\n', "line 1: .* surrogate"),
+        ("a.jsonl", jsonl(de="fr"), "no text in de; it has en, fr"),
+        ("a.jsonl", jsonl(de="de-AT") + jsonl(de="de-CH"), "de could be 'de-at' or 'de-ch'"),
+        ("a.tmx", tmx().replace("&amp;", "&"), "line 5: not well-formed"),
+        ("a.zip", opus(en=EN, de=DE[:1]), "en in .* has 2 lines, .*de in .* has 1 lines"),
+        ("a.zip", "not an archive", "Cannot read"),
+        ("a.txt", tsv(), "set `format:`"),
+    ],
+    ids=lambda value: "" if len(value) > 8 else None,
+)
+def test_faults_name_file_line_and_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    with pytest.raises(TfnmtError, match=message) as error:
+        read(file=tmp_path / name, languages=["en", "de"])
+    assert name in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("german", "message"),
+    [
+        (segments(DE[:1]), "has 2 segments, .* has 1 segments"),
+        (segments(DE).replace('id="2"', 'id="3"'), "lacks segment 2 of document 7"),
+        (segments(DE).replace("</seg>", "", 1), "line 4: this <seg> is not closed"),
+        (segments(DE) * 2, "line 11: segment 1 of document 7 comes a second time"),
+    ],
+    ids=range(4),
+)
+def test_segment_faults(tmp_path, german, message):
+    (tmp_path / "en.xml").write_text(segments(EN))
+    (tmp_path / "de.xml").write_text(german)
+    with pytest.raises(TfnmtError, match=message):
+        read(files={"en": tmp_path / "en.xml", "de": tmp_path / "de.xml"})
+
+
+def test_entities_are_not_expanded(tmp_path):
+    (tmp_path / "other").write_text("content of another file")
+    for definition in ('"inner text"', f'SYSTEM "{(tmp_path / "other").as_uri()}"'):
+        doctype = f"<!DOCTYPE tmx [<!ENTITY x {definition}>]>"
+        (tmp_path / "a.tmx").write_text(tmx(doctype=doctype, pepper="&x;"))
+        with pytest.raises(TfnmtError, match="line 5: entities such as &x; are not expanded"):
+            read(file=tmp_path / "a.tmx", languages=["en", "de"])
+        (tmp_path / "a.xml").write_text(doctype + segments(["&x;"]))
+        assert read(files={"en": tmp_path / "a.xml"}) == {"en": ["&x;"]}
+
+
+@needs_shared
+def test_real_samples():
+    folder = SHARED / "corpora/formats"
+    news = read(files={"en": next(folder.glob("*.en.sgm")), "fi": next(folder.glob("*.fi.sgm"))})
+    memory = read(file=folder / "gv_pontoon.tmx", languages=["en", "gv"])
+    assert [len(column) for column in (*news.values(), *memory.values())] == [3000, 3000, 100, 100]
+    assert not any("<seg" in line for line in news["en"])
+    assert (memory["en"][0], memory["gv"][0]) == ("1", "4")

@@ -1,0 +1,156 @@
+import keras_nlp
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from tests.helpers import randomize, small_config
+from tfnmt.models.interface import shift_right
+from tfnmt.models.layers import Dropout, padding_bias
+from tfnmt.models.system import System
+from tfnmt.models.transformer import DecoderBlock, EncoderBlock
+
+SOURCE = tf.constant([[5, 6, 7, 8, 0], [9, 4, 0, 0, 0]])
+LENGTHS = tf.constant([5, 3])
+TARGET = tf.constant([[3, 8, 6, 0], [7, 7, 5, 0]])
+DEEP = {"model.transformer.encoder_layers": 2, "model.transformer.decoder_layers": 2}
+
+
+def modules(settings):
+    system = System(small_config(DEEP | settings).model, table_size=12, seed=0)
+    return randomize(system.module("encoder-en")), randomize(system.module("decoder-de"))
+
+
+@pytest.fixture(
+    scope="module",
+    params=[(a, b) for a in ("transformer", "gru") for b in ("transformer", "gru")],
+    ids="-".join,
+)
+def pair(request):
+    return modules({"model.encoder": request.param[0], "model.decoder": request.param[1]})
+
+
+def copy_attention(ours, theirs, norm):
+    parts = [theirs.query_dense, theirs.key_dense, theirs.value_dense, theirs.output_dense, norm]
+    copy_weights([ours.query, ours.key, ours.value, ours.out, ours.norm], parts)
+
+
+def copy_weights(ours, theirs):
+    for mine, other in zip(ours, theirs, strict=True):
+        for source, target in zip(mine.weights, other.weights, strict=True):
+            target.assign(source.numpy().reshape(target.shape))
+
+
+def keras_twin(block, kind, *inputs):
+    twin = kind(intermediate_dim=32, num_heads=2, normalize_first=True)
+    twin(*inputs)
+    copy_attention(
+        block.self_attention, twin._self_attention_layer, twin._self_attention_layer_norm
+    )
+    ours = block.feed_forward
+    theirs = [twin._feedforward_layer_norm, twin._feedforward_intermediate_dense]
+    copy_weights([ours.norm, ours.inner, ours.out], [*theirs, twin._feedforward_output_dense])
+    return twin
+
+
+def test_the_encoder_block_equals_keras_nlps():
+    block = randomize(EncoderBlock("block", small_config().model, np.random.default_rng(0)))
+    x = tf.random.stateless_normal([2, 5, 32], [0, 1])
+    twin = keras_twin(block, keras_nlp.layers.TransformerEncoder, x)
+    expected = twin(x, padding_mask=tf.sequence_mask(LENGTHS))
+    assert_allclose(block(x, padding_bias(LENGTHS, x)[:, None, None]), expected, atol=1e-4)
+
+
+def test_the_decoder_block_equals_keras_nlps():
+    block = randomize(DecoderBlock("block", small_config().model, np.random.default_rng(0)))
+    x, states = (tf.random.stateless_normal([2, time, 32], [0, time]) for time in (4, 5))
+    twin = keras_twin(block, keras_nlp.layers.TransformerDecoder, x, states)
+    copy_attention(
+        block.cross_attention, twin._cross_attention_layer, twin._cross_attention_layer_norm
+    )
+    expected = twin(x, states, encoder_padding_mask=tf.sequence_mask(LENGTHS))
+    source, bias = block.cross_attention.keys_values(states), padding_bias(LENGTHS, states)
+    assert_allclose(block(x, source, bias[:, None, None])[0].features, expected, atol=1e-4)
+
+
+def test_cached_steps_equal_the_full_pass(pair):
+    encoder, decoder = pair
+    states = encoder(SOURCE, LENGTHS).states
+    targets = [TARGET, TARGET[::-1]]  # a beam of two different hypotheses
+
+    def edit(contexts):
+        return 0.5 * contexts + 0.1
+
+    whole = [decoder(target, states, LENGTHS, edit=edit) for target in targets]
+    memory, cache = decoder.start(states, LENGTHS, 2)
+    previous = tf.stack([shift_right(target) for target in targets], 1)
+    for time in range(4):
+        step, cache = decoder.step(previous[:, :, time], tf.constant(time), memory, cache, edit)
+        for slot, expected in enumerate(whole):
+            for part, reference in zip(step, expected, strict=True):
+                assert_allclose(part[:, slot], reference[:, time], atol=1e-4)
+    assert not np.allclose(whole[0].features, decoder(TARGET, states, LENGTHS).features, atol=1e-3)
+
+
+def test_padding_changes_nothing(pair):
+    encoder, decoder = pair
+    alone = encoder(SOURCE[1:, :3], LENGTHS[1:])
+    padded = encoder(tf.where(tf.sequence_mask(LENGTHS), SOURCE, 11), LENGTHS)
+    assert_allclose(padded.states[1, :3], alone.states[0], atol=1e-4)
+    assert_allclose(padded.layers[-1], padded.states)
+    short = decoder(TARGET[1:, :2], alone.states, LENGTHS[1:])
+    long = decoder(TARGET, padded.states, LENGTHS)
+    assert_allclose(long.features[1, :2], short.features[0], atol=1e-4)
+    assert_allclose(long.attention[1, :, :3].numpy().sum(-1), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("key", "in_encoder", "in_decoder"),
+    [
+        ("transformer.dropout", True, True),
+        ("gru.dropout_embedding", True, True),
+        ("gru.dropout_hidden", True, True),
+        ("gru.dropout_source", True, False),
+        ("gru.dropout_target", False, True),
+    ],
+)
+def test_dropout_acts_where_it_should_and_follows_its_seed(key, in_encoder, in_decoder):
+    encoder, decoder = modules({"model.architecture": key.split(".")[0], f"model.{key}": 0.5})
+    states = encoder(SOURCE, LENGTHS).states
+
+    def outputs(dropout):
+        encoded = encoder(SOURCE, LENGTHS, dropout=dropout).states
+        return encoded, decoder(TARGET, states, LENGTHS, dropout=dropout).features
+
+    first, again, other = (outputs(Dropout(tf.constant([1, n]))) for n in (1, 1, 2))
+    assert all(map(np.array_equal, first, again))
+    assert [not np.allclose(a, b) for a, b in zip(first, other, strict=True)] == [
+        in_encoder,
+        in_decoder,
+    ]
+
+
+def test_gru_dropout_has_nematuss_shapes():
+    shapes = {}
+
+    class Recorder(Dropout):
+        def mask(self, shape, rate):
+            shapes.setdefault(rate, set()).add(tuple(map(int, shape)))
+
+    rates = {"embedding": 0.1, "hidden": 0.2, "source": 0.3, "target": 0.4}
+    settings = {f"model.gru.dropout_{name}": rate for name, rate in rates.items()}
+    encoder, decoder = modules({"model.architecture": "gru"} | settings)
+    decoder(
+        TARGET, encoder(SOURCE, LENGTHS, dropout=Recorder()).states, LENGTHS, dropout=Recorder()
+    )
+    assert shapes == {
+        0.1: {(2, 1, 24)},  # one mask for each sentence
+        0.2: {(2, 16), (2, 1, 16), (2, 1, 24), (2, 1, 32)},
+        0.3: {(2, 5, 1)},  # whole words
+        0.4: {(2, 4, 1)},
+    }
+
+
+def test_dropout_keeps_the_mean():
+    dropped = Dropout(tf.constant([0, 0]))(tf.ones([200, 200]), 0.25).numpy()
+    assert_allclose([(dropped == 0).mean(), dropped.mean()], [0.25, 1], atol=0.01)

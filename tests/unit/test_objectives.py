@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from tests.helpers import log_softmax
+from tfnmt.config import ObjectiveConfig
+from tfnmt.models.interface import OutputLayer
+from tfnmt.models.layers import MASKED
+from tfnmt.training.objectives import cross_entropy, distance
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.normal(size=(2, 6, 5)).astype("float32")
+
+
+def correlation(x, y):
+    return 1 - np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(x.T, y.T, strict=True)])
+
+
+def contrastive(x, y):
+    x, y = (v / np.linalg.norm(v, axis=1, keepdims=True) for v in (x, y))
+    return -np.mean([np.diag(log_softmax(a @ b.T / 0.1)) for a, b in ((x, y), (y, x))])
+
+
+DISTANCES = {
+    "correlation": correlation,
+    "maximum": lambda x, y: np.abs(x - y).max(),
+    "contrastive": contrastive,
+}
+
+
+@pytest.mark.parametrize("kind", DISTANCES)
+def test_distances_equal_numpy_and_leave_out_filler_rows(kind):
+    x, y = (np.vstack([v, 9 * RNG.normal(size=(2, 5))]).astype("float32") for v in (X, Y))
+    found = distance(ObjectiveConfig(distance=kind), x, y, tf.constant([1.0] * 6 + [0.0] * 2))
+    assert_allclose(found, DISTANCES[kind](X, Y), rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", DISTANCES)
+@pytest.mark.parametrize(
+    "real", [[1.0, 0, 0], [1.0, 1, 1], [0.0, 0, 0]], ids=["one", "equal", "none"]
+)
+def test_distances_and_their_gradients_stay_finite(kind, real):
+    x = tf.ones([3, 4]) * tf.constant(real)[:, None]
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        value = distance(ObjectiveConfig(distance=kind), x, 2 * x, tf.constant(real))
+    assert np.isfinite(value) and np.isfinite(tape.gradient(value, x)).all()
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_cross_entropy_and_its_gradients_equal_numpy(smoothing):
+    table, bias = RNG.normal(size=(9, 5)).astype("float32"), RNG.normal(size=9).astype("float32")
+    targets, weights, real = np.array([0, 3, 6, 2, 3, 1]), np.arange(6.0), np.arange(9) < 7
+    inputs = [tf.constant(v) for v in (X, table, np.where(real, bias, np.float32(MASKED)))]
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        output = OutputLayer(*inputs[1:], tf.constant(real.astype("float32")))
+        losses = cross_entropy(inputs[0], output, tf.constant(targets), smoothing)
+        total = tf.reduce_sum(losses * weights)
+    found = [tf.convert_to_tensor(gradient) for gradient in tape.gradient(total, inputs)]
+
+    log_probs = log_softmax(X @ table[:7].T + bias[:7])
+    wanted = (1 - smoothing) * np.eye(7)[targets] + smoothing / 7
+    assert_allclose(losses, -(wanted * log_probs).sum(1), rtol=1e-5)
+    error = np.pad((np.exp(log_probs) - wanted) * weights[:, None], [(0, 0), (0, 2)])
+    for gradient, expected in zip(found, (error @ table, error.T @ X, error.sum(0)), strict=True):
+        assert_allclose(gradient, expected, atol=1e-4)

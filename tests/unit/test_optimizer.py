@@ -1,0 +1,54 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from tfnmt.config import TrainConfig
+from tfnmt.training.layout import Layout
+from tfnmt.training.optimizer import learning_rate, update
+
+LAYOUT = Layout(("a/kernel", "b/kernel", "c/kernel", "c/bias"), ((4, 9), (4, 9), (9, 4), (4,)))
+SIZE = sum(LAYOUT.sizes)
+
+
+def steps(config, gradients):
+    vectors = (tf.zeros(SIZE),) * 3
+    for count, gradient in enumerate(gradients, 1):
+        vectors = update(config, LAYOUT, vectors, tf.constant(gradient), float(count), 0.1)
+    return vectors[0]
+
+
+def test_adam_equals_kerass():
+    gradients = np.random.default_rng(0).normal(size=(5, SIZE)).astype("float32")
+    variable, adam = (
+        keras.Variable(np.zeros(SIZE, "float32")),
+        keras.optimizers.Adam(0.1, 0.9, 0.98, 1e-12),
+    )
+    for gradient in gradients:
+        adam.apply([tf.constant(gradient)], [variable])
+    assert_allclose(steps(TrainConfig(optimizer="adam"), gradients), variable.numpy(), atol=1e-5)
+
+
+def test_muon_keeps_a_matrixs_singular_vectors_and_evens_out_its_singular_values():
+    gradient = np.random.default_rng(0).normal(size=SIZE).astype("float32")
+    given, moved = LAYOUT.arrays(gradient), LAYOUT.arrays(steps(TrainConfig(), [gradient]))
+    for path in LAYOUT.paths[:3]:
+        u, _, vt = np.linalg.svd(given[path], full_matrices=False)
+        spectrum = u.T @ moved[path] @ vt.T / (-0.1 * 0.2 * 3)
+        assert_allclose(spectrum, np.diag(np.diag(spectrum)), atol=1e-4)
+        assert_allclose(np.diag(spectrum), 1, atol=0.33)
+    assert_allclose(moved["c/bias"], -0.1 * np.sign(given["c/bias"]), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "expected"),
+    [
+        ("linear", [0.1, 1, 61 / 91, 1 / 91]),
+        ("inverse_sqrt", [0.1, 1, 0.5, 0.1**0.5]),
+        ("constant", [0.1, 1, 1, 1]),
+    ],
+)
+def test_schedules(schedule, expected):
+    config = TrainConfig(steps=100, warmup_steps=10, learning_rate=1, schedule=schedule)
+    assert [learning_rate(config, step) for step in (1, 10, 40, 100)] == pytest.approx(expected)

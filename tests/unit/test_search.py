@@ -1,0 +1,98 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from tests.helpers import log_softmax, randomize, small_config
+from tfnmt.models.system import System
+from tfnmt.search import beam_search
+from tfnmt.text import EOS
+
+WORDS = [3, 4, 5]
+SIZE = 6  # the table has two spare rows
+STATES = tf.random.stateless_normal([3, 4, 32], [0, 0])
+LENGTHS = np.array([4, 2, 3], "int32")
+
+
+class Searcher:
+    def __init__(self, architecture):
+        system = System(small_config({"model.architecture": architecture}).model, 8, seed=0)
+        self.decoder = randomize(system.module("decoder-de"))
+        self._search = tf.function(beam_search, reduce_retracing=True, autograph=False)
+
+    def __call__(self, beam, caps, rows=(0, 1, 2), penalty=1.0):
+        rows = list(rows)
+        found = self._search(
+            self.decoder,
+            tf.gather(STATES, rows),
+            tf.constant(LENGTHS[rows]),
+            allowed=tf.constant([np.isin(range(SIZE), [EOS, *WORDS]).tolist()] * len(rows)),
+            beam=tf.constant(beam),
+            caps=tf.constant(caps),
+            length_penalty=tf.constant(penalty),
+        )
+        ids, _, lengths, scores = (part.numpy() for part in found)
+        return [
+            [(tuple(i[:n]), s) for i, n, s in zip(*row, strict=True) if np.isfinite(s)]
+            for row in zip(ids, lengths, scores, strict=True)
+        ]
+
+    def log_probs(self, row, sentences):
+        """[sentences, time, symbols], by the teacher-forced pass."""
+        rows = [row] * len(sentences)
+        decoded = self.decoder(
+            tf.constant(sentences), tf.gather(STATES, rows), tf.constant(LENGTHS[rows])
+        )
+        return log_softmax(
+            self.decoder.output_layer(8).logits(decoded.features).numpy()[..., :SIZE]
+        )
+
+
+@pytest.fixture(scope="module", params=["transformer", "gru"])
+def search(request):
+    return Searcher(request.param)
+
+
+def assert_same(found, expected):
+    assert [ids for ids, _ in found] == [ids for ids, _ in expected]
+    assert_allclose([s for _, s in found], [s for _, s in expected], atol=1e-4)
+
+
+@pytest.mark.parametrize("penalty", [0.0, 1.0])
+def test_a_wide_beam_equals_brute_force(search, penalty):
+    caps = [3, 2, 3]
+    for row, found in enumerate(search([64] * 3, caps, penalty=penalty)):
+        scored = []
+        for length in range(1, caps[row] + 1):
+            sentences = [(*words, EOS) for words in product(WORDS, repeat=length)]
+            chosen = np.take_along_axis(
+                search.log_probs(row, sentences), np.array(sentences)[..., None], -1
+            )
+            scored += zip(sentences, chosen.sum((1, 2)), strict=True)
+        assert_same(found, sorted(scored, key=lambda one: -one[1] / len(one[0]) ** penalty))
+
+
+def test_a_beam_of_one_is_greedy(search):
+    for row, ((ids, _),) in enumerate(search([1] * 3, [6] * 3)):
+        (log_probs,) = search.log_probs(row, [ids])
+        for time, symbol in enumerate(ids[:6]):
+            assert symbol == max(WORDS + [EOS] * (time > 0), key=lambda s: log_probs[time, s])
+
+
+def test_width_cap_and_stopping_are_per_sentence(search):
+    beams, caps = [2, 5, 3], [4, 30, 9]
+    for row, found in enumerate(search(beams, caps)):
+        assert len(found) == beams[row]
+        assert_same(found, search([beams[row]], [caps[row]], [row])[0])
+
+
+def test_a_decoder_that_never_ends_is_stopped(search):
+    bias = search.decoder.output_bias.numpy()
+    search.decoder.output_bias.assign(np.where(np.arange(8) == EOS, -50, bias))
+    try:
+        found = search([2] * 3, [4, 7, 5])
+    finally:
+        search.decoder.output_bias.assign(bias)
+    assert [len(hypotheses[0][0]) for hypotheses in found] == [5, 8, 6]
