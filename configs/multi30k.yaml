@@ -13,4 +13,4 @@ data:
 model:
   transformer: {encoder_layers: 2, decoder_layers: 2, feed_forward: 256}
 train:
-  steps: 1300
+  steps: 1800

@@ -26,5 +26,5 @@ objective:
   reconstruction: none
   distance: none
 train:
-  steps: 1500
+  steps: 1300
   max_length: 40

@@ -59,6 +59,8 @@ def read_record(path: Path, kind: type[Record], newest_format: int) -> Record:
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Create `folder`, and keep other processes from writing to it meanwhile."""
+    if folder.is_file():
+        raise TfnmtError(f"{folder} is a file, not a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / LOCK)
     try:

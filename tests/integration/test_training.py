@@ -163,9 +163,10 @@ class TestTrainingAgain:
         assert (run.config.objective.drop, run.config.train.clip_norm) == (0.1, 1)
 
 
-def test_mistakes_are_found_before_training(tmp_path):
+def test_mistakes_are_found_before_training(tmp_path, caplog):
     config = write_config(tmp_path, one_way(tmp_path))
-    with pytest.raises(TfnmtError, match="is not empty"):
+    (tmp_path / "vocabularies").mkdir()
+    with pytest.raises(TfnmtError, match="already holds vocabularies"):
         tfnmt.train(config, tmp_path)
     with pytest.raises(TfnmtError, match="absent: No such file"):
         tfnmt.train(config, tmp_path / "run", {"data.test": [{"files": {"en": "absent"}}]})
@@ -173,7 +174,12 @@ def test_mistakes_are_found_before_training(tmp_path):
         tfnmt.train(
             config, tmp_path / "run", TRANSLATION_ONLY | {"data.train": [{"files": {"en": "a.en"}}]}
         )
-    assert not contents(tmp_path / "run")
+    with pytest.raises(TfnmtError, match="no text in a direction that this system can translate"):
+        tfnmt.train(
+            config, tmp_path / "run", {"data.valid": [{"files": {"en": "a.en", "ger": "a.de"}}]}
+        )
+    assert "data.valid has ger, which data.train has not" in caplog.text
+    assert not (tmp_path / "run/run.json").exists()
 
 
 def test_tensorboard_has_every_figure(run):

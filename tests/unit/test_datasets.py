@@ -87,7 +87,7 @@ def test_local_files_come_first_even_unpacked(tmp_path, monkeypatch):
     (tmp_path / "multi30k/train.en").write_text("\n".join(EN))
     monkeypatch.setenv("TFNMT_DATA", str(tmp_path))
     assert read("multi30k", ["en"], "train")[0].columns == {"en": EN}
-    with pytest.raises(TfnmtError, match="has no tr. It has cs, de, en, fr"):
+    with pytest.raises(TfnmtError, match=r"has no tr\. It has cs, de, en, fr"):
         read("multi30k", ["en", "tr"], "train")
 
 

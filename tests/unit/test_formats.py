@@ -21,7 +21,8 @@ def read(**config):
 
 def tmx(en="en", de="de", doctype="", pepper="pepper"):
     units = [
-        f'<tu><tuv xml:lang="{en}"><seg>{a}</seg></tuv>\n<tuv xml:lang="{de}"><seg>{b}</seg></tuv></tu>'
+        f'<tu><tuv xml:lang="{en}"><seg>{a}</seg></tuv>\n'
+        f'<tuv xml:lang="{de}"><seg>{b}</seg></tuv></tu>'
         for a, b in zip(EN, DE, strict=True)
     ]
     body = "\n".join(units).replace("&", "&amp;").replace("pepper", pepper)
@@ -94,6 +95,7 @@ def test_one_file_formats(tmp_path, name, saving):
     [
         ("a.{}.sgm", segments),
         ("a.{}.xml", lambda lines: segments(lines).replace("&", "&amp;")),
+        ("a.{}.XML", lambda lines: segments([f"<![CDATA[{line}]]>" for line in lines])),
         ("train.tags.en-de.{}", tags),
     ],
 )

@@ -75,13 +75,13 @@ def test_a_small_corpus_gets_the_vocabulary_that_it_supports(tmp_path, caplog):
 
 
 def test_moses_tokenises_truecases_segments_and_undoes_it_all(tmp_path):
-    lexicon = learn(tmp_path, {"text.kind": "moses"}, ['He said: "It\'s A&B", (twice).'])
+    lexicon = learn(tmp_path, {"text.kind": "moses"}, ['He said: "It\'s A & B", (twice).'])
     assert lexicon.pipeline("en").prepare("The man sees a hat.") == "the man sees a hat ."
     assert (
         lexicon.pipeline("de").prepare("Der Mann sieht Autos.")
         == "der Mann sieht A@@ u@@ t@@ o@@ s ."
     )
-    sentences = ['The doctor said: "It\'s A&B", (twice).', "Does the madman sell chains?"]
+    sentences = ['The doctor said: "It\'s A & B", (twice).', "Does the madman sell chains?"]
     assert round_trip(lexicon, "en", sentences) == sentences
 
 

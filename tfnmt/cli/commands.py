@@ -34,9 +34,7 @@ def _standard_input() -> Iterator[str]:
 
 
 def demo(
-    run: Annotated[Path, Option(metavar="DIR", help="Where to put its files.")] = Path(
-        "tfnmt-demo"
-    ),
+    run: Annotated[Path, Option(metavar="DIR", help="The run folder.")] = Path("runs/demo"),
 ) -> None:
     """Train, evaluate and export a small system, offline."""
     print(tfnmt.run_demo(run))

@@ -36,7 +36,7 @@ class CorpusConfig(Section):
     split: Literal["train", "valid", "test"] | None = None
     format: Format | None = None
     languages: list[Language] = []
-    directions: list[str] | None = Field(None, min_length=1)
+    directions: list[str] | None = Field(default=None, min_length=1)
 
     @field_validator("files", "languages", mode="before")
     @classmethod
@@ -91,7 +91,7 @@ class DataConfig(Section):
     valid: list[CorpusConfig] = []
     test: list[CorpusConfig] = []
     hold_out: HoldOutConfig = HoldOutConfig()
-    temperature: float = Field(2.0, ge=1)
+    temperature: float = Field(default=2.0, ge=1)
 
     @property
     def languages(self) -> list[str]:

@@ -48,7 +48,7 @@ class Settings:
 
 
 def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
@@ -97,7 +97,7 @@ def read_settings(
         raise TfnmtError(f"{path} is not valid YAML in UTF-8: {error}") from None
     if not isinstance(tree, dict):
         raise TfnmtError(f"{path} must hold sections such as `data:` and `model:`.")
-    assign(tree, overrides or {})
+    assign(tree, copy.deepcopy(dict(overrides or {})))
     return Settings(tree, path.parent.resolve(), str(path))
 
 

@@ -15,8 +15,8 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 class TextConfig(Section):
     kind: Literal["sentencepiece", "moses"] = "sentencepiece"
-    max_length: int = Field(256, ge=1, le=4096)
-    vocabulary_size: int = Field(4000, ge=16)
+    max_length: int = Field(default=256, ge=1, le=4096)
+    vocabulary_size: int = Field(default=4000, ge=16)
     tokenize: bool = True
     truecase: bool = True
     merges: NonNegativeInt = 4000
@@ -95,11 +95,11 @@ class ObjectiveConfig(Section):
 
 class TrainConfig(Section):
     steps: PositiveInt = 2500
-    seed: int = Field(1, ge=0, lt=2**31)
+    seed: int = Field(default=1, ge=0, lt=2**31)
     batch_tokens: PositiveInt = 1024
     accumulate: PositiveInt = 1
-    buckets: int = Field(5, ge=1, le=64)
-    max_length: int = Field(100, ge=1, le=4096)
+    buckets: int = Field(default=5, ge=1, le=64)
+    max_length: int = Field(default=100, ge=1, le=4096)
     optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: PositiveFloat = 1e-2
     schedule: Literal["linear", "inverse_sqrt", "constant"] = "linear"
@@ -119,9 +119,9 @@ class TrainConfig(Section):
 
 
 class SearchConfig(Section):
-    beam: int = Field(4, ge=1, le=MAX_BEAM)
-    length_penalty: float = Field(1.0, ge=0, le=5)
-    length_ratio: float = Field(2.0, gt=0, le=10)
+    beam: int = Field(default=4, ge=1, le=MAX_BEAM)
+    length_penalty: float = Field(default=1.0, ge=0, le=5)
+    length_ratio: float = Field(default=2.0, gt=0, le=10)
     target_symbols_only: bool = True
 
 

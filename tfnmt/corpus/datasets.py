@@ -77,9 +77,8 @@ def _iwslt17_files(config: CorpusConfig, names: set[str]) -> dict[str, Path]:
     archive = config.file or local_file("iwslt17", IWSLT17_ARCHIVE)
     if archive is None or not archive.is_file():
         raise TfnmtError(
-            f"IWSLT17 cannot be downloaded for you, and {archive or IWSLT17_ARCHIVE} was not found. "
-            "Get it from wit3.fbk.eu, and give its path as `file:` or put it in "
-            "$TFNMT_DATA/iwslt17/."
+            f"{archive or IWSLT17_ARCHIVE} was not found, and cannot be downloaded for you. Get it "
+            "from wit3.fbk.eu, and give its path as `file:` or put it in $TFNMT_DATA/iwslt17/."
         )
     if pooch.file_hash(str(archive), "md5") != IWSLT17_MD5:
         log.warning("%s is not the published %s: its checksum differs.", archive, IWSLT17_ARCHIVE)
@@ -87,7 +86,7 @@ def _iwslt17_files(config: CorpusConfig, names: set[str]) -> dict[str, Path]:
 
 
 def _iwslt17(config: CorpusConfig, split: str) -> list[Corpus]:
-    """Aligned pair by pair. Training reads a pair once for both ways; each way has its own tests."""
+    """Aligned by pair. Training reads a pair once for both ways; each way has its own tests."""
     pattern = {
         "train": "train.tags.{}-{}.{}",
         "valid": "IWSLT17.TED.dev2010.{}-{}.{}.xml",
@@ -118,6 +117,6 @@ def read_dataset(name: str, config: CorpusConfig, split: str) -> list[Corpus]:
     reader, languages = _DATASETS[name]
     if unknown := sorted(set(config.codes) - languages):
         raise TfnmtError(
-            f"The data set {name} has no {', '.join(unknown)}. It has {', '.join(sorted(languages))}."
+            f"{name} has no {', '.join(unknown)}. It has {', '.join(sorted(languages))}."
         )
     return reader(config, split)

@@ -40,7 +40,7 @@ def read_sides(files: dict[str, Path], stated: Format | None = None) -> Columns:
     formats = {code: stated or format_of(path) for code, path in files.items()}
     if set(formats.values()) == {"segments"}:
         return read_segments(files)
-    columns = {}
+    columns: Columns = {}
     for code, path in files.items():
         if formats[code] in _ONE_FILE:
             raise TfnmtError(

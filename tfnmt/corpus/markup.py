@@ -13,11 +13,18 @@ from tfnmt.errors import TfnmtError
 
 _TAG = re.compile(r"<(/?seg|doc)\b([^<>]*)>", re.IGNORECASE)
 _ID = re.compile(r"""\b(?:doc)?id\s*=\s*["']?([^"'\s/]+)""", re.IGNORECASE)
-_ESCAPE = re.compile(r"&(amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
+_ESCAPE = re.compile(
+    r"<!\[CDATA\[(.*?)(?:\]\]>|$)|&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});",
+    re.DOTALL,
+)
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _INLINE_CODES = ("{*}bpt", "{*}ept", "{*}ph", "{*}it", "{*}ut")
 
 SegmentKey = tuple[str, str]  # the document's id and the segment's
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return html.unescape(escape[0]) if escape[1] is None else escape[1]
 
 
 def _segments(path: Path) -> dict[SegmentKey, str]:
@@ -47,7 +54,7 @@ def _segments(path: Path) -> dict[SegmentKey, str]:
         end = next(tags, None)
         if end is None or end[1].lower() != "/seg":
             raise refuse(tag, "this <seg> is not closed")
-        segments[key] = _ESCAPE.sub(lambda m: html.unescape(m[0]), text[tag.end() : end.start()])
+        segments[key] = _ESCAPE.sub(_unescaped, text[tag.end() : end.start()])
     if not segments:
         raise TfnmtError(
             f"{path} holds no <seg> elements. If it is TMX or plain text, set `format:`."

@@ -25,7 +25,7 @@ data:
     - files: {en: data/valid.en, de: data/valid.de, fr: data/valid.fr}
   test:
     - files: {en: data/test.en, de: data/test.de, fr: data/test.fr}
-text: {vocabulary_size: 400}
+text: {vocabulary_size: 500}
 model:
   width: 64
   transformer: {encoder_layers: 2, decoder_layers: 1, feed_forward: 128}
@@ -46,17 +46,17 @@ def write_corpus(folder: Path) -> dict[str, list[Phrase]]:
     return parts
 
 
-def run_demo(folder: str | PathLike[str] = "tfnmt-demo") -> str:
-    """Run the demo in `folder`, and return its report. A second call resumes the first."""
-    folder = Path(folder)
-    config, run, out = folder / "demo.yaml", folder / "run", folder / "export"
+def run_demo(run: str | PathLike[str] = "runs/demo") -> str:
+    """Run the demo in the folder `run`, and return its report. A second call resumes the first."""
+    run = Path(run)
+    config, out = run / "demo.yaml", run / "export"
     if not config.exists():
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise TfnmtError(f"{folder} is not empty. Choose a new folder for the demo.")
-        folder.mkdir(parents=True, exist_ok=True)
+        if run.exists() and (run.is_file() or any(run.iterdir())):
+            raise TfnmtError(f"{run} is not empty. Choose a new folder for the demo.")
+        run.mkdir(parents=True, exist_ok=True)
         write_text(config, CONFIG)
     log.info("1/5: Writing a phrasebook from model-written templates.")
-    unseen = write_corpus(folder / "data")["test"][:3]
+    unseen = write_corpus(run / "data")["test"][:3]
 
     from tfnmt.evaluation.matrix import evaluate
     from tfnmt.exporting.folder import export
@@ -76,11 +76,12 @@ def run_demo(folder: str | PathLike[str] = "tfnmt-demo") -> str:
     for phrase, output in zip(unseen, french, strict=True):
         lines += [f"  {phrase.de}", f"    -> {output}"]
     lines += ["", "The phrasebook is model-written and tiny: real text scores far lower.", ""]
+    translate = _command("tfnmt", "translate", out, "--from", "de", "--to", "fr")
     commands = [
-        f"echo {shlex.quote(unseen[0].de)} | {_command('tfnmt', 'translate', out)} --from de --to fr",
-        f"{_command('tfnmt', 'evaluate', run)} --json",
+        f"echo {shlex.quote(unseen[0].de)} | {translate}",
+        _command("tfnmt", "evaluate", run, "--json"),
         _command("tensorboard", "--logdir", run),
-        _command("tfnmt-train", config, "--run", folder / "gru", "--set", "model.architecture=gru"),
+        _command("tfnmt-train", config, "--run", f"{run}-gru", "--set", "model.architecture=gru"),
     ]
     return "\n".join([*lines, "Try next:", *(f"  {command}" for command in commands)])
 

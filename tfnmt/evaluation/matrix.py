@@ -13,6 +13,7 @@ from tfnmt.evaluation.metrics import Metrics
 from tfnmt.evaluation.pairs import Pairs, parallel_text
 from tfnmt.evaluation.results import Evaluation, PairResult
 from tfnmt.languages import Direction, label
+from tfnmt.runs.folder import EVALUATIONS
 from tfnmt.storage import write_record, write_text
 from tfnmt.translation.loading import open_run
 from tfnmt.translation.translator import Translator
@@ -104,7 +105,7 @@ def evaluate(
         )
 
     name = f"{split}-{snapshot.checkpoint}-beam{search.beam}-penalty{search.length_penalty:g}"
-    folder = snapshot.run.path / "evaluations" / (f"{Path(data).stem}-{name}" if data else name)
+    folder = snapshot.run.path / EVALUATIONS / (f"{Path(data).stem}-{name}" if data else name)
     folder.mkdir(parents=True, exist_ok=True)
     judge = _Judge(Translator(backend), Metrics(snapshot.config.text), text, folder)
     evaluation = Evaluation(

@@ -12,7 +12,7 @@ from tfnmt.importers.nematus_weights import Arrays, fit_tables, is_normalized, r
 from tfnmt.languages import canonical
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Checkpoint, Progress
-from tfnmt.runs.folder import VOCABULARIES, Record, Run, require_room
+from tfnmt.runs.folder import VOCABULARIES, Record, Run, claim
 from tfnmt.storage import sole_writer
 from tfnmt.text import UNK, moses
 from tfnmt.text.pieces import CONTROLS, write_piece_list
@@ -84,7 +84,6 @@ def import_nematus(
         raise TfnmtError(f"{error}.") from None
     if source == target:
         raise TfnmtError("The two sides have separate vocabularies, so they need different codes.")
-    require_room(path)
     arrays, options = files.read_arrays(model), files.read_options(model)
     files.refuse_variants(model, arrays, options)
     encoder, decoder = rename(arrays)
@@ -108,6 +107,7 @@ def import_nematus(
     System(config.model, rows, config.train.seed).assign(weights)  # checks every shape
 
     with sole_writer(path):
+        claim(path)
         for language in (source, target):
             folder = path / VOCABULARIES / language
             moses.start_folder(folder, language, tokenize=tokenize, truecase=truecase)

@@ -110,17 +110,19 @@ class Checkpoints:
         return None
 
     def weights(self, which: str | int, keep: int) -> tuple[str, Arrays]:
-        """The name and the weights of `best`, `last`, a step, or the `average` of the last `keep`."""
+        """The name and weights of `best`, `last`, a step, or the last `keep`'s `average`."""
         which, steps = str(which), self.steps()
         if which.isdecimal() and int(which) in steps:
             return str(int(which)), self.load(int(which), ("weights",)).weights
         last = self.newest(("weights",))
         if last is None:
             raise TfnmtError(f"{self.folder.parent} has no checkpoint yet.")
-        if which == "last" or (which == "best" and last.progress.best_step == last.progress.step):
+        if which in ("best", "last"):
+            # After a fall back to an older checkpoint, the best that it knew of may be gone.
+            best = last.progress.best_step
+            if which == "best" and best != last.progress.step and best in steps:
+                return self.weights(best, keep)
             return str(last.progress.step), last.weights
-        if which == "best":
-            return self.weights(last.progress.best_step, keep)
         if which == "average":
             earlier = [step for step in steps if step <= last.progress.step][-keep:-1]
             every = [last.weights, *(self.load(step, ("weights",)).weights for step in earlier)]

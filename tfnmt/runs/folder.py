@@ -10,13 +10,15 @@ from pydantic import BaseModel
 from tfnmt.config import Config
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
+from tfnmt.manifest import MANIFEST
 from tfnmt.runs.checkpoints import Checkpoints
-from tfnmt.storage import LOCK, PARTIAL, read_record, write_record
+from tfnmt.storage import read_record, write_record
 
 FORMAT = 1
 RECORD = "run.json"
 VOCABULARIES = "vocabularies"
 CHECKPOINTS = "checkpoints"
+EVALUATIONS = "evaluations"
 
 
 class Record(BaseModel):
@@ -65,10 +67,13 @@ def is_run(path: Path) -> bool:
     return (path / RECORD).is_file()
 
 
-def require_room(path: Path) -> None:
-    """Refuse to start a run among other files. What an interrupted start left is no obstacle."""
-    ours = {LOCK, VOCABULARIES, RECORD + PARTIAL}
-    if path.is_file() or (
-        path.is_dir() and any(entry.name not in ours for entry in path.iterdir())
-    ):
-        raise TfnmtError(f"{path} is not empty. Choose a new folder for the run.")
+def claim(path: Path) -> None:
+    """Start a run in `path`, unless that could overwrite something. Other files may stay there."""
+    marker = path / VOCABULARIES / ".tfnmt"  # tells an interrupted start from a user's folder
+    names = [RECORD, MANIFEST, CHECKPOINTS, EVALUATIONS] + [VOCABULARIES] * (not marker.exists())
+    if taken := [name for name in names if (path / name).exists()]:
+        raise TfnmtError(
+            f"{path} already holds {', '.join(taken)}. Choose a new folder for the run."
+        )
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    marker.touch()

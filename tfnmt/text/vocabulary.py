@@ -40,7 +40,7 @@ class Vocabulary(tf.Module):
         if self._coding is not None:
             for piece in np.nonzero(self._coding >= len(symbols))[1]:  # in the order of their ids
                 symbols.append(self._pieces.symbols[piece])
-                piece_of.append(piece)
+                piece_of.append(int(piece))
         self.first_tag = len(symbols)
         self.size = self.first_tag + len(languages)
         self._symbols = np.array([*symbols, *(f"@{code}" for code in languages)], dtype=object)

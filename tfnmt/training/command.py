@@ -6,14 +6,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tfnmt.config import read_settings, resolve
+from tfnmt.config import DataConfig, read_settings, resolve
 from tfnmt.corpus import read_splits
 from tfnmt.errors import TfnmtError
-from tfnmt.runs.folder import Run, is_run, require_room
+from tfnmt.runs.folder import Run, claim, is_run
 from tfnmt.storage import sole_writer
 from tfnmt.training.resuming import as_given, is_finished, resumed_config
 
 log = logging.getLogger(__name__)
+
+
+def _check_languages(data: DataConfig) -> None:
+    """A language that is not trained may be meant for later, but more likely it is misspelled."""
+    for split, corpora in (("valid", data.valid), ("test", data.test)):
+        codes = {code for corpus in corpora for code in corpus.codes}
+        for code in sorted(codes - set(data.languages)):
+            log.warning("data.%s has %s, which data.train has not: it is left out.", split, code)
 
 
 def train(
@@ -30,8 +38,6 @@ def train(
     resolved = resolve(settings)
     if not resolved.data.train:
         raise TfnmtError(f"{config}: data.train lists no corpus.")
-    if not is_run(path):
-        require_room(path)
     with sole_writer(path):
         old = Run.open(path) if is_run(path) else None
         # A run that stopped before its first checkpoint has nothing to keep: it starts afresh.
@@ -48,6 +54,9 @@ def train(
                 )
                 return
         splits = read_splits(resolved.data, ("train", "valid", "test"))
+        _check_languages(resolved.data)
+        if old is None:
+            claim(path)
 
         from tfnmt.training.preparation import prepare
 

@@ -11,7 +11,7 @@ from tfnmt.errors import TfnmtError
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. It would unmap them, and each step would fault them in anew."""
+    """Have glibc reuse large blocks, which it would unmap and fault in anew at each step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
         for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):

@@ -97,7 +97,9 @@ class Trainer:
                     progress.bleu[progress.step] = scores.mean
                     monitor.validation(progress.step, scores)
                 stopping = bool(stop)
-                if stopping or last or validate or progress.step % settings.checkpoint_every == 0:
+                due = last or validate or progress.step % settings.checkpoint_every == 0
+                # Weights that keep giving bad gradients must displace no good checkpoint.
+                if stopping or (due and progress.skipped_in_a_row < 2):
                     self._save()
                 if stopping:
                     log.info("Saved step %d. The same command resumes from it.", progress.step)
@@ -145,15 +147,14 @@ class Trainer:
             progress.step,
             progress.skipped,
         )
-        if progress.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW:
+        limit = 2 if progress.step == self._settings.steps else MAX_SKIPPED_IN_A_ROW
+        if progress.skipped_in_a_row >= limit:
             raise TfnmtError(
                 f"Training diverged: {progress.skipped_in_a_row} gradients in a row were not "
                 "finite. Earlier checkpoints are kept. Lower train.learning_rate."
             )
 
     def _save(self) -> None:
-        if self.progress.skipped_in_a_row > 1:
-            return  # the weights may be what went wrong: let them displace no good checkpoint
         optimizer = self._optimizer
         self.progress.drawn, self.progress.updates = self._batches.drawn, optimizer.updates
         checkpoint = Checkpoint(self.progress, optimizer.named_weights(), optimizer.named_moments())

@@ -37,7 +37,7 @@ def learning_rate(config: TrainConfig, step: int) -> float:
 
 
 def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
-    """Bring the singular values of [count, m, n] near 1, by Muon's iteration (Jordan et al. 2024)."""
+    """Bring the singular values of [count, m, n] near 1, as in Muon (Jordan et al. 2024)."""
     if matrices.shape[1] > matrices.shape[2]:
         return tf.linalg.matrix_transpose(orthogonalize(tf.linalg.matrix_transpose(matrices)))
     a, b, c = _NEWTON_SCHULZ

@@ -88,7 +88,9 @@ def prepare(
         record.table_size = _learn_lexicon(lexicon, train)
     examples = [one for corpus in train for one in encode_corpus(corpus, lexicon, config)]
     run = Run(path, record)
-    system = System(config.model, record.table_size, config.train.seed, start and start.weights)
+    system = System(
+        config.model, record.table_size, config.train.seed, start.weights if start else None
+    )
     snapshot = Snapshot(run, lexicon, system, checkpoint="training", space="training")
     trainer = Trainer(snapshot, examples, Validation(snapshot, valid), strategy, start)
     run.save()

@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from tfnmt.corpus import Corpus
+from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.metrics import Metrics
 from tfnmt.evaluation.pairs import parallel_text
 from tfnmt.languages import Direction
@@ -39,6 +40,10 @@ class Validation:
         across = {pair: text for pair, text in self._text.items() if pair[0] != pair[1]}
         self._text = across or self._text
         self._counted = [pair for pair in self._text if pair in record.trained] or list(self._text)
+        if corpora and not self._text:
+            raise TfnmtError(
+                "data.valid has no text in a direction that this system can translate."
+            )
         if not self._text:
             log.info("There is no validation text: no early stopping, and `best` is `last`.")
 

@@ -46,7 +46,7 @@ def load(
         backend.manifest.search.length_penalty,
     ):
         raise TfnmtError(
-            f"{path} is an export, whose checkpoint and length penalty were fixed when it was made. "
+            f"{path} is an export: its checkpoint and length penalty were fixed when it was made. "
             "Use the run, or export it again."
         )
     return Translator(backend)

@@ -1,0 +1,49 @@
+"""Runs and exports of each released format still open, give the same outputs, and train on.
+
+An archive holds `config.yaml` with its text, `run/`, `export/`, and `outputs.json` with what the
+run gave when it was stored. Never regenerate one: add an archive for a new format.
+"""
+
+import json
+import tarfile
+
+import pytest
+
+import tfnmt
+from tests.helpers import ROOT
+from tfnmt.config import Config
+from tfnmt.runs.folder import Run
+
+ARCHIVES = ["format1-transformer", "format1-shared-gru-moses"]
+
+
+@pytest.fixture(params=ARCHIVES)
+def stored(request, tmp_path):
+    with tarfile.open(ROOT / f"tests/fixtures/{request.param}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.mark.parametrize("kind", ["run", "export"])
+def test_outputs_are_unchanged(stored, kind):
+    outputs = json.loads((stored / "outputs.json").read_bytes())
+    best = [found[0] for found in tfnmt.load(stored / kind).search(outputs["en"], "en", "de")]
+    assert [one.text for one in best] == outputs["de"]
+    assert [one.score for one in best] == pytest.approx(outputs["scores"], abs=1e-3)
+
+
+def test_no_setting_comes_from_todays_defaults(stored):
+    config = Run.open(stored / "run").config
+    for dotted in Config.dotted_keys():
+        section = config
+        for name in dotted.split("."):
+            assert name in section.model_fields_set, f"{dotted} needs a migration"
+            section = getattr(section, name)
+
+
+@pytest.mark.parametrize("stored", ARCHIVES[:1], indirect=True)
+def test_training_goes_on(stored):
+    checkpoints = Run.open(stored / "run").checkpoints
+    steps = checkpoints.steps()[-1] + 1
+    tfnmt.train(stored / "config.yaml", stored / "run", {"train.steps": steps})
+    assert checkpoints.newest().progress.updates == {"encoder-en": steps, "decoder-de": steps}
