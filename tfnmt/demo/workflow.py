@@ -1,7 +1,6 @@
 """`tfnmt.run_demo`: write a corpus, train, evaluate, export, and translate an untrained pair."""
 
 import logging
-import os
 import shlex
 import shutil
 import sys
@@ -90,4 +89,4 @@ def _command(program: str, *arguments: str | Path) -> str:
     """A line to paste into a shell, which works even if the environment is not activated."""
     beside = Path(sys.executable).with_name(program)
     on_path = shutil.which(program) == str(beside) or not beside.exists()
-    return shlex.join([program if on_path else os.path.relpath(beside), *map(str, arguments)])
+    return shlex.join(map(str, [program if on_path else beside, *arguments]))

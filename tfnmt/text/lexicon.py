@@ -74,15 +74,20 @@ class Lexicon:
         if self._text.language_coding:
             self._learn_coding(texts)
 
-    def _learn_moses(self, texts: dict[str, list[str]], groups: dict[str, list[str]]) -> None:
-        from tfnmt.text.moses import learn_moses
+    def forget_text(self) -> None:
+        """Free what the pipelines remember from `learn`."""
+        self._pipelines = {}
 
-        counts = learn_moses(self.folder, self._text, texts)
+    def _learn_moses(self, texts: dict[str, list[str]], groups: dict[str, list[str]]) -> None:
+        from tfnmt.text.moses_learning import learn_moses
+
+        learned = learn_moses(self.folder, self._text, texts)
+        self._pipelines = {language: one.pipeline for language, one in learned.items()}
         most = None if self._text.merges else self._text.vocabulary_size - len(CONTROLS)
         for owner, languages in groups.items():
             total: Counter[str] = Counter()
             for language in languages:
-                total.update(counts[language])
+                total.update(learned[language].pieces)
             write_piece_list(self.folder / owner, [piece for piece, _ in total.most_common(most)])
 
     def _learn_coding(self, texts: dict[str, list[str]]) -> None:

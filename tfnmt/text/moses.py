@@ -7,16 +7,12 @@ It runs outside the graphs, which see space-separated pieces. A language's folde
 import io
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable
-from contextlib import redirect_stderr
+from collections.abc import Mapping
 from pathlib import Path
 
 from sacremoses import MosesDetokenizer, MosesDetruecaser, MosesTokenizer, MosesTruecaser
 from subword_nmt.apply_bpe import BPE
-from subword_nmt.learn_bpe import learn_bpe
 
-from tfnmt.config import TextConfig
 from tfnmt.corpus.lines import read_lines
 from tfnmt.errors import TfnmtError
 from tfnmt.storage import write_text
@@ -35,7 +31,9 @@ _JOINERS = re.compile(f"{JOINER}( |$)")
 
 
 class Moses:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, known: Mapping[str, str] | None = None) -> None:
+        """`known` holds sentences that have been tokenised and truecased already."""
+        self._known = known or {}
         settings = json.loads((folder / SETTINGS).read_bytes())
         language = settings["language"].partition("-")[0]
         self._tokenizer = MosesTokenizer(language) if settings["tokenize"] else None
@@ -73,7 +71,9 @@ class Moses:
 
     def prepare(self, sentence: str) -> str:
         """A clean sentence to space-separated pieces."""
-        return " ".join(self.segment(self.truecase(self.tokenize(sentence))))
+        known = self._known.get(sentence)
+        words = known.split() if known else self.truecase(self.tokenize(sentence))
+        return " ".join(self.segment(words))
 
     def restore(self, pieces: str) -> str:
         tokens = (_JOINERS.sub("", pieces) if self._bpe else pieces).split()
@@ -109,55 +109,3 @@ def adopt_truecaser(folder: Path, model: Path) -> None:
             f"{model} is not a Moses truecasing model, with lines like `the (9/10) The (1)`."
         )
     write_text(folder / TRUECASER, "\n".join(lines) + "\n")
-
-
-def _learn_codes(words: Counter[str], merges: int) -> str | None:
-    """None if no two symbols meet twice."""
-    if all(len(word) == 1 for word in words):
-        return None
-    codes = io.StringIO()
-    with redirect_stderr(io.StringIO()):
-        learn_bpe([f"{word} {count}" for word, count in words.items()], codes, merges, is_dict=True)
-    return codes.getvalue() if codes.getvalue().count("\n") > 1 else None
-
-
-def letters(words: Iterable[str]) -> list[str]:
-    """Every character as a piece, joined and not: with these, any word in them can be spelled."""
-    characters = sorted({character for word in words for character in word})
-    return [character + end for character in characters for end in ("", JOINER)]
-
-
-def learn_moses(
-    root: Path, config: TextConfig, texts: dict[str, list[str]]
-) -> dict[str, Counter[str]]:
-    """Write each language's pipeline under `root`. Returns the count of each language's pieces."""
-    words: dict[str, Counter[str]] = {}
-    for language, sentences in texts.items():
-        moses = start_folder(
-            root / language, language, tokenize=config.tokenize, truecase=config.truecase
-        )
-        tokenized = [moses.tokenize(sentence) for sentence in sentences]
-        if config.truecase:
-            MosesTruecaser().train(tokenized, save_to=str(root / language / TRUECASER))
-            moses = Moses(root / language)
-        words[language] = Counter(word for tokens in tokenized for word in moses.truecase(tokens))
-    if not config.merges:
-        return words
-
-    joint = (
-        _learn_codes(sum(words.values(), Counter()), config.merges) if config.joint_bpe else None
-    )
-    pieces: dict[str, Counter[str]] = {}
-    for language, counts in words.items():
-        codes = joint or _learn_codes(counts, config.merges)
-        if codes is None:
-            raise TfnmtError(f"The {language} text is too small for BPE. Set text.merges to 0.")
-        write_text(root / language / CODES, codes)
-        moses = Moses(root / language)
-        pieces[language] = Counter(dict.fromkeys(letters(counts), 0))
-        for word, count in counts.items():
-            for piece in moses.segment([word]):
-                pieces[language][piece] += count
-        # With this list, BPE splits a new word into pieces that the model knows.
-        write_text(root / language / BPE_VOCABULARY, "".join(f"{p}\n" for p in pieces[language]))
-    return pieces

@@ -87,6 +87,7 @@ def prepare(
     if old is None:
         record.table_size = _learn_lexicon(lexicon, train)
     examples = [one for corpus in train for one in encode_corpus(corpus, lexicon, config)]
+    lexicon.forget_text()
     run = Run(path, record)
     system = System(
         config.model, record.table_size, config.train.seed, start.weights if start else None

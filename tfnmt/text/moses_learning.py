@@ -1,0 +1,79 @@
+"""Learning truecasers and BPE merges from training text."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import redirect_stderr
+from pathlib import Path
+from typing import NamedTuple
+
+from sacremoses import MosesTruecaser
+from subword_nmt.learn_bpe import learn_bpe
+
+from tfnmt.config import TextConfig
+from tfnmt.errors import TfnmtError
+from tfnmt.storage import write_text
+from tfnmt.text.moses import BPE_VOCABULARY, CODES, JOINER, TRUECASER, Moses, start_folder
+
+
+class Learned(NamedTuple):
+    pipeline: Moses  # remembers the training text's words, which are slow to find
+    pieces: Counter[str]
+
+
+def _learn_codes(words: Counter[str], merges: int) -> str | None:
+    """None if no two symbols meet twice."""
+    if all(len(word) == 1 for word in words):
+        return None
+    codes = io.StringIO()
+    with redirect_stderr(io.StringIO()):
+        learn_bpe([f"{word} {count}" for word, count in words.items()], codes, merges, is_dict=True)
+    return codes.getvalue() if codes.getvalue().count("\n") > 1 else None
+
+
+def _letters(words: Iterable[str]) -> list[str]:
+    """Every character as a piece, joined and not: with these, any word in them can be spelled."""
+    characters = sorted({character for word in words for character in word})
+    return [character + end for character in characters for end in ("", JOINER)]
+
+
+def _learn_words(folder: Path, config: TextConfig, sentences: list[str]) -> dict[str, str]:
+    """Start a language's folder. Returns each sentence tokenised and truecased."""
+    moses = start_folder(folder, folder.name, tokenize=config.tokenize, truecase=config.truecase)
+    tokenized = [moses.tokenize(sentence) for sentence in sentences]
+    if config.truecase:
+        MosesTruecaser().train(tokenized, save_to=str(folder / TRUECASER))
+        moses = Moses(folder)
+    cased = (" ".join(moses.truecase(tokens)) for tokens in tokenized)
+    return dict(zip(sentences, cased, strict=True))
+
+
+def _write_bpe(folder: Path, codes: str | None, words: Counter[str]) -> Counter[str]:
+    """Returns the count of each piece."""
+    if codes is None:
+        raise TfnmtError(f"The {folder.name} text is too small for BPE. Set text.merges to 0.")
+    write_text(folder / CODES, codes)
+    moses, pieces = Moses(folder), Counter(dict.fromkeys(_letters(words), 0))
+    for word, count in words.items():
+        for piece in moses.segment([word]):
+            pieces[piece] += count
+    # With this list, BPE splits a new word into pieces that the model knows.
+    write_text(folder / BPE_VOCABULARY, "".join(f"{piece}\n" for piece in pieces))
+    return pieces
+
+
+def learn_moses(root: Path, config: TextConfig, texts: dict[str, list[str]]) -> dict[str, Learned]:
+    """Write each language's pipeline under `root`."""
+    cased = {code: _learn_words(root / code, config, lines) for code, lines in texts.items()}
+    counts = {
+        code: Counter(word for line in lines.values() for word in line.split())
+        for code, lines in cased.items()
+    }
+    if config.merges:
+        everything: Counter[str] = sum(counts.values(), Counter())
+        joint = _learn_codes(everything, config.merges) if config.joint_bpe else None
+        counts = {
+            code: _write_bpe(root / code, joint or _learn_codes(words, config.merges), words)
+            for code, words in counts.items()
+        }
+    return {code: Learned(Moses(root / code, cased[code]), counts[code]) for code in texts}
