@@ -47,6 +47,7 @@ def test_lines_end_at_lf_only(saved, inner):
         ("unended", CLEAN.strip().encode()),
         ("decomposed", CLEAN.replace("ü", "u\u0308").encode()),
         ("spaces", CLEAN.replace(" ", "  ").replace("\n", " \t\n").encode()),
+        ("no-break", CLEAN.replace(" ", "\xa0").encode()),
         ("text.gz", gzip.compress(CLEAN.encode(), mtime=0)),
         ("text.bz2", bz2.compress(CLEAN.encode())),
         ("TEXT.XZ", lzma.compress(CLEAN.encode())),

@@ -72,6 +72,7 @@ ONE_FILE = {
     "a.tsv": tsv(),
     "blank-rows.tsv": "\n" + tsv().replace("\n", "\n\t\n"),
     "header.tsv": tsv("DE\ten-GB\n", swap=True),
+    "titles.tsv": tsv("A report\t\n\nby date\nde\ten\n", swap=True),
     "names.tsv": tsv("Deutsch\tEnglish\n", swap=True),
     "plain-header.tsv": tsv("Source\tTarget\n"),
     "more-columns.tsv": tsv("en\tde\n").replace("\n", "\tnote\n"),

@@ -19,9 +19,9 @@ MAX_LINE_BYTES = 1_000_000
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 # Both Python and RE2 read these patterns, so that exported graphs clean text exactly as we do.
-# A tab and a no-break space are ordinary text inside a sentence.
-_BREAKS = " \x00-\x08\n-\x1f\x85\u2028\u2029"
-_SPACES = f"{_BREAKS}\t\xa0\u1680\u2000-\u200b\u202f\u205f\u3000\ufeff"
+# A tab is ordinary text inside a sentence.
+_BREAKS = " \x00-\x08\n-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
+_SPACES = f"{_BREAKS}\t\u200b\ufeff"
 BREAKS = f"[{_BREAKS}]+"
 MARGINS = f"^[{_SPACES}]+|[{_SPACES}]+$"
 

@@ -35,19 +35,21 @@ def read_tsv(path: Path, languages: list[str]) -> Columns:
     if not rows:
         return {code: [] for code in languages}
 
-    place = f"{path}, line {lines[0][0]}"
-    named = {code: find_label(code, rows[0], place) for code in languages}
+    # Rows of one cell above the table are titles, if a header follows them.
+    first = next((i for i, row in enumerate(rows) if sum(map(bool, row)) > 1), 0)
+    place = f"{path}, line {lines[first][0]}"
+    named = {code: find_label(code, rows[first], place) for code in languages}
     found = {code: index for code, index in named.items() if index is not None}
     if len(set(found.values())) == len(languages):
-        indices, width, skipped = found, len(rows[0]), 1
+        indices, width, skipped = found, len(rows[first]), first + 1
     else:
-        if exact := [code for code in found if rows[0][found[code]].lower() == code.lower()]:
+        if exact := [code for code in found if rows[first][found[code]].lower() == code.lower()]:
             missing = ", ".join(code for code in languages if code not in exact)
             raise TfnmtError(f"{place}: the header has no column for {missing}.")
         indices, width = {code: i for i, code in enumerate(languages)}, len(languages)
         skipped = int({cell.strip().lower() for cell in rows[0] if cell} <= _PLAIN_HEADINGS)
 
-    for (number, _), row in zip(lines, rows, strict=True):
+    for (number, _), row in zip(lines[skipped:], rows[skipped:], strict=True):
         if len(row) <= max(indices.values()) or any(cell.strip() for cell in row[width:]):
             raise TfnmtError(
                 f"{path}, line {number}: expected {width} tab-separated columns, found {len(row)}. "
