@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import tfnmt
-from tests.helpers import ROOT, SHARED, needs_shared
+from tests.helpers import ROOT, SHARED, needs_shared, write_lines
 from tfnmt.config import read_settings
 from tfnmt.corpus.lines import read_lines
 
@@ -63,17 +63,25 @@ def test_the_five_language_gru(tmp_path):
     "config", sorted(ROOT.glob("configs/*/*.yaml")), ids=lambda path: path.stem
 )
 def test_a_papers_config_runs_on_stand_in_text(tmp_path, config):
-    """Three steps teach nothing, so outputs are kept short to save time."""
+    """Three steps teach nothing, so the text and the outputs are kept short to save time."""
     thesis = config.parent.name == "mullov2017"
+    stand_in = tatoeba() if thesis else tatoeba("en", "tr")
+    for files in (corpus["files"] for corpus in stand_in):
+        for code, path in files.items():
+            files[code] = write_lines(tmp_path / path.stem, read_lines(path)[:1000])
     overrides = {
-        "data.train": tatoeba() if thesis else tatoeba("en", "tr"),
+        "data.train": stand_in,
+        "data.valid.0.directions": ["en-de", "de-en"] if thesis else None,
         "train.steps": 3,
         "train.valid_sentences": 2,
         "train.xla": False,
+        "train.batch_tokens": 256,
+        "train.max_length": 16,
+        "text.max_length": 16,
         "search.length_ratio": 0.01,
     }
-    tfnmt.train(config, tmp_path, overrides)
-    pairs = tfnmt.evaluate(tmp_path, split="valid", beam=1).pairs
+    tfnmt.train(config, tmp_path / "run", overrides)
+    pairs = tfnmt.evaluate(tmp_path / "run", split="valid", beam=1).pairs
     across = [pair for pair in pairs if pair.source != pair.target]
-    assert len(across) == (20 if thesis else 2)
+    assert len(across) == 2
     assert all(pair.sentences > 850 and not pair.zero_shot for pair in across)
