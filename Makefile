@@ -19,7 +19,7 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# Real trainings and installations: about an hour and a half on two cores.
+# Real trainings and installations: one to two hours on two cores.
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
 

@@ -2,6 +2,7 @@ import io
 import logging
 import os
 import shutil
+import signal
 import sys
 from typing import NamedTuple
 
@@ -77,6 +78,14 @@ def model(run):
 @pytest.fixture(autouse=True)
 def _log_everything(caplog):
     caplog.set_level(logging.INFO, "tfnmt")
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_interrupts():
+    """Also where the tests run as a background job, which ignores it."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
 
 
 class Outcome(NamedTuple):

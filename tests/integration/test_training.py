@@ -81,6 +81,18 @@ def test_an_interrupted_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, m
     np.testing.assert_equal(vars(newest(tmp_path / "broken")), vars(newest(tmp_path / "unbroken")))
 
 
+def test_an_ignored_signal_stays_ignored(tmp_path, planted):
+    def interrupting():
+        while True:
+            signal.raise_signal(signal.SIGINT)
+            yield 1.0
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    planted(interrupting())
+    tfnmt.train(write_config(tmp_path, one_way(tmp_path)), tmp_path / "run")
+    assert newest(tmp_path / "run").progress.step == 2
+
+
 def test_gradients_are_averaged_and_then_clipped(tmp_path, planted, monkeypatch):
     norms = []
 

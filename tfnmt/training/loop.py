@@ -32,7 +32,8 @@ def _deferred_signals() -> Iterator[list[int]]:
     received: list[int] = []
     in_main_thread = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    handlers = {number: signal.getsignal(number) for number in numbers}
+    # A shell has its background jobs ignore Ctrl-C, and they should go on doing so.
+    handlers = {n: signal.getsignal(n) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
 
     def restore() -> None:
         for number, handler in handlers.items():
@@ -42,7 +43,7 @@ def _deferred_signals() -> Iterator[list[int]]:
         received.append(number)
         restore()
 
-    for number in numbers:
+    for number in handlers:
         signal.signal(number, note)
     try:
         yield received
