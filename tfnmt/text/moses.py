@@ -44,8 +44,8 @@ class Moses:
             self._truecaser = MosesTruecaser(str(folder / TRUECASER))
         if (folder / CODES).exists():
             filtered = (folder / BPE_VOCABULARY).exists()
-            known = set(read_lines(folder / BPE_VOCABULARY)) if filtered else None
-            self._bpe = BPE(io.StringIO("\n".join(read_lines(folder / CODES))), vocab=known)
+            listed = set(read_lines(folder / BPE_VOCABULARY)) if filtered else None
+            self._bpe = BPE(io.StringIO("\n".join(read_lines(folder / CODES))), vocab=listed)
 
     def tokenize(self, sentence: str) -> list[str]:
         return self._tokenizer.tokenize(sentence) if self._tokenizer else sentence.split()
