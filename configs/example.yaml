@@ -79,7 +79,7 @@ train:
   seed: 1
   batch_tokens: 1024 # rows × padded length of one side, over all replicas [size]
   accumulate: 1 # batches in an update
-  buckets: 5 # lengths to pad to: more waste less, but XLA compiles for each; 12 with a GRU
+  buckets: null # lengths to pad to: 32, or 8 under XLA, which compiles for each
   max_length: 100 # pieces; a pair with a longer side is dropped
   optimizer: muon # Muon for hidden matrices and Adam for the rest; or adam for all
   learning_rate: 0.01 # the peak; 0.3 times as much with adam [size]
@@ -96,7 +96,10 @@ train:
   keep_checkpoints: 3 # the newest, which `average` averages; the best is kept too
   log_every: 25 # steps between points in TensorBoard
   replicas: null # all GPUs, or one CPU; a number splits the CPU if there is no GPU
-  xla: auto # or true, false; auto is true except for a GRU on a CPU
+  xla: auto # or true, false; auto is true on GPUs
+  precision: float32 # or bfloat16, for matrix products
+  profile: [] # the first and the last step to trace for TensorBoard, as in [20, 25]
+  freeze: [] # modules whose weights stay, as in [decoder-de, encoder-*]
 
 search:
   beam: 4 # 1 is greedy; at most 64

@@ -10,7 +10,9 @@ import yaml
 
 from tfnmt.config import Settings, resolve
 from tfnmt.config.loading import assign
+from tfnmt.corpus.aligned import Column, Corpus
 from tfnmt.demo.phrasebook import phrasebook
+from tfnmt.runs.checkpoints import Checkpoints
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -103,3 +105,20 @@ def python(*arguments, stdin="", **options):
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
     return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def text_of(corpus):
+    return {code: list(column) for code, column in corpus.columns.items()}
+
+
+def corpus_of(text, directions, name="test"):
+    return Corpus(name, {code: Column(lines) for code, lines in text.items()}, list(directions))
+
+
+def encode(lexicon, language, sentences):
+    """The ids of all sentences end to end, and the number in each."""
+    return tuple(map(np.concatenate, zip(*lexicon.encode(language, sentences), strict=True)))
+
+
+def newest(run):
+    return Checkpoints(run / "checkpoints").newest()

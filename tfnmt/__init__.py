@@ -9,6 +9,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from tfnmt.errors import TfnmtError
+from tfnmt.runtime import start_tensorflow
 
 if TYPE_CHECKING:
     from tfnmt.demo.workflow import run_demo
@@ -51,4 +52,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tfnmt' has no attribute {name!r}")
+    if _HOMES[name] != "training.command":  # which first checks all that it can
+        start_tensorflow()
     return getattr(importlib.import_module(f"tfnmt.{_HOMES[name]}"), name)

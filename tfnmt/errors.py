@@ -6,3 +6,7 @@ class TfnmtError(Exception):
 
     The command line prints the message alone and exits with status 2.
     """
+
+
+class WorkerLost(TfnmtError):
+    """Another machine has left the training. TensorFlow can join again only in a new process."""

@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfnmt.models.interface import ContextEdit, Decoder, Nest
+from tfnmt.models.arithmetic import project
+from tfnmt.models.interface import ContextEdit, Decoder, Nest, OutputLayer
+from tfnmt.models.layers import MASKED
 from tfnmt.text import BOS, EOS
 
 NEVER = float("-inf")
+_GROUP = 64  # symbols that stand for one in the first round of `_best_extensions`
 
 
 class Hypotheses(NamedTuple):
@@ -23,65 +26,92 @@ class Hypotheses(NamedTuple):
     scores: tf.Tensor  # [batch, beam]: summed log-probability
 
 
-class _Loop(NamedTuple):
-    position: tf.Tensor
-    previous: tf.Tensor  # [batch, beam]
-    alive: Hypotheses
+class _Open(NamedTuple):
+    """The `n` sentences that are still searched. The others cost nothing."""
+
+    rows: tf.Tensor  # [n]: their places in the batch
+    beam: tf.Tensor  # [n]
+    caps: tf.Tensor  # [n]
+    barred: tf.Tensor  # [n, 1, symbols]: −inf where a symbol cannot extend a hypothesis, else 0
+    memory: Nest
     cache: Nest
-    finished: Hypotheses
-    done: tf.Tensor  # [batch]
+    previous: tf.Tensor  # [n, beam]
+    scores: tf.Tensor  # [n, beam]
+    finished: tf.Tensor  # [n, beam]: the best penalised scores of those that have ended
 
 
-def penalized(hypotheses: Hypotheses, length_penalty: float) -> tf.Tensor:
-    """What hypotheses are ranked by: score / length ** penalty."""
-    return (
-        hypotheses.scores / tf.cast(tf.maximum(hypotheses.lengths, 1), tf.float32) ** length_penalty
-    )
+class _Step(NamedTuple):
+    """What is kept of a step: [batch, beam, ...]. Hypotheses are put together at the end."""
+
+    previous: tf.Tensor  # each slot's last symbol
+    attention: tf.Tensor
+    ending: tf.Tensor  # its score if it ends here, else −inf
+    origins: tf.Tensor  # for each slot of the next step, the slot that it extends
 
 
-def _take(nest: Nest, slots: tf.Tensor) -> Nest:
-    return tf.nest.map_structure(lambda part: tf.gather(part, slots, batch_dims=1), nest)
+def _take(part: tf.Tensor, slots: tf.Tensor) -> tf.Tensor:
+    return tf.gather(part, slots, batch_dims=1)
 
 
-def _only(hypotheses: Hypotheses, keep: tf.Tensor) -> Hypotheses:
-    return hypotheses._replace(scores=tf.where(keep, hypotheses.scores, NEVER))
+def _penalized(scores: tf.Tensor, lengths: tf.Tensor, length_penalty: float) -> tf.Tensor:
+    return scores / tf.cast(lengths, tf.float32) ** length_penalty
 
 
-def _extend(hypotheses: Hypotheses, symbols: tf.Tensor, attention: tf.Tensor) -> Hypotheses:
-    return hypotheses._replace(
-        ids=tf.concat([hypotheses.ids, symbols[:, :, None]], 2),
-        attention=tf.concat([hypotheses.attention, attention[:, :, None]], 2),
-    )
+def _in_whole_groups(output: OutputLayer) -> tuple[tf.Tensor, tf.Tensor]:
+    """A matrix [features, symbols] and a bias, with masked symbols to fill the last group."""
+    extra = [0, -output.table.shape[0] % _GROUP]
+    matrix = tf.transpose(tf.pad(output.table, [extra, [0, 0]]))
+    return matrix, tf.pad(output.bias, [extra], constant_values=MASKED)
 
 
-def _best_candidates(
-    alive: Hypotheses, log_probs: tf.Tensor, attention: tf.Tensor
-) -> tuple[Hypotheses, tf.Tensor]:
-    """The best extensions, and the slot that each came from.
+def _best_extensions(
+    scores: tf.Tensor, log_probs: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The totals, origins and symbols [n, beam] of the best `scores` + `log_probs`.
 
-    Twice the beam, so that a full beam remains even if every hypothesis could end here.
+    `top_k` is slow on long rows. The k best lie in the k groups that have the highest maxima.
     """
-    batch, width = tf.unstack(tf.shape(alive.scores))
-    symbols = log_probs.shape[-1]
-    totals = tf.reshape(alive.scores[:, :, None] + log_probs, [batch, width * symbols])
-    scores, places = tf.math.top_k(totals, 2 * width)
-    origins = places // symbols
-    parents = _take(alive, origins)
-    extended = _extend(parents, places % symbols, _take(attention, origins))
-    return extended._replace(lengths=parents.lengths + 1, scores=scores), origins
+    rows, width = tf.unstack(tf.shape(scores))
+    groups = log_probs.shape[-1] // _GROUP
+    maxima = tf.reshape(tf.reduce_max(tf.reshape(log_probs, [-1, _GROUP]), 1), [rows, width, -1])
+    chosen = tf.math.top_k(tf.reshape(maxima + scores[:, :, None], [rows, -1]), width).indices
+    members = _take(tf.reshape(log_probs, [rows, -1, _GROUP]), chosen)
+    members += _take(scores, chosen // groups)[:, :, None]
+    totals, places = tf.math.top_k(tf.reshape(members, [rows, -1]), width)
+    group = _take(chosen, places // _GROUP)
+    return totals, group // groups, group % groups * _GROUP + places % _GROUP
 
 
-def _merge(finished: Hypotheses, ending: Hypotheses, length_penalty: float) -> Hypotheses:
-    """The best of both, as many as `finished` has slots."""
-    nothing = tf.zeros(tf.concat([tf.shape(finished.scores), tf.shape(ending.attention)[3:]], 0))
-    padded = _extend(finished, tf.zeros_like(finished.lengths), nothing)
-    both = tf.nest.map_structure(lambda old, new: tf.concat([old, new], 1), padded, ending)
-    return _take(both, tf.math.top_k(penalized(both, length_penalty), tf.shape(nothing)[1]).indices)
+def _trace_back(steps: _Step, beam: tf.Tensor, length_penalty: float) -> Hypotheses:
+    """The best hypotheses that ended anywhere in `steps`, whose parts are [time, batch, ...]."""
+    time, batch, width = tf.unstack(tf.shape(steps.ending), 3)
+
+    def by_sentence(part: tf.Tensor) -> tf.Tensor:
+        swapped = tf.transpose(part, [1, 0, *range(2, part.shape.rank)])
+        return tf.reshape(swapped, tf.concat([[batch, time * width], tf.shape(part)[3:]], 0))
+
+    ending = by_sentence(steps.ending)
+    ranks = _penalized(ending, tf.range(time * width) // width + 1, length_penalty)
+    places = tf.math.top_k(ranks, width).indices
+    lengths, last = places // width + 1, places % width
+
+    def before(slots: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+        return tf.where(position + 1 < lengths, _take(steps.origins[position], slots), last)
+
+    slots = tf.transpose(tf.scan(before, tf.range(time), last, reverse=True), [1, 2, 0])
+    trails = tf.range(time) * width + slots
+    ids = tf.pad(_take(by_sentence(steps.previous), trails)[:, :, 1:], [[0, 0], [0, 0], [0, 1]])
+    return Hypotheses(
+        tf.where(tf.sequence_mask(lengths - 1, time), ids, EOS),
+        _take(by_sentence(steps.attention), trails),
+        lengths,
+        tf.where(tf.range(width) < beam[:, None], _take(ending, places), NEVER),
+    )
 
 
 def _loose_shape(part: tf.Tensor) -> tf.TensorShape:
-    """The shape of a cache entry at any step."""
-    return tf.TensorShape([None, None, *(size or None for size in part.shape[2:])])
+    """A part of `_Open` at any step: it loses rows, and grows where it is empty at first."""
+    return tf.TensorShape([None, *(size or None for size in part.shape[1:])])
 
 
 def beam_search(
@@ -98,54 +128,83 @@ def beam_search(
     """Search with `beam` [batch] hypotheses for outputs of 1 to `caps` [batch] symbols and EOS.
 
     `allowed` [batch, vocabulary size] limits the choice, and leaves the probabilities as they are.
-    A sentence is done when it has a full beam of finished hypotheses, and none that is alive
-    ranks above the worst of them.
+    A hypothesis ends if that is among the `beam` best extensions. A sentence is done when it has a
+    full beam of finished hypotheses, and none that is alive ranks above the worst of them.
     """
-    batch, source_time, size = tf.shape(states)[0], tf.shape(states)[1], allowed.shape[1]
-    width = tf.reduce_max(beam)
-    in_beam = tf.range(width) < beam[:, None]
-    is_eos = tf.range(size) == EOS
-    output = decoder.output_layer(size)
-    memory, cache = decoder.start(states, lengths, width)
+    batch, size, width = tf.shape(states)[0], allowed.shape[1], tf.reduce_max(beam)
+    matrix, bias = _in_whole_groups(decoder.output_layer(size))
+    spare = bias.shape[0] - size
+    extending = tf.pad(allowed & (tf.range(size) != EOS), [[0, 0], [0, spare]])
 
-    def step(loop: _Loop) -> tuple[_Loop]:
-        decoded, cache = decoder.step(loop.previous, loop.position, memory, loop.cache, edit)
-        choices = tf.where(
-            (loop.position >= caps)[:, None], is_eos, allowed & (~is_eos | (loop.position > 0))
+    def advance(position: tf.Tensor, now: _Open) -> tuple[_Open, _Step, tf.Tensor]:
+        decoded, cache = decoder.step(now.previous, position, now.memory, now.cache, edit)
+        log_probs = tf.nn.log_softmax(project(decoded.features, matrix, bias))
+        capped = (position >= now.caps)[:, None]
+        ending = tf.where(capped | (position > 0), now.scores + log_probs[:, :, EOS], NEVER)
+        scores, origins, symbols = _best_extensions(now.scores, log_probs + now.barred)
+        scores = tf.where(~capped & (tf.range(width) < now.beam[:, None]), scores, NEVER)
+        bar = _take(tf.math.top_k(tf.concat([scores, ending], 1), width).values, now.beam - 1)
+        ending = tf.where(ending >= bar[:, None], ending, NEVER)
+
+        ranks = tf.concat([now.finished, _penalized(ending, position + 1, length_penalty)], 1)
+        finished = tf.math.top_k(ranks, width).values
+        going = _penalized(scores[:, 0], position + 1, length_penalty) > _take(
+            finished, now.beam - 1
         )
-        log_probs = tf.nn.log_softmax(output.logits(decoded.features))[:, :, :size]
-        log_probs += tf.where(choices, 0.0, NEVER)[:, None]
-        candidates, origins = _best_candidates(loop.alive, log_probs, decoded.attention)
-        ends = candidates.ids[:, :, -1] == EOS
-
-        may_end = ends & (tf.range(2 * width) < beam[:, None]) & ~loop.done[:, None]
-        finished = _only(_merge(loop.finished, _only(candidates, may_end), length_penalty), in_beam)
-        going = _only(candidates, ~ends)
-        slots = tf.math.top_k(going.scores, width).indices
-        alive = _only(_take(going, slots), in_beam)
-
-        worst = tf.gather(penalized(finished, length_penalty), beam - 1, batch_dims=1)
-        done = (
-            loop.done | (penalized(alive, length_penalty)[:, 0] <= worst) | (loop.position >= caps)
+        later = now._replace(
+            cache=decoder.reorder(cache, origins),
+            previous=tf.where(scores > NEVER, symbols, EOS),
+            scores=scores,
+            finished=finished,
         )
-        cache = _take(cache, _take(origins, slots))
-        return (_Loop(loop.position + 1, alive.ids[:, :, -1], alive, cache, finished, done),)
+        return later, _Step(now.previous, decoded.attention, ending, origins), going
 
-    empty = Hypotheses(
-        tf.zeros([batch, width, 0], tf.int32),
-        tf.zeros([batch, width, 0, source_time]),
-        tf.zeros([batch, width], tf.int32),
-        tf.zeros([batch, width]),
-    )
-    first = _Loop(
-        position=tf.constant(0),
+    def step(position: tf.Tensor, now: _Open, kept: _Step) -> tuple[tf.Tensor, _Open, _Step]:
+        later, one, going = advance(position, now)
+        blanks = _Step(EOS, 0.0, NEVER, 0)
+        kept = _Step(
+            *(
+                array.write(position, _spread(part, now.rows, batch, blank))
+                for array, part, blank in zip(kept, one, blanks, strict=True)
+            )
+        )
+        later = tf.cond(tf.reduce_all(going), lambda: later, lambda: _only(later, going))
+        return position + 1, later, kept
+
+    nothing = tf.fill([batch, width], NEVER)
+    first = _Open(
+        tf.range(batch),
+        beam,
+        caps,
+        tf.where(extending, 0.0, NEVER)[:, None],
+        *decoder.start(states, lengths, width),
         previous=tf.fill([batch, width], BOS),
-        alive=_only(empty, tf.range(width) == 0),
-        cache=cache,
-        finished=_only(empty, False),
-        done=tf.zeros([batch], tf.bool),
+        scores=tf.where(tf.range(width) == 0, 0.0, nothing),
+        finished=nothing,
     )
-    shapes = tf.nest.map_structure(lambda part: tf.TensorShape([None] * part.shape.rank), first)
-    shapes = shapes._replace(cache=tf.nest.map_structure(_loose_shape, cache))
-    (last,) = tf.while_loop(lambda loop: ~tf.reduce_all(loop.done), step, (first,), (shapes,))
-    return last.finished
+    kinds = _Step((tf.int32, 2), (tf.float32, 3), (tf.float32, 2), (tf.int32, 2))
+    empty = _Step(
+        *(
+            tf.TensorArray(dtype, 0, dynamic_size=True, element_shape=[None] * rank)
+            for dtype, rank in kinds
+        )
+    )
+    anything = _Step(*[tf.TensorShape(None)] * len(empty))
+    *_, kept = tf.while_loop(
+        lambda position, now, kept: tf.size(now.rows) > 0,
+        step,
+        (tf.constant(0), first, empty),
+        (tf.TensorShape([]), tf.nest.map_structure(_loose_shape, first), anything),
+    )
+    return _trace_back(_Step(*(array.stack() for array in kept)), beam, length_penalty)
+
+
+def _spread(part: tf.Tensor, rows: tf.Tensor, batch: tf.Tensor, blank: float) -> tf.Tensor:
+    """`part` [n, ...] at its `rows` of the whole batch."""
+    whole = tf.fill(tf.concat([[batch], tf.shape(part)[1:]], 0), tf.constant(blank, part.dtype))
+    return tf.tensor_scatter_nd_update(whole, rows[:, None], part)
+
+
+def _only(sentences: _Open, keep: tf.Tensor) -> _Open:
+    places = tf.where(keep)[:, 0]
+    return tf.nest.map_structure(lambda part: tf.gather(part, places), sentences)

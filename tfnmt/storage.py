@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from tfnmt.errors import TfnmtError
 
 Record = TypeVar("Record", bound=BaseModel)
+Migrations = Mapping[int, Callable[[dict[str, Any]], None]]  # each from its format to the next
 
 LOCK = ".lock"
 PARTIAL = ".partial"
@@ -43,7 +44,9 @@ def write_record(path: Path, record: BaseModel) -> None:
     write_text(path, record.model_dump_json(indent=2) + "\n")
 
 
-def read_record(path: Path, kind: type[Record], newest_format: int) -> Record:
+def read_record(
+    path: Path, kind: type[Record], newest_format: int, migrations: Migrations | None = None
+) -> Record:
     try:
         fields = json.loads(path.read_bytes())
         if fields["format"] > newest_format:
@@ -51,6 +54,9 @@ def read_record(path: Path, kind: type[Record], newest_format: int) -> Record:
                 f"{path} has format {fields['format']}, and this tfnmt reads formats up to "
                 f"{newest_format}. Upgrade tfnmt."
             )
+        while migrations and fields["format"] < newest_format:
+            migrations[fields["format"]](fields)
+            fields["format"] += 1
         return kind.model_validate(fields)
     except (ValueError, KeyError, TypeError) as error:
         raise TfnmtError(f"{path} is damaged, or was not written by tfnmt: {error}") from error

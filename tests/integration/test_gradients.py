@@ -5,14 +5,15 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from tests.helpers import PHRASES, TRANSLATION_ONLY, log_softmax, small_config
+from tests.helpers import PHRASES, TRANSLATION_ONLY, corpus_of, log_softmax, small_config
 from tests.unit.test_objectives import correlation
-from tfnmt.corpus import Corpus
 from tfnmt.models.system import System
 from tfnmt.text.lexicon import Lexicon
 from tfnmt.training.batches import Batch, Batches
-from tfnmt.training.devices import make_strategy
-from tfnmt.training.examples import encode_corpus
+from tfnmt.training.cache import Cache
+from tfnmt.training.cluster import Cluster
+from tfnmt.training.devices import Devices
+from tfnmt.training.examples import examples_of
 from tfnmt.training.gradients import Gradients
 from tfnmt.training.optimizer import Optimizer
 
@@ -28,19 +29,18 @@ class Rig:
     def __init__(
         self, folder, settings, directions=(("en", "de"), ("de", "en")), replicas=1, xla=False
     ):
-        config = small_config(settings)
+        config = small_config(settings | {"train.replicas": replicas, "train.xla": xla})
         self.lexicon = Lexicon(folder, config, list(TEXT))
         self.lexicon.learn(TEXT)
         self.system = System(config.model, 410, seed=0)
-        strategy = make_strategy(replicas)
-        examples = encode_corpus(Corpus("test", TEXT, list(directions)), self.lexicon, config)
+        devices, cache = Devices(config.train, Cluster()), Cache(folder / "cache", self.lexicon)
+        cache.write([corpus_of(TEXT, directions)])
+        examples = examples_of(*cache.read()[0], config)
         self.draws = [Batches([one], config, []).draw() for one in examples]
         sides = ("encoder", "decoder")
         names = sides if config.model.shared else [f"{s}-{code}" for s in sides for code in TEXT]
-        self.weights = Optimizer(
-            config.train, self.system, names, strategy, None, xla=False
-        ).weights
-        self.gradients = Gradients(config, self.system, self.lexicon, strategy, xla=xla)
+        self.weights = Optimizer(config.train, self.system, names, devices, None).weights
+        self.gradients = Gradients(config, self.system, self.lexicon, devices)
 
     def __call__(self, draw=None, index=0):
         return self.gradients(*(draw or self.draws[0]), self.weights, index)
@@ -136,3 +136,25 @@ def test_a_filler_replica_leaves_the_default_objective_finite(tmp_path):
     task, batch = rig.draws[0]
     result = rig((task, Batch(*(a[:, :1] for a in batch))))
     assert np.isfinite(tf.linalg.global_norm(list(result.gradients.values())))
+
+
+def test_dropout_is_the_same_under_xla(tmp_path):
+    settings = TRANSLATION_ONLY | {"model.transformer.dropout": 0.3}
+    plain, compiled = (
+        Rig(tmp_path, settings, [("en", "de")], replicas=2, xla=xla) for xla in (False, True)
+    )
+    losses = [[rig(index=i).losses["total"] for i in range(30)] for rig in (plain, compiled)]
+    assert np.mean(losses[1]) == pytest.approx(np.mean(losses[0]), rel=0.01)
+    assert np.std(losses[1]) == pytest.approx(np.std(losses[0]), rel=0.5)
+
+
+@pytest.mark.parametrize("architecture", ["transformer", "gru"])
+def test_bfloat16_gives_nearly_the_same_float32_gradients(tmp_path, architecture):
+    settings = TRANSLATION_ONLY | {"model.architecture": architecture}
+    exact, rough = (
+        Rig(tmp_path, settings | {"train.precision": name}, [("en", "de")])()
+        for name in ("float32", "bfloat16")
+    )
+    for name, gradient in exact.gradients.items():
+        assert rough.gradients[name].dtype == tf.float32
+        assert 1e-4 < tf.norm(rough.gradients[name] - gradient) / tf.norm(gradient) < 0.25

@@ -102,7 +102,7 @@ def test_the_users_codes_and_truecaser_are_applied(tmp_path):
             tfnmt.import_nematus(model, tmp_path / "run", **pair, **wrong)
     tfnmt.import_nematus(model, tmp_path / "run", **pair, bpe_codes=codes, truecaser=truecaser)
     lexicon = Snapshot.load(Run.open(tmp_path / "run"), "best").lexicon
-    assert lexicon.encode("en", ["The dog."])[0].tolist() == [6, 7, 8, 9]
+    assert next(lexicon.encode("en", ["The dog."]))[0].tolist() == [6, 7, 8, 9]
     assert lexicon.pipeline("de").restore("the do@@ g .") == "The dog."
 
 

@@ -1,16 +1,19 @@
 import random
+import shutil
 import signal
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
 
 import tfnmt
 from tests.helpers import (
     PHRASES,
     TRANSLATION_ONLY,
     contents,
+    newest,
     one_way,
     write_config,
     write_corpus,
@@ -20,14 +23,11 @@ from tfnmt import TfnmtError
 from tfnmt.config import presets
 from tfnmt.runs.folder import Run
 from tfnmt.storage import sole_writer
+from tfnmt.text.lexicon import Lexicon
 from tfnmt.training.gradients import Gradients, Result
 from tfnmt.training.loop import Trainer
 from tfnmt.training.optimizer import Optimizer
 from tfnmt.training.validation import Scores, Validation
-
-
-def newest(run):
-    return Run.open(run).checkpoints.newest()
 
 
 @pytest.fixture
@@ -173,6 +173,68 @@ class TestTrainingAgain:
         run = Run.open(tmp_path / "run")
         assert run.checkpoints.steps() == [2, 4]
         assert (run.config.objective.drop, run.config.train.clip_norm) == (0.1, 1)
+
+    @pytest.mark.parametrize("damage", [None, "changed", "cut", "deleted"])
+    def test_text_is_encoded_again_only_if_the_cache_is_damaged(
+        self, tmp_path, config, monkeypatch, damage
+    ):
+        cache, encoded, encode = tmp_path / "run/cache", [], Lexicon.encode
+        before, ids = contents(cache), cache / "0.de.ids"
+        if damage == "deleted":
+            shutil.rmtree(cache)
+        elif damage:
+            ids.write_bytes(ids.read_bytes()[2:] + b"\1\0" * (damage == "changed"))
+        monkeypatch.setattr(Lexicon, "encode", lambda *a: encoded.append(a[1]) or encode(*a))
+        tfnmt.train(config, tmp_path / "run", {"train.steps": 4})
+        assert encoded == (["en", "de"] if damage else [])
+        assert contents(cache) == before
+
+    def test_running_out_of_memory_names_a_key_that_can_then_be_lowered(self, tmp_path, config):
+        def impossible(self, task, batch, weights, index):
+            return tf.zeros([2**45])
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Gradients, "__call__", impossible)
+            with pytest.raises(TfnmtError, match=r"Lower train\.batch_tokens, which is 256"):
+                tfnmt.train(config, tmp_path / "run", {"train.steps": 4})
+        tfnmt.train(config, tmp_path / "run", {"train.steps": 4, "train.batch_tokens": 128})
+        assert newest(tmp_path / "run").progress.step == 4
+
+
+def test_ninety_directions_share_their_programs_and_a_step_changes_one_pair(tmp_path, monkeypatch):
+    write_lines(tmp_path / "text", [phrase.en for phrase in PHRASES[:100]])
+    files = dict.fromkeys(["cs", "de", "en", "es", "fi", "fr", "it", "nl", "ro", "tr"], "text")
+    trainers, run = [], Trainer.run
+    monkeypatch.setattr(Trainer, "run", lambda self: trainers.append(self) or run(self))
+    settings = {"data.train": [{"files": files}], "train.steps": 60, "train.checkpoint_every": 59}
+    tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    (trainer,), stored = trainers, Run.open(tmp_path / "run")
+    assert len([pair for pair in stored.record.trained if len(set(pair)) == 2]) == 90
+    assert all(trainer.progress.drawn)
+    assert (len(trainer._gradients.programs), len(trainer._optimizer._programs)) == (1, 2)
+    before, after = (stored.checkpoints.load(step).weights for step in (59, 60))
+    changed = [
+        name
+        for name, values in before.items()
+        if any((value != after[name][path]).any() for path, value in values.items())
+    ]
+    assert (len(changed), len({name.split("-")[1] for name in changed})) == (4, 2)
+
+
+def test_the_profiler_traces_the_chosen_steps(tmp_path, planted):
+    planted([1.0] * 6)
+    settings = one_way(tmp_path) | {"train.steps": 6, "train.profile": [3, 5]}
+    tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    (trace,) = (tmp_path / "run/tensorboard/plugins/profile").glob("*/*.xplane.pb")
+    steps = [
+        stat.int64_value or stat.uint64_value
+        for plane in XSpace.FromString(trace.read_bytes()).planes
+        for line in plane.lines
+        for event in line.events
+        for stat in event.stats
+        if plane.stat_metadata[stat.metadata_id].name == "step_num"
+    ]
+    assert steps == [3, 4, 5]
 
 
 def test_mistakes_are_found_before_training(tmp_path, caplog):

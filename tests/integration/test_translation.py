@@ -1,4 +1,5 @@
 import itertools
+from itertools import count, islice, repeat
 
 import numpy as np
 import pytest
@@ -120,3 +121,10 @@ def test_a_shared_system_follows_the_target_tag(built):
 def test_mistakes_are_named(model, call, message):
     with pytest.raises(TfnmtError, match=message):
         call(model)
+
+
+def test_input_is_read_only_a_window_ahead(model):
+    taken = count()
+    endless = (UNSEEN[next(taken) % 20].en for _ in repeat(None))
+    assert len(list(islice(model.search(endless, "en", "de", batch_size=4), 200))) == 200
+    assert next(taken) <= 256

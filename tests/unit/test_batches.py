@@ -6,7 +6,8 @@ import pytest
 
 from tests.helpers import small_config
 from tfnmt.training.batches import Batches, add_noise, bucket_lengths
-from tfnmt.training.examples import Examples, Sentences
+from tfnmt.training.cache import Sentences
+from tfnmt.training.examples import Examples
 from tfnmt.training.tasks import Task
 
 
@@ -24,8 +25,8 @@ def test_buckets_give_the_least_padding():
         return np.array(buckets)[np.searchsorted(buckets, lengths)].sum()
 
     choices = ([*shorter, lengths.max()] for shorter in combinations(np.unique(lengths)[:-1], 2))
-    assert padded(bucket_lengths(lengths, 3)) == min(map(padded, choices))
-    assert bucket_lengths(np.array([4, 4, 9]), 5) == [4, 9]
+    assert padded(bucket_lengths(np.bincount(lengths), 3)) == min(map(padded, choices))
+    assert bucket_lengths(np.bincount([4, 4, 9]), 5) == [4, 9]
 
 
 def test_batches_have_few_shapes_within_the_token_limit_and_keep_sentences_whole():
@@ -85,3 +86,14 @@ def test_noise_drops_a_tenth_and_moves_tokens_a_little():
     moved, _ = add_noise(ids, lengths, 0, 4, rng)
     assert np.abs(moved - ids).max() == 3
     assert (np.sort(moved[:, :20]) == ids[:, :20]).all()
+
+
+def test_the_shorter_side_of_a_batch_has_little_padding():
+    shorter = np.random.default_rng(0).integers(1, 8, 1024)
+    (first,), (second,) = examples("a", [7] * 1024).sides, examples("b", shorter).sides
+    pairs = Examples(Task(("a", "b"), (), ()), [first, second], np.arange(1024))
+    batches = Batches([pairs], small_config(), [])
+    drawn = [batches.draw()[1] for _ in range(32)]
+    assert max(np.ptp(batch.lengths[1]) for batch in drawn) <= 1
+    assert len({i for batch in drawn for i in batch.ids[0, :, 0]}) == 1024
+    assert np.diff([batch.lengths[1].min() for batch in drawn]).std() > 1

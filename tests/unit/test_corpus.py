@@ -2,13 +2,14 @@ import bz2
 import gzip
 import lzma
 import random
+import tracemalloc
 
 import pytest
 
-from tests.helpers import write_lines
+from tests.helpers import corpus_of, text_of, write_lines
 from tfnmt import TfnmtError
 from tfnmt.config import DataConfig
-from tfnmt.corpus import Corpus, read_splits
+from tfnmt.corpus import aligned, read_splits
 from tfnmt.corpus.splits import hold_out
 
 CLEAN = "Tür zu.\nGrüß dich!\n"
@@ -16,7 +17,7 @@ CLEAN = "Tür zu.\nGrüß dich!\n"
 
 def read(**files):
     (corpus,) = read_splits(DataConfig(train=[{"files": files}]), ["train"])["train"]
-    return corpus.columns
+    return text_of(corpus)
 
 
 @pytest.fixture
@@ -100,9 +101,7 @@ def test_missing_and_empty_files_are_named(saved, tmp_path):
 def overlapping_corpora(rng):
     numbers = {other: [rng.randrange(300) for _ in range(200)] for other in ("de", "fr")}
     return [
-        Corpus(
-            other, {code: [f"{code} {n}" for n in rows] for code in ("en", other)}, [("en", other)]
-        )
+        corpus_of({code: [f"{code} {n}" for n in rows] for code in ("en", other)}, [("en", other)])
         for other, rows in numbers.items()
     ]
 
@@ -122,8 +121,9 @@ def test_a_held_out_sentence_leaves_every_pair():
 
 def test_hold_out_ignores_the_order_of_lines():
     corpora = overlapping_corpora(random.Random(1))
-    backwards = [corpus.select(reversed(range(len(corpus)))) for corpus in corpora]
-    assert hold_out(corpora, 10)[1] == hold_out(backwards, 10)[1]
+    backwards = [corpus.only(reversed(list(corpus.rows()))) for corpus in corpora]
+    first, second = (list(map(text_of, hold_out(c, 10)[1])) for c in (corpora, backwards))
+    assert first == second
 
 
 def test_held_out_splits_are_disjoint_and_can_be_read_alone(tmp_path):
@@ -132,6 +132,35 @@ def test_held_out_splits_are_disjoint_and_can_be_read_alone(tmp_path):
     splits = read_splits(data, ["train", "valid", "test"])
     assert [len(corpus) for (corpus,) in splits.values()] == [38, 5, 7]
     assert len(sentences([corpus for (corpus,) in splits.values()])) == 100
-    assert read_splits(data, ["valid"]) == {"valid": splits["valid"]}
+    assert text_of(*read_splits(data, ["valid"])["valid"]) == text_of(*splits["valid"])
     with pytest.raises(TfnmtError, match="leaves nothing"):
         read_splits(DataConfig(train=data.train, hold_out={"valid": 50}), ["train"])
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.tsv", "a.jsonl", "a.tmx"])
+def test_a_corpus_is_not_held_in_memory(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(aligned, "_BLOCK", 10_000)
+    lines = [f"{number} {'wört ' * 200}." if number % 7 else "-" for number in range(4000)]
+    variants = '<tuv xml:lang="en"><seg>{0}</seg></tuv><tuv xml:lang="de"><seg>{0}</seg></tuv>'
+    shape = {
+        "a.txt": "{0}",
+        "a.tsv": "{0}\t{0}",
+        "a.jsonl": '{{"translation": {{"en": "{0}", "de": "{0}"}}}}',
+        "a.tmx": f"<tu>{variants}</tu>",
+    }[name]
+    rows = list(map(shape.format, lines))
+    path = write_lines(tmp_path / name, ["<tmx>", *rows, "</tmx>"] if name == "a.tmx" else rows)
+    entry = {"file": path, "languages": ["en", "de"]}
+    data = DataConfig(
+        train=[{"files": {"en": path, "de": path}} if name == "a.txt" else entry],
+        hold_out={"valid": 3},
+    )
+    read_splits(data, ["train"])  # loads what the readers import
+    tracemalloc.start()
+    splits = read_splits(data, ["train", "valid"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < path.stat().st_size / 5
+    (train,), (valid,) = splits.values()
+    held = set(valid.columns["en"])
+    assert text_of(train) == {c: [x for x in lines if x not in held] for c in ("en", "de")}

@@ -11,7 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from sacrebleu.dataset import DATASETS
 
-from tests.helpers import SHARED, needs_shared
+from tests.helpers import SHARED, needs_shared, text_of
 from tests.unit.test_formats import BOTH, DE, EN, opus, segments, tags
 from tfnmt import TfnmtError
 from tfnmt.config import CorpusConfig
@@ -62,12 +62,12 @@ def test_a_download_shows_progress_and_is_made_once(served, monkeypatch, capsys)
         monkeypatch.setitem(
             datasets.MULTI30K_SHA256, f"val.{code}.gz", hashlib.sha256(content).hexdigest()
         )
-    assert read("multi30k", ["en", "de"], "valid")[0].columns == BOTH
+    assert text_of(read("multi30k", ["en", "de"], "valid")[0]) == BOTH
     assert "100%" in capsys.readouterr().err
     for path in served.iterdir():
         path.unlink()
     config = CorpusConfig(dataset="multi30k", languages=["en", "de"], split="valid")
-    assert read_corpora(config, "test")[0].columns == BOTH
+    assert text_of(read_corpora(config, "test")[0]) == BOTH
 
 
 def test_a_wrong_checksum_is_refused_and_not_kept(served, tmp_path):
@@ -86,7 +86,7 @@ def test_local_files_come_first_even_unpacked(tmp_path, monkeypatch):
     (tmp_path / "multi30k").mkdir()
     (tmp_path / "multi30k/train.en").write_text("\n".join(EN))
     monkeypatch.setenv("TFNMT_DATA", str(tmp_path))
-    assert read("multi30k", ["en"], "train")[0].columns == {"en": EN}
+    assert text_of(read("multi30k", ["en"], "train")[0]) == {"en": EN}
     with pytest.raises(TfnmtError, match=r"has no tr\. It has cs, de, en, fr"):
         read("multi30k", ["en", "tr"], "train")
 
@@ -99,7 +99,7 @@ def test_setimes2_with_wmt16(served, monkeypatch, split, known):
     (served / "news.tgz").write_bytes(news)
     monkeypatch.setattr(DATASETS[known], "md5", [hashlib.md5(news).hexdigest()])
     for one in ("train", split):
-        assert read("setimes2", ["en", "tr"], one)[0].columns == {"en": EN, "tr": DE}
+        assert text_of(read("setimes2", ["en", "tr"], one)[0]) == {"en": EN, "tr": DE}
 
 
 def test_iwslt17_from_the_users_archive(tmp_path, caplog):
@@ -110,7 +110,7 @@ def test_iwslt17_from_the_users_archive(tmp_path, caplog):
     archive.write_bytes(tar({"texts/x/all.tgz": tar(inner)}))
     (train,) = read("iwslt17", ["en", "de"], "train", file=archive)
     (valid,) = read("iwslt17", ["en", "de"], "valid", file=archive, directions=["en-de"])
-    assert train.columns == valid.columns == BOTH
+    assert text_of(train) == text_of(valid) == BOTH
     assert (len(train.directions), valid.directions) == (2, [("en", "de")])
     assert "checksum differs" in caplog.text
     with pytest.raises(TfnmtError, match=r"does not hold IWSLT17\.TED\.tst2010"):
@@ -129,6 +129,6 @@ def test_the_real_files(monkeypatch):
         )
     (train,) = read("multi30k", ["en", "de"], "train")
     assert len(train) == 29_000
-    assert "\t" in train.columns["de"][7365]
+    assert "\t" in text_of(train)["de"][7365]
     assert [len(read("setimes2", ["en", "tr"], s)[0]) for s in ("valid", "test")] == [1001, 3000]
     assert len(read("iwslt17", ["en", "de", "nl", "it", "ro"], "valid")) == 20

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from tests.helpers import SHARED, needs_shared
+from tests.helpers import SHARED, needs_shared, text_of
 from tfnmt import TfnmtError
 from tfnmt.config import CorpusConfig
 from tfnmt.corpus.splits import read_corpora
@@ -16,7 +16,7 @@ BOTH = {"en": EN, "de": DE}
 
 
 def read(**config):
-    return read_corpora(CorpusConfig(**config), "train")[0].columns
+    return text_of(read_corpora(CorpusConfig(**config), "train")[0])
 
 
 def tmx(en="en", de="de", doctype="", pepper="pepper"):

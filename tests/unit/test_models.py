@@ -1,3 +1,4 @@
+import keras
 import keras_nlp
 import numpy as np
 import pytest
@@ -5,6 +6,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from tests.helpers import randomize, small_config
+from tfnmt.models.arithmetic import layer_norm
 from tfnmt.models.interface import shift_right
 from tfnmt.models.layers import Dropout, padding_bias
 from tfnmt.models.system import System
@@ -70,7 +72,8 @@ def test_the_decoder_block_equals_keras_nlps():
     )
     expected = twin(x, states, encoder_padding_mask=tf.sequence_mask(LENGTHS))
     source, bias = block.cross_attention.keys_values(states), padding_bias(LENGTHS, states)
-    assert_allclose(block(x, source, bias[:, None, None])[0].features, expected, atol=1e-4)
+    causal = tf.constant(np.triu(np.full((4, 4), -1e9, "float32"), 1))
+    assert_allclose(block(x, source, bias[:, None, None], causal)[0].features, expected, atol=1e-4)
 
 
 def test_cached_steps_equal_the_full_pass(pair):
@@ -154,3 +157,19 @@ def test_gru_dropout_has_nematuss_shapes():
 def test_dropout_keeps_the_mean():
     dropped = Dropout(tf.constant([0, 0]))(tf.ones([200, 200]), 0.25).numpy()
     assert_allclose([(dropped == 0).mean(), dropped.mean()], [0.25, 1], atol=0.01)
+
+
+def test_layer_norm_and_its_own_gradient_equal_kerass():
+    x, weights = (tf.random.stateless_normal([5, 8], [0, n]) for n in (0, 1))
+    gain, bias = tf.Variable(weights[0]), tf.Variable(weights[1])
+
+    def with_gradients(function):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = function(x, gain + 0, bias + 0)
+            loss = tf.reduce_sum(y * weights)
+        return y, *tape.gradient(loss, [x, gain, bias])
+
+    theirs = with_gradients(lambda *a: keras.ops.layer_normalization(*a, epsilon=1e-5))
+    for found, expected in zip(with_gradients(layer_norm), theirs, strict=True):
+        assert_allclose(found, expected, atol=1e-4)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from tests.helpers import log_softmax, randomize, small_config
 from tfnmt.models.system import System
-from tfnmt.search import beam_search
+from tfnmt.search import _best_extensions, beam_search
 from tfnmt.text import EOS
 
 WORDS = [3, 4, 5]
@@ -96,3 +96,30 @@ def test_a_decoder_that_never_ends_is_stopped(search):
     finally:
         search.decoder.output_bias.assign(bias)
     assert [len(hypotheses[0][0]) for hypotheses in found] == [5, 8, 6]
+
+
+def test_the_best_extensions_are_found_among_many_symbols():
+    rng = np.random.default_rng(0)
+    scores, log_probs = (rng.normal(size=s).astype("float32") for s in [(9, 5), (9, 5, 640)])
+    log_probs[0, 2, 130:135] += 9  # all in one group
+    totals = (scores[..., None] + log_probs).reshape(9, -1)
+    places = np.argsort(-totals)[:, :5]
+    found, origins, symbols = _best_extensions(tf.constant(scores), tf.constant(log_probs))
+    assert_allclose(found, np.take_along_axis(totals, places, 1))
+    assert (np.array([origins, symbols]) == np.divmod(places, 640)).all()
+
+
+def test_each_hypothesis_has_its_own_attention(search):
+    found = search._search(
+        search.decoder,
+        STATES,
+        tf.constant(LENGTHS),
+        allowed=tf.constant([np.isin(range(SIZE), [EOS, *WORDS]).tolist()] * 3),
+        beam=tf.constant([4] * 3),
+        caps=tf.constant([3, 7, 5]),
+        length_penalty=tf.constant(1.0),
+    )
+    for slot in range(4):
+        forced = search.decoder(found.ids[:, slot], STATES, tf.constant(LENGTHS)).attention
+        real = tf.sequence_mask(found.lengths[:, slot], forced.shape[1])
+        assert_allclose(found.attention[:, slot][real], forced[real], atol=1e-4)

@@ -5,11 +5,11 @@ import pytest
 import sentencepiece
 import tensorflow as tf
 
-from tests.helpers import PHRASES, small_config
+from tests.helpers import PHRASES, encode, small_config
 from tfnmt import TfnmtError
 from tfnmt.corpus.lines import clean
 from tfnmt.text import UNK
-from tfnmt.text.lexicon import Lexicon
+from tfnmt.text.lexicon import Lexicon, distinct_sample
 from tfnmt.text.multilingual import force_target
 from tfnmt.text.vocabulary import clean_in_graph
 
@@ -26,7 +26,7 @@ def learn(folder, settings=None, more=()):
 
 
 def round_trip(lexicon, language, sentences):
-    ids = tf.RaggedTensor.from_row_lengths(*lexicon.encode(language, sentences))
+    ids = tf.RaggedTensor.from_row_lengths(*encode(lexicon, language, sentences))
     texts = lexicon.vocabulary(language).decode(ids).numpy()
     return [lexicon.pipeline(language).restore(text.decode()) for text in texts]
 
@@ -50,7 +50,7 @@ def test_the_graph_tokenises_as_sentencepiece_does(tmp_path):
     lexicon = learn(tmp_path)
     processor = sentencepiece.SentencePieceProcessor(str(tmp_path / "de/sentencepiece.model"))
     sentence = "Meine Schwester quält 日本."
-    assert lexicon.encode("de", [sentence])[0].tolist() == processor.encode(sentence)
+    assert encode(lexicon, "de", [sentence])[0].tolist() == processor.encode(sentence)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_the_graph_tokenises_as_sentencepiece_does(tmp_path):
 def test_text_never_yields_a_control_id(tmp_path, settings):
     sentences = [f"The {word} table" for word in LOOKALIKES]
     lexicon = learn(tmp_path, settings, sentences * 30)
-    ids, _ = lexicon.encode("en", sentences)
+    ids, _ = encode(lexicon, "en", sentences)
     assert ids.min() > UNK and ids.max() < lexicon.vocabulary("en").first_tag
     unspaced = [text.replace(" ", "") for text in round_trip(lexicon, "en", sentences)]
     assert unspaced == [text.replace(" ", "") for text in sentences]
@@ -100,13 +100,13 @@ def test_tokenized_text_stays_as_it_is(tmp_path):
 def test_without_merges_the_commonest_words_are_the_vocabulary(tmp_path):
     lexicon = learn(tmp_path, TOKENIZED | {"text.merges": 0, "text.vocabulary_size": 20})
     assert lexicon.vocabulary("en").size == 20
-    ids, _ = lexicon.encode("en", ["a unheard"])
+    ids, _ = encode(lexicon, "en", ["a unheard"])
     assert ids.tolist() == [UNK + 1, UNK]
 
 
 def test_language_coding_parts_words_but_not_punctuation(tmp_path):
     lexicon = learn(tmp_path, {"text.kind": "moses"} | CODED)
-    (en, _), (de, _) = (lexicon.encode(code, ["in ."]) for code in ("en", "de"))
+    (en, _), (de, _) = (encode(lexicon, code, ["in ."]) for code in ("en", "de"))
     assert (en == de).tolist() == [False, True]
     vocabulary = lexicon.vocabulary("de")
     german = tf.constant([vocabulary.index("de")])
@@ -126,3 +126,12 @@ def test_target_forcing(both_ends, expected):
     arrays = map(tf.constant, ([[5, 6, 0], [7, 0, 0]], [3, 2], [90, 91]))
     ids, lengths = map(np.array, force_target(*arrays, both_ends=both_ends))
     assert [row[:length].tolist() for row, length in zip(ids, lengths, strict=True)] == expected
+
+
+def test_a_sample_has_distinct_sentences_from_the_whole_text_however_often_they_come():
+    assert distinct_sample(["b", "", "a", "b"], 2) == ["b", "a"]
+    lines = [f"line {number}" for number in range(10_000)]
+    sample = distinct_sample(lines, 1000)
+    assert 700 < len(sample) <= 1000
+    assert 0.4 < np.mean([int(line.split()[1]) < 5000 for line in sample]) < 0.6
+    assert distinct_sample(lines[:10] * 50 + lines, 1000) == sample

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from tfnmt.cli import commands
-from tfnmt.errors import TfnmtError
+from tfnmt.errors import TfnmtError, WorkerLost
 
 
 class _StandardError(logging.Handler):
@@ -41,6 +41,10 @@ def _run(app: typer.Typer) -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
         app()
+    except WorkerLost as error:
+        log.warning("%s Starting again from the newest checkpoint.", error)
+        sys.stderr.flush()
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     except (TfnmtError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -9,7 +9,17 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 import tfnmt
-from tfnmt.cli.options import BatchSize, Beam, Checkpoint, LengthPenalty, Model, Run, Source, Target
+from tfnmt.cli.options import (
+    Assignments,
+    BatchSize,
+    Beam,
+    Checkpoint,
+    LengthPenalty,
+    Model,
+    Run,
+    Source,
+    Target,
+)
 from tfnmt.config import parse_assignment
 from tfnmt.corpus.lines import decode_lines, read_lines, require_aligned
 from tfnmt.storage import atomic_file
@@ -43,12 +53,15 @@ def demo(
 def train(
     config: Annotated[Path, Argument(metavar="CONFIG", help="A YAML file.")],
     run: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the config.")
+    assignments: Assignments = None,
+    init_from: Annotated[
+        Path | None, Option(metavar="RUN", help="Start from this run's model and weights.")
     ] = None,
+    checkpoint: Checkpoint = None,
 ) -> None:
     """Train a system, or resume an unfinished run."""
-    tfnmt.train(config, run, dict(map(parse_assignment, assignments or [])))
+    overrides = dict(map(parse_assignment, assignments or []))
+    tfnmt.train(config, run, overrides, init_from=init_from, checkpoint=checkpoint or "best")
 
 
 def translate(

@@ -19,3 +19,6 @@ LengthPenalty = Annotated[
     float | None, Option(help="Rank by score / length ** this. Default: search.length_penalty.")
 ]
 BatchSize = Annotated[int, Option(min=1, help="Sentences in a batch.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the config.")
+]

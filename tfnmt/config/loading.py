@@ -101,9 +101,10 @@ def read_settings(
     return Settings(tree, path.parent.resolve(), str(path))
 
 
-def resolve(settings: Settings) -> Config:
-    """Validate the settings and fill in every default."""
-    tree = copy.deepcopy(settings.tree)
+def resolve(settings: Settings, inherited: Mapping[str, Any] | None = None) -> Config:
+    """Validate the settings and fill in the rest: from dotted keys `inherited`, or defaults."""
+    tree, inherited = copy.deepcopy(settings.tree), inherited or {}
+    assign(tree, inherited, replace=False)
 
     def validated() -> Config:
         try:
@@ -113,10 +114,10 @@ def resolve(settings: Settings) -> Config:
 
     assign(tree, SIZES[validated().model.size], replace=False)
     derived = derived_defaults(validated())
-    given = settings.given()
+    given = {*settings.given(), *inherited}
     assign(tree, {key: value for key, value in derived.items() if key not in given})
     config = validated()
-    if problems := list(conflicts(config)):
+    if problems := list(conflicts(config, inherited)):
         raise _refusal(settings, problems)
     return config
 

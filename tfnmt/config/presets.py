@@ -1,6 +1,6 @@
 """Defaults that depend on other keys, and rules that span several keys."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from tfnmt.config.schema import Config
@@ -54,15 +54,13 @@ def derived_defaults(config: Config) -> dict[str, Any]:
         defaults["text.merges"] = 2 * config.text.merges
     if config.objective.distance in ("correlation", "maximum"):
         defaults["objective.distance_weight"] = 1.0  # as in Escolano et al.
-    if "gru" in model.architectures:  # padding costs a time loop more, and a CPU compiles nothing
-        defaults["train.buckets"] = 12
     if model.architectures == {"gru"}:
         defaults["model.width"] = 2 * model.gru.state
     return defaults
 
 
-def conflicts(config: Config) -> Iterator[str]:
-    """Settings that are valid alone but not together."""
+def conflicts(config: Config, inherited: Container[str]) -> Iterator[str]:
+    """Settings that are valid alone but not together. `inherited` keys are a parent run's."""
     model, text = config.model, config.text
     if "transformer" in model.architectures and model.width % model.transformer.heads:
         yield (
@@ -84,4 +82,7 @@ def conflicts(config: Config) -> Iterator[str]:
     if config.data.train:
         for key, chosen in (("encoders", model.encoders), ("decoders", model.decoders)):
             for language in sorted(set(chosen) - set(config.data.languages)):
-                yield f"model.{key} names {language}, which is not in data.train"
+                if f"model.{key}.{language}" not in inherited:
+                    yield f"model.{key} names {language}, which is not in data.train"
+    if config.train.profile != sorted(config.train.profile):
+        yield f"train.profile is the first and the last step to trace, not {config.train.profile}"

@@ -1,5 +1,6 @@
 """The keys of a config. Defaults that depend on other keys are in `presets`."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -98,7 +99,7 @@ class TrainConfig(Section):
     seed: int = Field(default=1, ge=0, lt=2**31)
     batch_tokens: PositiveInt = 1024
     accumulate: PositiveInt = 1
-    buckets: int = Field(default=5, ge=1, le=64)
+    buckets: int | None = Field(default=None, ge=1, le=64)  # a run stores the number chosen
     max_length: int = Field(default=100, ge=1, le=4096)
     optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: PositiveFloat = 1e-2
@@ -116,6 +117,12 @@ class TrainConfig(Section):
     log_every: PositiveInt = 25
     replicas: PositiveInt | None = None
     xla: Literal["auto"] | bool = "auto"
+    precision: Literal["float32", "bfloat16"] = "float32"
+    profile: list[PositiveInt] = Field(default=[], max_length=2)
+    freeze: list[str] = []
+
+    def frozen(self, module: str) -> bool:
+        return any(fnmatchcase(module.lower(), pattern.lower()) for pattern in self.freeze)
 
 
 class SearchConfig(Section):

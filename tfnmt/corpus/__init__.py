@@ -1,6 +1,6 @@
 """Files and downloads to aligned sentences."""
 
-from tfnmt.corpus.aligned import Corpus
+from tfnmt.corpus.aligned import Corpus, Outline
 from tfnmt.corpus.splits import Split, read_splits
 
-__all__ = ["Corpus", "Split", "read_splits"]
+__all__ = ["Corpus", "Outline", "Split", "read_splits"]

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tfnmt.config.data import Format
-from tfnmt.corpus.aligned import Columns
+from tfnmt.corpus.aligned import Column, Columns
 from tfnmt.corpus.labels import require_label
-from tfnmt.corpus.lines import COMPRESSIONS, decode_lines, open_bytes, read_lines, require_aligned
+from tfnmt.corpus.lines import COMPRESSIONS, decode_lines, open_bytes, require_aligned, stream_lines
 from tfnmt.corpus.markup import read_segments, read_tmx
 from tfnmt.corpus.tables import read_jsonl, read_tsv
 from tfnmt.errors import TfnmtError
@@ -50,9 +50,9 @@ def read_sides(files: dict[str, Path], stated: Format | None = None) -> Columns:
         if formats[code] == "segments":
             columns |= read_segments({code: path})
         elif formats[code] == "tags":
-            columns[code] = [line for line in read_lines(path) if not _METADATA.match(line)]
+            columns[code] = Column(line for line in stream_lines(path) if not _METADATA.match(line))
         else:
-            columns[code] = read_lines(path)
+            columns[code] = Column(stream_lines(path))
     require_aligned({str(files[code]): len(column) for code, column in columns.items()})
     return columns
 
@@ -71,7 +71,7 @@ def read_opus(path: Path, languages: list[str]) -> Columns:
             member = members[require_label(code, endings, str(path))]
             name = f"{member} in {path}"
             with archive.open(member) as side:
-                columns[code] = list(decode_lines(side, name))
+                columns[code] = Column(decode_lines(side, name))
             counts[name] = len(columns[code])
     require_aligned(counts)
     return columns

@@ -1,11 +1,11 @@
 """Finding a config's language among the labels that a file uses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from babel import Locale, UnknownLocaleError
 
-from tfnmt.corpus.aligned import Columns
+from tfnmt.corpus.aligned import Columns, columns_of
 from tfnmt.errors import TfnmtError
 
 
@@ -45,11 +45,16 @@ def require_label(code: str, labels: Sequence[str], place: str) -> int:
     return index
 
 
-def align_units(units: Sequence[dict[str, str]], languages: list[str], name: str) -> Columns:
-    """Columns from units that hold text by label. A unit that lacks a language gives a blank."""
-    units = [{_spelled(label): text for label, text in unit.items()} for unit in units]
-    labels = sorted({label for unit in units for label in unit})
-    chosen = {code: labels[require_label(code, labels, name)] for code in languages}
-    if len(set(chosen.values())) < len(chosen):
+def align_units(
+    read: Callable[[], Iterable[dict[str, str]]], languages: list[str], name: str
+) -> Columns:
+    """Columns from units that hold text by label. A unit that lacks a language gives a blank.
+
+    The units are read twice, since the choice of labels depends on all of them.
+    """
+    labels = sorted(set(map(_spelled, {label for unit in read() for label in unit})))
+    chosen = [labels[require_label(code, labels, name)] for code in languages]
+    if len(set(chosen)) < len(chosen):
         raise TfnmtError(f"{name} does not tell {' and '.join(languages)} apart.")
-    return {code: [unit.get(label, "") for unit in units] for code, label in chosen.items()}
+    units = ({_spelled(label): text for label, text in unit.items()} for unit in read())
+    return columns_of(languages, ([unit.get(label, "") for label in chosen] for unit in units))

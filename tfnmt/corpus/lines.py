@@ -64,9 +64,13 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise TfnmtError(f"Cannot read {path}: {reason}.") from None
 
 
-def read_lines(path: Path) -> list[str]:
+def stream_lines(path: Path) -> Iterator[str]:
     with open_bytes(path) as stream:
-        return list(decode_lines(stream, str(path)))
+        yield from decode_lines(stream, str(path))
+
+
+def read_lines(path: Path) -> list[str]:
+    return list(stream_lines(path))
 
 
 def require_aligned(counts: dict[str, int], unit: str = "lines") -> None:

@@ -2,11 +2,13 @@
 
 import html
 import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from lxml import etree
 
-from tfnmt.corpus.aligned import Columns
+from tfnmt.corpus.aligned import Column, Columns
 from tfnmt.corpus.labels import align_units
 from tfnmt.corpus.lines import open_bytes, read_lines, require_aligned
 from tfnmt.errors import TfnmtError
@@ -74,7 +76,7 @@ def read_segments(files: dict[str, Path]) -> Columns:
                     f"{files[code]} lacks segment {segment} of document {document}, which "
                     f"{files[first]} has."
                 )
-    return {code: [side[key] for key in sides[first]] for code, side in sides.items()}
+    return {code: Column(side[key] for key in sides[first]) for code, side in sides.items()}
 
 
 def _translation_unit(element: etree._Element, path: Path) -> dict[str, str]:
@@ -91,19 +93,22 @@ def _translation_unit(element: etree._Element, path: Path) -> dict[str, str]:
     }
 
 
-def read_tmx(path: Path, languages: list[str]) -> Columns:
-    """Translation memories. Inline formatting codes are left out."""
-    units = []
+def _translation_units(path: Path) -> Iterator[dict[str, str]]:
     with open_bytes(path) as stream:
         parser = etree.iterparse(
             stream, tag="{*}tu", resolve_entities=False, no_network=True, load_dtd=False
         )
         try:
             for _, element in parser:
-                units.append(_translation_unit(element, path))
-                element.clear()
+                yield _translation_unit(element, path)
+                while element.getprevious() is not None:  # the tree must not grow
+                    del element.getparent()[0]
         except etree.XMLSyntaxError as error:
             raise TfnmtError(
                 f"{path}, line {error.lineno}: not well-formed XML: {error.msg}"
             ) from None
-    return align_units(units, languages, str(path))
+
+
+def read_tmx(path: Path, languages: list[str]) -> Columns:
+    """Translation memories. Inline formatting codes are left out."""
+    return align_units(partial(_translation_units, path), languages, str(path))

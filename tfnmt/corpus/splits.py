@@ -3,14 +3,12 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 from tfnmt.config import CorpusConfig, DataConfig
-from tfnmt.corpus.aligned import Corpus
+from tfnmt.corpus.aligned import Corpus, Row
 from tfnmt.corpus.datasets import read_dataset
 from tfnmt.corpus.formats import read_file, read_sides
-from tfnmt.corpus.lines import clean
 from tfnmt.errors import TfnmtError
 
 log = logging.getLogger(__name__)
@@ -28,15 +26,11 @@ def read_corpora(config: CorpusConfig, split: Split) -> list[Corpus]:
     else:
         name = ", ".join(map(str, config.files.values()))
         corpora = [Corpus(name, read_sides(config.files, config.format), config.pairs())]
-    return [_cleaned(corpus) for corpus in corpora]
-
-
-def _cleaned(corpus: Corpus) -> Corpus:
-    columns = {code: list(map(clean, column)) for code, column in corpus.columns.items()}
-    for code, column in columns.items():
-        if not any(column):
-            raise TfnmtError(f"There is no {code} text in {corpus.name}.")
-    return replace(corpus, columns=columns)
+    for corpus in corpora:
+        for code, column in corpus.columns.items():
+            if not any(column):
+                raise TfnmtError(f"There is no {code} text in {corpus.name}.")
+    return corpora
 
 
 def read_splits(data: DataConfig, wanted: Sequence[Split]) -> dict[Split, list[Corpus]]:
@@ -57,9 +51,17 @@ def read_splits(data: DataConfig, wanted: Sequence[Split]) -> dict[Split, list[C
     return {split: splits[split] for split in wanted}
 
 
-def _sentences(corpus: Corpus) -> list[list[Sentence]]:
-    rows = zip(*corpus.columns.values(), strict=True)
-    return [list(zip(corpus.columns, row, strict=True)) for row in rows]
+def _sentences(corpus: Corpus, row: Row) -> list[Sentence]:
+    return list(zip(corpus.columns, row, strict=True))
+
+
+def _lowest_hashes(corpus: Corpus, count: int) -> list[Row]:
+    lowest: dict[bytes, Row] = {}
+    for row in filter(all, corpus.rows()):
+        lowest[hashlib.sha256(repr(sorted(_sentences(corpus, row))).encode()).digest()] = row
+        if len(lowest) > 2 * count:
+            lowest = dict(sorted(lowest.items())[:count])
+    return [lowest[digest] for digest in sorted(lowest)[:count]]
 
 
 def hold_out(corpora: list[Corpus], count: int) -> tuple[list[Corpus], list[Corpus]]:
@@ -68,17 +70,10 @@ def hold_out(corpora: list[Corpus], count: int) -> tuple[list[Corpus], list[Corp
     A sentence that is taken leaves every corpus, whatever it is paired with there. Rows are
     chosen by a hash of their text, so neither a seed nor the order of lines changes the choice.
     """
-    held = []
-    for corpus in (corpus for corpus in corpora if corpus.directions):
-        rows = {
-            hashlib.sha256(repr(sorted(row)).encode()).digest(): index
-            for index, row in enumerate(_sentences(corpus))
-            if all(text for _, text in row)
-        }
-        held.append(corpus.select(rows[digest] for digest in sorted(rows)[:count]))
-    taken = {sentence for corpus in held for row in _sentences(corpus) for sentence in row}
+    held = [corpus.only(_lowest_hashes(corpus, count)) for corpus in corpora if corpus.directions]
+    taken = {one for corpus in held for row in corpus.rows() for one in _sentences(corpus, row)}
     remaining = [
-        corpus.select(i for i, row in enumerate(_sentences(corpus)) if taken.isdisjoint(row))
+        corpus.only(row for row in corpus.rows() if taken.isdisjoint(_sentences(corpus, row)))
         for corpus in corpora
     ]
     for corpus in remaining:

@@ -11,6 +11,7 @@ import tensorflow as tf
 from numpy.random import Generator
 
 from tfnmt.config import GruConfig, ModelConfig
+from tfnmt.models.arithmetic import matmul, project, shape_of
 from tfnmt.models.interface import (
     ContextEdit,
     Decoded,
@@ -30,8 +31,6 @@ from tfnmt.models.layers import (
     masked,
     mean_pool,
     padding_bias,
-    project,
-    shape_of,
 )
 
 
@@ -187,7 +186,7 @@ class GruDecoder(Decoder):
         """Context vectors [batch, n, width] and weights [batch, n, time] for `n` states."""
         hidden = tf.tanh(memory.keys + self.query(state)[:, :, None])
         weights = tf.nn.softmax(tf.squeeze(project(hidden, self.energy), -1) + memory.bias)
-        return tf.matmul(weights, memory.annotations), weights
+        return matmul(weights, memory.annotations), weights
 
     def conditional_gru(
         self, x: Projected, state: tf.Tensor, memory: Memory, keep: _Masks, edit: ContextEdit
@@ -255,6 +254,9 @@ class GruDecoder(Decoder):
         x = self.first.read(embedded)
         state, weights, context = self.conditional_gru(x, cache, memory, _Masks(), edit)
         return Decoded(self.readout(state, embedded, context, NO_DROPOUT), weights, context), state
+
+    def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
+        return tf.gather(cache, origins, batch_dims=1)
 
     def _embed(self, previous: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
         """Nematus has no BOS: the first word follows the zero vector."""

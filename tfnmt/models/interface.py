@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.models.layers import MASKED, NO_DROPOUT, Dropout, Layer, project
+from tfnmt.models.arithmetic import project
+from tfnmt.models.layers import MASKED, NO_DROPOUT, Dropout, Layer
 from tfnmt.text import BOS
 
 Nest = Any  # tensors, in any nesting of lists and tuples
@@ -33,7 +34,7 @@ class OutputLayer(NamedTuple):
     real: tf.Tensor  # [table size]; 0 at spare rows
 
     def logits(self, features: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(project(features, self.table, transpose=True), self.bias)
+        return project(features, self.table, self.bias, transpose=True)
 
 
 class Encoder(Layer):
@@ -69,8 +70,8 @@ class Decoder(Layer):
     def start(self, states: tf.Tensor, lengths: tf.Tensor, beam: tf.Tensor) -> tuple[Nest, Nest]:
         """The memory and the first cache.
 
-        The memory is [batch, ...], fixed, and common to a sentence's hypotheses. The cache is
-        [batch, beam, ...], and may grow at each step along the axes that have size 0 at first.
+        Both are [batch, ...]. The memory is fixed, and common to a sentence's hypotheses. The
+        cache may grow at each step along the axes that have size 0 at first.
         """
         raise NotImplementedError
 
@@ -83,6 +84,10 @@ class Decoder(Layer):
         edit: ContextEdit = tf.identity,
     ) -> tuple[Decoded, Nest]:
         """Predict the symbol at `position` from `previous` [batch, beam], which is BOS at 0."""
+        raise NotImplementedError
+
+    def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
+        """The cache in which hypothesis j of sentence i goes on from `origins`[i, j]."""
         raise NotImplementedError
 
     def output_layer(self, size: int | tf.Tensor) -> OutputLayer:

@@ -9,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.random import Generator
 
+from tfnmt.models.arithmetic import by_rows, layer_norm, project, shape_of
+
 # Finite, so that a row which is masked throughout gives no NaN.
 MASKED = -1e9
 
@@ -28,18 +30,6 @@ def glorot(rng: Generator, inputs: int, outputs: int) -> np.ndarray:
     return rng.uniform(-limit, limit, (inputs, outputs))
 
 
-def project(x: tf.Tensor, matrix: tf.Tensor, *, transpose: bool = False) -> tf.Tensor:
-    """x·matrix over the last axis, as one two-dimensional product."""
-    flat = tf.matmul(tf.reshape(x, [-1, x.shape[-1]]), matrix, transpose_b=transpose)
-    return tf.reshape(flat, [*shape_of(x)[:-1], flat.shape[-1]])
-
-
-def shape_of(x: tf.Tensor) -> list[int | tf.Tensor]:
-    """The shape, with a Python number wherever the size is known while tracing."""
-    dynamic = tf.shape(x)
-    return [dynamic[axis] if size is None else size for axis, size in enumerate(x.shape)]
-
-
 class Linear(Layer):
     def __init__(self, name: str, kernel: np.ndarray, *, bias: bool = True) -> None:
         super().__init__(name)
@@ -47,22 +37,18 @@ class Linear(Layer):
         self.bias = self.weight("bias", np.zeros(kernel.shape[1])) if bias else None
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        y = project(x, self.kernel)
-        return y if self.bias is None else tf.nn.bias_add(y, self.bias)
+        return project(x, self.kernel, self.bias)
 
 
 class LayerNorm(Layer):
-    EPSILON = 1e-5
-
     def __init__(self, name: str, width: int) -> None:
         super().__init__(name)
         self.gain = self.weight("gain", np.ones(width))
         self.bias = self.weight("bias", np.zeros(width))
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        centred = x - tf.reduce_mean(x, -1, keepdims=True)
-        variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
-        return centred * tf.math.rsqrt(variance + self.EPSILON) * self.gain + self.bias
+        gain, bias = tf.convert_to_tensor(self.gain), tf.convert_to_tensor(self.bias)
+        return by_rows(lambda rows: layer_norm(rows, gain, bias), x)
 
 
 class Dropout:
@@ -80,8 +66,20 @@ class Dropout:
         if self._seed is None or not rate:
             return None
         self._uses += 1
-        seed = tf.random.experimental.stateless_fold_in(self._seed, self._uses)
-        return tf.cast(tf.random.stateless_uniform(shape, seed) >= rate, tf.float32) / (1 - rate)
+        # Random bits are dear, so a unit gets one byte. A further byte rounds the threshold up or
+        # down, which keeps the expected rate exact.
+        count = tf.reduce_prod(shape)
+        words = tf.raw_ops.StatelessRandomUniformFullIntV2(
+            shape=[count // 4 + 1],
+            key=tf.reshape(tf.bitcast(self._seed, tf.uint64), [1]),
+            counter=tf.constant([0, self._uses], tf.uint64),
+            alg=tf.random.Algorithm.PHILOX.value,
+            dtype=tf.uint32,
+        )
+        draws = tf.reshape(tf.bitcast(words, tf.uint8), [-1])
+        threshold = tf.floor(rate * 256 + tf.cast(draws[-1], tf.float32) / 256)
+        kept = tf.cast(tf.reshape(draws[:count], shape), tf.float32) >= threshold
+        return tf.cast(kept, tf.float32) * (1 / (1 - rate))
 
     def __call__(self, x: tf.Tensor, rate: float) -> tf.Tensor:
         return masked(x, self.mask(shape_of(x), rate))

@@ -11,6 +11,7 @@ import tensorflow as tf
 from numpy.random import Generator
 
 from tfnmt.config import ModelConfig
+from tfnmt.models.arithmetic import by_rows, matmul, project, shape_of
 from tfnmt.models.interface import (
     ContextEdit,
     Decoded,
@@ -29,22 +30,30 @@ from tfnmt.models.layers import (
     Linear,
     glorot,
     padding_bias,
-    shape_of,
 )
 
 
 class KeysValues(NamedTuple):
-    keys: tf.Tensor  # [..., heads, time, width / heads]
+    keys: tf.Tensor  # [batch, heads, time, width / heads]
     values: tf.Tensor
 
 
-def scaled_dot_product_attention(
-    queries: tf.Tensor, source: KeysValues, bias: tf.Tensor | float
+class Cache(NamedTuple):
+    """Keys and values stay where they were computed, so that reordering a beam moves none.
+
+    Their time axis holds every hypothesis of every step, and `lineage` hides the unrelated ones.
+    """
+
+    pasts: list[KeysValues]  # for each block
+    lineage: tf.Tensor  # [batch, beam, steps × beam]: 0 at a hypothesis's ancestors, else MASKED
+
+
+def dot_product_attention(
+    queries: tf.Tensor, source: KeysValues, bias: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The attended values [..., heads, n, width / heads] and weights [..., heads, n, time]."""
-    scores = tf.matmul(queries * queries.shape[-1] ** -0.5, source.keys, transpose_b=True)
-    weights = tf.nn.softmax(scores + bias)
-    return tf.matmul(weights, source.values), weights
+    """The attended values [batch, heads, n, width / heads] and weights [batch, heads, n, time]."""
+    weights = tf.nn.softmax(matmul(queries, source.keys, transpose_b=True) + bias)
+    return matmul(weights, source.values), weights
 
 
 class Attention(Layer):
@@ -58,34 +67,44 @@ class Attention(Layer):
             for part, gain in (("query", 0.7), ("key", 0.7), ("value", 0.7), ("out", 1.0))
         )
 
-    def split(self, x: tf.Tensor) -> tf.Tensor:
-        """[batch, n, width] to [batch, heads, n, depth]."""
-        return tf.transpose(tf.reshape(x, [*shape_of(x)[:2], self.heads, self.depth]), [0, 2, 1, 3])
+    def _heads(self, x: tf.Tensor, *layers: Linear) -> list[tf.Tensor]:
+        """Each layer's projection [batch, heads, n, depth] of `x`, all in one product.
 
-    def keys_values(self, x: tf.Tensor) -> KeysValues:
-        return KeysValues(self.split(self.key(x)), self.split(self.value(x)))
+        Queries come scaled by 1 / √depth.
+        """
+        parts = [
+            [w * self.depth**-0.5 if layer is self.query else w for w in (layer.kernel, layer.bias)]
+            for layer in layers
+        ]
+        kernel, bias = (tf.concat(list(column), -1) for column in zip(*parts, strict=True))
+        rows = project(tf.reshape(x, [-1, self.width]), kernel, bias)
+        apart = tf.reshape(rows, [*shape_of(x)[:2], len(layers), self.heads, self.depth])
+        return tf.unstack(tf.transpose(apart, [2, 0, 3, 1, 4]))
+
+    def _attend(
+        self, queries: tf.Tensor, source: KeysValues, bias: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        attended, weights = dot_product_attention(queries, source, bias)
+        joined = tf.transpose(attended, [0, 2, 1, 3])
+        return self.out(tf.reshape(joined, [*shape_of(joined)[:2], self.width])), weights
+
+    def keys_values(self, states: tf.Tensor) -> KeysValues:
+        return KeysValues(*self._heads(states, self.key, self.value))
 
     def call(
         self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Attend from normalised `x` [batch, n, width]. Gives the output, and the weights."""
-        attended, weights = scaled_dot_product_attention(self.split(self.query(x)), source, bias)
-        return self.out(tf.reshape(tf.transpose(attended, [0, 2, 1, 3]), shape_of(x))), weights
+        """Attend from `x` [batch, n, width]. Gives the output, and the weights."""
+        return self._attend(self._heads(self.norm(x), self.query)[0], source, bias)
 
-    def to_self(self, x: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-        x = self.norm(x)
-        return self(x, self.keys_values(x), bias)[0]
-
-    def to_past(self, x: tf.Tensor, past: KeysValues) -> tuple[tf.Tensor, KeysValues]:
-        """One step of causal self-attention for `x` [batch, beam, width], and the longer past."""
-        x = self.norm(x)
-        shape = [*shape_of(x)[:2], self.heads, 1, self.depth]
-        past = KeysValues(
-            tf.concat([past.keys, tf.reshape(self.key(x), shape)], -2),
-            tf.concat([past.values, tf.reshape(self.value(x), shape)], -2),
-        )
-        attended, _ = scaled_dot_product_attention(tf.reshape(self.query(x), shape), past, 0.0)
-        return self.out(tf.reshape(attended, shape_of(x))), past
+    def to_self(
+        self, x: tf.Tensor, bias: tf.Tensor, past: KeysValues | None = None
+    ) -> tuple[tf.Tensor, KeysValues]:
+        """Attend to `past` followed by `x` itself. Gives the output, and those keys and values."""
+        queries, *own = self._heads(self.norm(x), self.query, self.key, self.value)
+        if past is not None:
+            own = [tf.concat(pair, 2) for pair in zip(past, own, strict=True)]
+        return self._attend(queries, KeysValues(*own), bias)[0], KeysValues(*own)
 
 
 class FeedForward(Layer):
@@ -97,7 +116,7 @@ class FeedForward(Layer):
         self.out = Linear(f"{name}.out", glorot(rng, inner, width))
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        return self.out(tf.nn.relu(self.inner(self.norm(x))))
+        return by_rows(lambda rows: self.out(tf.nn.relu(self.inner(self.norm(rows)))), x)
 
 
 class EncoderBlock(Layer):
@@ -108,7 +127,7 @@ class EncoderBlock(Layer):
         self.feed_forward = FeedForward(f"{name}.feed_forward", config, rng)
 
     def call(self, x: tf.Tensor, bias: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
-        x += dropout(self.self_attention.to_self(x, bias), self.rate)
+        x += dropout(self.self_attention.to_self(x, bias)[0], self.rate)
         return x + dropout(self.feed_forward(x), self.rate)
 
 
@@ -125,18 +144,15 @@ class DecoderBlock(Layer):
         x: tf.Tensor,
         source: KeysValues,
         bias: tf.Tensor,
+        own_bias: tf.Tensor,
         past: KeysValues | None = None,
         dropout: Dropout = NO_DROPOUT,
         edit: ContextEdit = tf.identity,
-    ) -> tuple[Decoded, KeysValues | None]:
+    ) -> tuple[Decoded, KeysValues]:
         """A whole target [batch, time, width] or, given `past`, one step [batch, beam, width]."""
-        if past is None:
-            time = tf.range(shape_of(x)[1])
-            attended = self.self_attention.to_self(x, tf.where(time > time[:, None], MASKED, 0.0))
-        else:
-            attended, past = self.self_attention.to_past(x, past)
+        attended, past = self.self_attention.to_self(x, own_bias, past)
         x += dropout(attended, self.rate)
-        contexts, weights = self.cross_attention(self.cross_attention.norm(x), source, bias)
+        contexts, weights = self.cross_attention(x, source, bias)
         contexts = edit(contexts)
         x += dropout(contexts, self.rate)
         x += dropout(self.feed_forward(x), self.rate)
@@ -207,13 +223,16 @@ class TransformerDecoder(Decoder):
         edit: ContextEdit = tf.identity,
     ) -> Decoded:
         x = dropout(self.positions(tf.gather(self.embeddings, shift_right(targets))), self.rate)
-        no_cache = [None] * len(self.blocks)
-        return self._stack(x, self._memory(states, lengths), no_cache, dropout, edit)[0]
+        time = tf.range(shape_of(x)[1])
+        causal = tf.where(time > time[:, None], MASKED, 0.0)
+        no_past = [None] * len(self.blocks)
+        return self._stack(x, self._memory(states, lengths), causal, no_past, dropout, edit)[0]
 
     def start(self, states: tf.Tensor, lengths: tf.Tensor, beam: tf.Tensor) -> tuple[Nest, Nest]:
-        attention = self.blocks[0].self_attention
-        empty = tf.zeros([shape_of(states)[0], beam, attention.heads, 0, attention.depth])
-        return self._memory(states, lengths), [KeysValues(empty, empty) for _ in self.blocks]
+        batch, attention = shape_of(states)[0], self.blocks[0].self_attention
+        empty = tf.zeros([batch, attention.heads, 0, attention.depth])
+        cache = Cache([KeysValues(empty, empty) for _ in self.blocks], tf.zeros([batch, beam, 0]))
+        return self._memory(states, lengths), cache
 
     def step(
         self,
@@ -224,20 +243,35 @@ class TransformerDecoder(Decoder):
         edit: ContextEdit = tf.identity,
     ) -> tuple[Decoded, Nest]:
         x = self.positions(tf.gather(self.embeddings, previous), step=position)
-        return self._stack(x, memory, cache, NO_DROPOUT, edit)
+        batch, beam = shape_of(previous)
+        itself = tf.one_hot(tf.tile(tf.range(beam)[None], [batch, 1]), beam, 0.0, MASKED)
+        lineage = tf.concat([cache.lineage, itself], 2)
+        decoded, pasts = self._stack(x, memory, lineage[:, None], cache.pasts, NO_DROPOUT, edit)
+        return decoded, Cache(pasts, lineage)
+
+    def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
+        return cache._replace(lineage=tf.gather(cache.lineage, origins, batch_dims=1))
 
     def _memory(self, states: tf.Tensor, lengths: tf.Tensor) -> Nest:
         sources = [block.cross_attention.keys_values(states) for block in self.blocks]
         return sources, padding_bias(lengths, states)[:, None, None]
 
     def _stack(
-        self, x: tf.Tensor, memory: Nest, cache: Nest, dropout: Dropout, edit: ContextEdit
+        self,
+        x: tf.Tensor,
+        memory: Nest,
+        own_bias: tf.Tensor,
+        pasts: Nest,
+        dropout: Dropout,
+        edit: ContextEdit,
     ) -> tuple[Decoded, Nest]:
         sources, bias = memory
         longer = []
-        for block, source, past in zip(self.blocks, sources, cache, strict=True):
+        for block, source, past in zip(self.blocks, sources, pasts, strict=True):
             change = edit if block is self.blocks[-1] else tf.identity
-            decoded, past = block(x, source, bias, past=past, dropout=dropout, edit=change)
+            decoded, past = block(
+                x, source, bias, own_bias, past=past, dropout=dropout, edit=change
+            )
             x = decoded.features
             longer.append(past)
         return decoded._replace(features=self.norm(x)), longer

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from tfnmt.errors import TfnmtError
-from tfnmt.storage import atomic_file
+from tfnmt.storage import PARTIAL, atomic_file
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +77,8 @@ class Checkpoints:
             for module, values in modules.items():
                 arrays |= {f"{part}/{module}/{name}": value for name, value in values.items()}
         self.folder.mkdir(exist_ok=True)
+        for leftover in filter(Path.is_file, self.folder.glob(f"*.npz{PARTIAL}")):  # of a kill
+            leftover.unlink()
         with atomic_file(self.path(progress.step)) as file:
             np.savez(file, allow_pickle=False, **arrays)
         for step in [step for step in self.steps() if step <= progress.step][:-keep]:
@@ -93,7 +94,7 @@ class Checkpoints:
                     if key.startswith(parts):
                         part, module, name = key.split("/", 2)
                         found[part].setdefault(module, {})[name] = archive[key]
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError, OSError) as error:
+        except Exception as error:  # a changed byte in a header can raise nearly anything
             raise DamagedCheckpoint(f"Cannot read {self.path(step)}: {error}.") from None
         return Checkpoint(progress, found["weights"], found["optimizer"])
 

@@ -12,13 +12,24 @@ from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.manifest import MANIFEST
 from tfnmt.runs.checkpoints import Checkpoints
+from tfnmt.runs.migrations import MIGRATIONS
 from tfnmt.storage import read_record, write_record
 
-FORMAT = 1
+FORMAT = 2
 RECORD = "run.json"
 VOCABULARIES = "vocabularies"
 CHECKPOINTS = "checkpoints"
 EVALUATIONS = "evaluations"
+CACHE = "cache"
+
+
+class Parent(BaseModel):
+    """The run whose weights another one started from."""
+
+    path: str
+    checkpoint: str
+    space: str
+    modules: list[str]
 
 
 class Record(BaseModel):
@@ -32,6 +43,7 @@ class Record(BaseModel):
     decoders: list[str]
     trained: list[Direction]  # with (x, x) where x is reconstructed
     table_size: int
+    parent: Parent | None = None
 
     @property
     def languages(self) -> list[str]:
@@ -49,7 +61,7 @@ class Run:
         if not is_run(path):
             problem = f"it has no {RECORD}" if path.exists() else "it does not exist"
             raise TfnmtError(f"{path} is not a run folder: {problem}.")
-        return cls(path, read_record(path / RECORD, Record, FORMAT))
+        return cls(path, read_record(path / RECORD, Record, FORMAT, MIGRATIONS))
 
     def save(self) -> None:
         write_record(self.path / RECORD, self.record)
@@ -70,7 +82,9 @@ def is_run(path: Path) -> bool:
 def claim(path: Path) -> None:
     """Start a run in `path`, unless that could overwrite something. Other files may stay there."""
     marker = path / VOCABULARIES / ".tfnmt"  # tells an interrupted start from a user's folder
-    names = [RECORD, MANIFEST, CHECKPOINTS, EVALUATIONS] + [VOCABULARIES] * (not marker.exists())
+    names = [RECORD, MANIFEST, CHECKPOINTS, EVALUATIONS]
+    if not marker.exists():
+        names += [VOCABULARIES, CACHE]
     if taken := [name for name in names if (path / name).exists()]:
         raise TfnmtError(
             f"{path} already holds {', '.join(taken)}. Choose a new folder for the run."

@@ -1,7 +1,10 @@
 """All of a system's text processing, kept in one folder."""
 
+import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +18,21 @@ from tfnmt.text.pipeline import Pipeline, load_pipeline
 from tfnmt.text.vocabulary import CODING, Vocabulary, load_pieces
 
 SHARED = "_shared"  # no language is spelled so
-_CHUNK = 20_000
+_CHUNK, _CHUNKS_AT_ONCE = 5000, 8
+# Vocabularies are learned from this many sentences in all, or this many of each language.
+_SAMPLE, _LEAST_SAMPLE = 1_000_000, 200_000
+
+
+def distinct_sample(sentences: Iterable[str], most: int) -> list[str]:
+    """The distinct sentences in their order; if there are over `most`, a part chosen by hash."""
+    bound, kept = 2.0**32, dict[str, int]()
+    for sentence in filter(None, sentences):
+        if (code := zlib.crc32(sentence.encode())) < bound:
+            kept[sentence] = code
+            while len(kept) > most:
+                bound *= 0.8
+                kept = {sentence: code for sentence, code in kept.items() if code < bound}
+    return list(kept)
 
 
 class Lexicon:
@@ -42,27 +59,32 @@ class Lexicon:
             self._pipelines[language] = load_pipeline(self._text.kind, self.folder / language)
         return self._pipelines[language]
 
-    def _prepared(self, language: str, sentences: list[str]) -> Iterator[tf.Tensor]:
-        prepare = self.pipeline(language).prepare
-        for start in range(0, len(sentences), _CHUNK):
-            yield tf.constant([prepare(sentence) for sentence in sentences[start : start + _CHUNK]])
+    def _prepared(self, language: str, sentences: Iterable[str]) -> Iterator[tf.Tensor]:
+        prepared = map(self.pipeline(language).prepare, sentences)
+        while chunk := list(islice(prepared, _CHUNK)):
+            yield tf.constant(chunk)
 
-    def encode(self, language: str, sentences: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The ids of all sentences, end to end, and the number in each sentence."""
+    def encode(
+        self, language: str, sentences: Iterable[str]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For one chunk after another: its ids end to end, and the number in each sentence."""
         vocabulary = self.vocabulary(language)
-        chunks = [
-            vocabulary.encode(text, tf.fill(tf.shape(text), vocabulary.index(language)))
-            for text in self._prepared(language, sentences)
-        ]
-        return (
-            np.concatenate([chunk.values for chunk in chunks]),
-            np.concatenate([chunk.row_lengths() for chunk in chunks]),
-        )
 
-    def learn(self, texts: dict[str, list[str]]) -> None:
-        """Write the folder from each language's training sentences."""
+        def encoded(text: tf.Tensor) -> tuple[np.ndarray, np.ndarray]:
+            ids = vocabulary.encode(text, tf.fill(tf.shape(text), vocabulary.index(language)))
+            return ids.values.numpy(), ids.row_lengths().numpy()
+
+        chunks = self._prepared(language, sentences)
+        with ThreadPoolExecutor() as threads:
+            while some := list(islice(chunks, _CHUNKS_AT_ONCE)):
+                yield from threads.map(encoded, some)
+
+    def learn(self, training_text: dict[str, Iterable[str]]) -> None:
+        """Write the folders of the languages in `training_text`."""
+        most = max(_SAMPLE // len(training_text), _LEAST_SAMPLE)
+        texts = {code: distinct_sample(lines, most) for code, lines in training_text.items()}
         groups: dict[str, list[str]] = {}
-        for language in self.languages:
+        for language in texts:
             groups.setdefault(self._owner(language), []).append(language)
         if self._text.kind == "moses":
             self._learn_moses(texts, groups)

@@ -10,6 +10,7 @@ from tfnmt.training.examples import Examples
 from tfnmt.training.tasks import Task
 
 _ORDER, _CHOICE = 0, 1  # keep the random streams apart
+_POOL = 32  # batches whose rows are sorted together
 
 
 class Batch(NamedTuple):
@@ -30,10 +31,10 @@ class Batch(NamedTuple):
         return [Batch(*(array[:, shard::count] for array in whole)) for shard in range(count)]
 
 
-def bucket_lengths(lengths: np.ndarray, count: int) -> list[int]:
-    """At most `count` lengths to pad to, chosen to give the least padding."""
-    sizes, frequencies = np.unique(lengths, return_counts=True)
-    below = np.concatenate([[0], np.cumsum(frequencies)])
+def bucket_lengths(frequencies: np.ndarray, count: int) -> list[int]:
+    """At most `count` lengths to pad to, with the least padding. `frequencies` is by length."""
+    sizes = np.flatnonzero(frequencies)
+    below = np.concatenate([[0], np.cumsum(frequencies[sizes])])
     # best[j]: the cost and the buckets that cover the j shortest sizes
     best: list[tuple[float, list[int]]] = [(0, [])] + [(np.inf, [])] * len(sizes)
     for _ in range(min(count, len(sizes))):
@@ -75,8 +76,16 @@ class _Stream:
         epoch, place = divmod(index, len(self._rows) // self._size)
         if epoch != self._epoch:
             self._epoch = epoch
-            self._order = np.random.default_rng([*self._seed, epoch]).permutation(self._rows)
-        return self._order[place * self._size : (place + 1) * self._size]
+            self._order = self._shuffled(np.random.default_rng([*self._seed, epoch]))
+        return self._order[place]
+
+    def _shuffled(self, rng: Generator) -> np.ndarray:
+        """[batches, rows]. A bucket fixes the longer side's length; sorting evens out the other."""
+        rows = rng.permutation(self._rows)[: len(self._rows) // self._size * self._size]
+        first, *others = (side.counts[rows] for side in self.examples.sides)
+        pools = np.arange(len(rows)) // (_POOL * self._size)
+        order = np.lexsort([first - (others[0] if others else first), pools])
+        return rng.permutation(rows[order].reshape(-1, self._size))
 
 
 class Batches:
@@ -87,9 +96,11 @@ class Batches:
 
     def __init__(self, examples: list[Examples], config: Config, drawn: list[int]) -> None:
         self._objective, self._seed = config.objective, config.train.seed
-        buckets = bucket_lengths(
-            np.concatenate([e.lengths for e in examples]), config.train.buckets
+        assert config.train.buckets  # chosen when the run was prepared
+        frequencies = sum(
+            np.bincount(one.lengths, minlength=config.train.max_length + 2) for one in examples
         )
+        buckets = bucket_lengths(np.asarray(frequencies), config.train.buckets)
         self._streams: list[_Stream] = []
         shares = []
         for one in examples:

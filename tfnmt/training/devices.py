@@ -1,31 +1,48 @@
-"""Choosing devices, and whether to compile for them."""
+"""Choosing devices, setting them up, and telling what went wrong on them."""
 
 import contextlib
 import ctypes
+import logging
 import platform
+from collections.abc import Iterator
 
+import numpy as np
 import tensorflow as tf
 
-from tfnmt.config import Config
-from tfnmt.errors import TfnmtError
+from tfnmt.config import TrainConfig
+from tfnmt.errors import TfnmtError, WorkerLost
+from tfnmt.runtime import one_thread_for_each_op
+from tfnmt.training.cluster import Cluster
+
+log = logging.getLogger(__name__)
+
+_LANES = 2
+_CONNECTION_ERRORS = (
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+    tf.errors.FailedPreconditionError,
+    tf.errors.InternalError,
+    tf.errors.UnavailableError,
+)
 
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks, which it would unmap and fault in anew at each step."""
+def _tune_the_process() -> None:
+    # Have glibc reuse large blocks, which it would unmap and fault in anew at each step.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
         for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)
+    for gpu in tf.config.list_physical_devices("GPU"):
+        with contextlib.suppress(RuntimeError):  # too late once TensorFlow has run an op
+            tf.config.experimental.set_memory_growth(gpu, True)
 
 
-def make_strategy(replicas: int | None) -> tf.distribute.MirroredStrategy:
-    """Mirror over GPUs, all of them by default; without one, over logical parts of the CPU."""
+def _mirror_locally(replicas: int | None) -> tf.distribute.Strategy:
+    """Over GPUs, all of them by default; without one, over logical parts of the CPU."""
     gpus = tf.config.list_physical_devices("GPU")
     count = replicas or len(gpus) or 1
-    with contextlib.suppress(RuntimeError):  # too late once TensorFlow has run an op
-        for gpu in gpus:
-            tf.config.experimental.set_memory_growth(gpu, True)
-        if not gpus and count > 1:
+    if not gpus and count > 1:
+        with contextlib.suppress(RuntimeError):
             parts = [tf.config.LogicalDeviceConfiguration()] * count
             tf.config.set_logical_device_configuration(
                 tf.config.list_physical_devices("CPU")[0], parts
@@ -43,8 +60,66 @@ def make_strategy(replicas: int | None) -> tf.distribute.MirroredStrategy:
     return tf.distribute.MirroredStrategy([device.name for device in devices[:count]], reduction)
 
 
-def use_xla(config: Config) -> bool:
-    """On a CPU, XLA gains too little on a GRU's time loop to repay compiling it."""
-    if config.train.xla != "auto":
-        return config.train.xla
-    return "gru" not in config.model.architectures or bool(tf.config.list_physical_devices("GPU"))
+def _join(cluster: Cluster, replicas: int | None) -> tf.distribute.Strategy:
+    own = len(tf.config.list_physical_devices("GPU")) or 1
+    if replicas not in (None, own):
+        raise TfnmtError(
+            f"train.replicas is {replicas}, but under TF_CONFIG a worker has a replica on each "
+            f"visible GPU, or one on its CPU: {own} here. Remove the key."
+        )
+    log.info("Worker %d of %d is waiting for the others.", cluster.rank + 1, cluster.workers)
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except _CONNECTION_ERRORS as error:
+        raise WorkerLost("The other workers have not yet let go of the last attempt.") from error
+    except (tf.errors.OpError, RuntimeError) as error:
+        raise TfnmtError(f"Could not join the workers in TF_CONFIG: {error}") from None
+
+
+class Devices:
+    """Made before TensorFlow runs its first op, since some settings cannot change afterwards."""
+
+    def __init__(self, config: TrainConfig, cluster: Cluster) -> None:
+        gpu = bool(tf.config.list_physical_devices("GPU"))
+        self.cluster = cluster
+        # On a CPU, XLA's code is no faster than oneDNN's, and it needs coarse buckets.
+        self.xla = gpu if config.xla == "auto" else config.xla
+        self.buckets = config.buckets or (8 if self.xla else 32)
+        _tune_the_process()
+        if not gpu and not self.xla:
+            one_thread_for_each_op()
+        self.strategy = (
+            _join(cluster, config.replicas)
+            if cluster.workers > 1
+            else _mirror_locally(config.replicas)
+        )
+        self.replicas = self.strategy.num_replicas_in_sync
+        own = self.replicas // cluster.workers
+        self.own_replicas = range(cluster.rank * own, (cluster.rank + 1) * own)
+        # The parts of its batch that a replica may run side by side. It is not the number of
+        # cores, so that a run goes the same way on any CPU.
+        self.lanes = 1 if gpu or self.xla or own > 1 else _LANES
+        self._total = tf.function(self._sum_over_workers, autograph=False)
+
+    def total(self, value: float = 0) -> float:
+        """The sum of `value` over all workers. Each waits here for the others."""
+        if self.cluster.workers == 1:
+            return value
+        return float(self._total(np.array(value, np.float64)))
+
+    def _sum_over_workers(self, value: tf.Tensor) -> tf.Tensor:
+        def replica() -> tf.Tensor:
+            context = tf.distribute.get_replica_context()
+            first = tf.equal(context.replica_id_in_sync_group, self.own_replicas[0])
+            return context.all_reduce("SUM", tf.where(first, value, tf.zeros_like(value)))
+
+        return self.strategy.experimental_local_results(self.strategy.run(replica))[0]
+
+    @contextlib.contextmanager
+    def watching_the_others(self) -> Iterator[None]:
+        try:
+            yield
+        except _CONNECTION_ERRORS as error:
+            if self.cluster.workers == 1 or "Collective" not in error.message:
+                raise
+            raise WorkerLost("Lost the connection to another worker.") from error

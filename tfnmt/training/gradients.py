@@ -1,6 +1,6 @@
 """A batch's gradients: split it over the replicas, run the compiled pass, and sum."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,105 +10,119 @@ from tfnmt.config import Config
 from tfnmt.models.system import System, module_name
 from tfnmt.text.lexicon import Lexicon
 from tfnmt.training.batches import Batch
+from tfnmt.training.devices import Devices
 from tfnmt.training.layout import Layout
 from tfnmt.training.passes import Inputs, Outputs, Pass, Plan
 from tfnmt.training.tasks import Task
 
+Program = Callable[[list[list[Inputs]]], Outputs]  # takes the lanes of each of its replicas
+
 
 class Result(NamedTuple):
-    gradients: dict[str, tf.Tensor]  # by module, for those that the task uses
+    gradients: dict[str, tf.Tensor]  # by module, for those that the task trains
     losses: dict[str, float]  # each term, and the weighted `total`
     tokens: int  # real target tokens, over all decoders
 
 
 class Gradients:
-    """Compiles a pass for each plan and bucket, however many language pairs share it.
+    """Makes a program for each plan, however many language pairs share it.
 
-    Only the pass is compiled: XLA cannot hold the sum across replicas on every kind of device.
+    XLA compiles the pass alone: it cannot hold the sum across replicas on every kind of device.
     """
 
-    def __init__(
-        self,
-        config: Config,
-        system: System,
-        lexicon: Lexicon,
-        strategy: tf.distribute.Strategy,
-        *,
-        xla: bool,
-    ) -> None:
-        self._config, self._system, self._lexicon = config, system, lexicon
-        self._strategy, self._xla = strategy, xla
-        self._tasks: dict[Task, tuple[list[str], Callable[[list[Inputs]], Outputs]]] = {}
-        self.programs: dict[Plan, Callable[[list[Inputs]], Outputs]] = {}
+    def __init__(self, config: Config, system: System, lexicon: Lexicon, devices: Devices) -> None:
+        self._config, self._system, self._lexicon, self._devices = config, system, lexicon, devices
+        self._tasks: dict[Task, tuple[list[str], Plan]] = {}
+        self.programs: dict[Plan, Program] = {}
 
     def __call__(
         self, task: Task, batch: Batch, weights: Mapping[str, tf.Variable], index: int
     ) -> Result:
-        """`index` counts batches, and with the seed and the replica it fixes the dropout masks."""
+        """`index` counts batches, and with the seed and the shard it fixes the dropout masks."""
         if task not in self._tasks:
             self._tasks[task] = self._prepare(task)
-        names, program = self._tasks[task]
-        replicas = self._strategy.num_replicas_in_sync
-        copies = [self._strategy.experimental_local_results(weights[name]) for name in names]
+        names, plan = self._tasks[task]
+        devices, lanes = self._devices, self._lanes(plan)
+        shards = batch.shards(devices.replicas * lanes)
+        copies = [devices.strategy.experimental_local_results(weights[name]) for name in names]
         tokens = batch.lengths.sum(1)
         vocabularies = {code: self._lexicon.vocabulary(code) for code in task.languages}
         sizes = np.array([v.size for v in vocabularies.values()], np.int32)
         tags = np.array([v.first_tag + v.index(code) for code, v in vocabularies.items()], np.int32)
-        outputs = program(
+
+        def inputs(copy: int, shard: int) -> Inputs:
+            seed = [self._config.train.seed, (index * len(shards) + shard) % 2**31]
+            return Inputs(
+                tuple(variables[copy].read_value() for variables in copies),
+                shards[shard],
+                tokens.astype(np.float32),
+                sizes,
+                tags,
+                np.array(seed, np.int32),
+            )
+
+        outputs = self.programs[plan](
             [
-                Inputs(
-                    tuple(variables[replica].read_value() for variables in copies),
-                    shard,
-                    tokens.astype(np.float32),
-                    sizes,
-                    tags,
-                    np.array(
-                        [self._config.train.seed, (index * replicas + replica) % 2**31], np.int32
-                    ),
-                )
-                for replica, shard in enumerate(batch.shards(replicas))
+                [inputs(copy, replica * lanes + lane) for lane in range(lanes)]
+                for copy, replica in enumerate(devices.own_replicas)
             ]
         )
         losses = dict(zip(task.terms, outputs.terms.numpy().tolist(), strict=True))
         return Result(
-            dict(zip(names, outputs.gradients, strict=True)),
+            dict(zip([names[i] for i in plan.trained], outputs.gradients, strict=True)),
             losses | {"total": float(outputs.loss)},
             int(sum(tokens[decoding.side] for decoding in task.decodings)),
         )
 
-    def _prepare(self, task: Task) -> tuple[list[str], Callable[[list[Inputs]], Outputs]]:
-        groups: dict[str, list[Any]] = {}
-        for side, passes in (("encoder", task.encodings), ("decoder", task.decodings)):
-            for one in passes:
-                name = module_name(self._config.model, side, task.languages[one.side])
-                groups.setdefault(name, []).append(one)
-        names = list(groups)
-        modules = [self._system.module(name) for name in names]
+    def _lanes(self, plan: Plan) -> int:
+        """A distance needs the replica's whole batch, and its two sides run side by side anyway."""
+        return 1 if plan.compared else self._devices.lanes
+
+    def _prepare(self, task: Task) -> tuple[list[str], Plan]:
+        names: list[str] = []
+
+        def grouped(kind: str, passes: Sequence[Any]) -> tuple[Any, ...]:
+            groups = []
+            for side in sorted({one.side for one in passes}):
+                name = module_name(self._config.model, kind, task.languages[side])
+                if name not in names:
+                    names.append(name)
+                groups.append((names.index(name), tuple(one for one in passes if one.side == side)))
+            return tuple(groups)
+
         encodings, decodings = (
-            tuple((i, tuple(groups[name])) for i, name in enumerate(names) if name.startswith(side))
-            for side in ("encoder", "decoder")
+            grouped("encoder", task.encodings),
+            grouped("decoder", task.decodings),
         )
+        modules = [self._system.module(name) for name in names]
         plan = Plan(
-            encodings, decodings, task.decodings, task.compared, tuple(map(Layout.of, modules))
+            encodings,
+            decodings,
+            task.decodings,
+            task.compared,
+            layouts=tuple(map(Layout.of, modules)),
+            trained=tuple(i for i, name in enumerate(names) if not self._config.train.frozen(name)),
         )
         if plan not in self.programs:
-            one_pass = Pass(plan, modules, self._config, self._strategy.num_replicas_in_sync)
-            self.programs[plan] = self._distribute(one_pass, _specs(plan, len(task.languages)))
-        return names, self.programs[plan]
+            one_pass = Pass(plan, modules, self._config, self._devices)
+            specs = _specs(plan, len(task.languages))
+            self.programs[plan] = self._distribute(one_pass, [specs] * self._lanes(plan))
+        return names, plan
 
-    def _distribute(self, one_pass: Pass, specs: Inputs) -> Callable[[list[Inputs]], Outputs]:
-        strategy = self._strategy
+    def _distribute(self, one_pass: Pass, specs: list[Inputs]) -> Program:
+        strategy, own = self._devices.strategy, len(self._devices.own_replicas)
         # Traced once, for any shape and outside any replica. XLA then compiles it for each bucket.
-        compiled = tf.function(one_pass.__call__, jit_compile=self._xla, autograph=False)
-        concrete = compiled.get_concrete_function(specs)
+        compiled = tf.function(one_pass.__call__, jit_compile=self._devices.xla, autograph=False)
+        concrete = compiled.get_concrete_function(specs[0])
 
-        def replica(inputs: Inputs) -> Outputs:
-            return tf.distribute.get_replica_context().all_reduce("SUM", concrete(inputs))
+        def replica(lanes: list[Inputs]) -> Outputs:
+            total = tf.nest.map_structure(lambda *parts: tf.add_n(parts), *map(concrete, lanes))
+            return tf.distribute.get_replica_context().all_reduce("SUM", total)
 
-        @tf.function(input_signature=[[specs] * strategy.num_replicas_in_sync], autograph=False)
-        def everywhere(shards: list[Inputs]) -> Outputs:
+        @tf.function(input_signature=[[specs] * own], autograph=False)
+        def everywhere(shards: list[list[Inputs]]) -> Outputs:
             inputs = strategy.experimental_distribute_values_from_function(
-                lambda context: shards[context.replica_id_in_sync_group]
+                lambda context: shards[context.replica_id_in_sync_group % own]
             )
             return strategy.experimental_local_results(strategy.run(replica, (inputs,)))[0]
 

@@ -3,22 +3,23 @@
 import logging
 import math
 import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import tensorflow as tf
 
+from tfnmt.config import TrainConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.checkpoints import Checkpoint, Progress
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.training.batches import Batches
-from tfnmt.training.devices import use_xla
+from tfnmt.training.devices import Devices
 from tfnmt.training.examples import Examples
 from tfnmt.training.gradients import Gradients
 from tfnmt.training.monitor import Monitor, Step
 from tfnmt.training.optimizer import Optimizer, learning_rate
 from tfnmt.training.resuming import is_finished
+from tfnmt.training.signals import deferred_signals
 from tfnmt.training.validation import Validation
 
 log = logging.getLogger(__name__)
@@ -27,83 +28,65 @@ MAX_SKIPPED_IN_A_ROW = 20
 
 
 @contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Note Ctrl-C or SIGTERM, and raise it again afterwards. A second one acts at once."""
-    received: list[int] = []
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    # A shell has its background jobs ignore Ctrl-C, and they should go on doing so.
-    handlers = {n: signal.getsignal(n) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
-
-    def restore() -> None:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-    def note(number: int, _: object) -> None:
-        received.append(number)
-        restore()
-
-    for number in handlers:
-        signal.signal(number, note)
+def _naming_the_key_to_lower(settings: TrainConfig) -> Iterator[None]:
     try:
-        yield received
-    finally:
-        restore()
-    if received:
-        signal.raise_signal(received[0])
+        yield
+    except (tf.errors.ResourceExhaustedError, MemoryError) as error:
+        raise TfnmtError(
+            f"Out of memory in a training step. Lower train.batch_tokens, which is "
+            f"{settings.batch_tokens}, and raise train.accumulate to keep the size of an update."
+        ) from error
 
 
 class Trainer:
+    """Every worker runs one in step with the others. Only the first has validation text."""
+
     def __init__(
         self,
         snapshot: Snapshot,
         examples: list[Examples],
         validation: Validation,
-        strategy: tf.distribute.Strategy,
+        devices: Devices,
         start: Checkpoint | None,
     ) -> None:
         config, system = snapshot.config, snapshot.system
         self._snapshot, self._validation, self._settings = snapshot, validation, config.train
+        self._devices = devices
         self.progress = start.progress if start else Progress()
-        xla = use_xla(config)
         modules = snapshot.manifest(config.search).models
         self._batches = Batches(examples, config, self.progress.drawn)
-        self._gradients = Gradients(config, system, snapshot.lexicon, strategy, xla=xla)
-        self._optimizer = Optimizer(config.train, system, modules, strategy, start, xla=xla)
+        self._gradients = Gradients(config, system, snapshot.lexicon, devices)
+        self._optimizer = Optimizer(config.train, system, modules, devices, start)
+        trained = [name for name in modules if not config.train.frozen(name)]
         log.info(
             "Training %d modules with %s weights on %d replica(s)%s, from step %d to %d.",
-            len(modules),
-            f"{sum(system.module(name).count_params() for name in modules):,}",
-            strategy.num_replicas_in_sync,
-            ", compiled by XLA" if xla else "",
+            len(trained),
+            f"{sum(system.module(name).count_params() for name in trained):,}",
+            devices.replicas,
+            ", compiled by XLA" if devices.xla else "",
             self.progress.step,
             config.train.steps,
         )
 
     def run(self) -> None:
         settings, progress = self._settings, self.progress
-        with (
-            _deferred_signals() as stop,
-            Monitor(self._snapshot.run.path / "tensorboard", settings, progress.step) as monitor,
-        ):
+        events = self._snapshot.run.path / "tensorboard" if self._devices.cluster.writes else None
+        with deferred_signals() as stop, Monitor(events, settings, progress.step) as monitor:
             while not is_finished(settings, progress):
-                monitor.step(self.step())
+                with monitor.profiled(progress.step + 1), _naming_the_key_to_lower(settings):
+                    step = self.step()
+                monitor.step(step)
                 last = progress.step == settings.steps
-                validate = bool(self._validation) and (
-                    last or progress.step % settings.validate_every == 0
-                )
-                if validate:
-                    self._snapshot.system.assign(self._optimizer.named_weights())
-                    scores = self._validation()
-                    progress.bleu[progress.step] = scores.mean
-                    monitor.validation(progress.step, scores)
-                stopping = bool(stop)
-                due = last or validate or progress.step % settings.checkpoint_every == 0
+                due = last or progress.step % settings.checkpoint_every == 0
+                if last or progress.step % settings.validate_every == 0:
+                    due |= self._validate(monitor)
+                stopping = self._devices.total(len(stop))
                 # Weights that keep giving bad gradients must displace no good checkpoint.
                 if stopping or (due and progress.skipped_in_a_row < 2):
                     self._save()
                 if stopping:
                     log.info("Saved step %d. The same command resumes from it.", progress.step)
+                    stop.append(signal.SIGTERM)  # for the workers that got no signal themselves
                     return
         if progress.step < settings.steps:
             log.info("Stopping early: BLEU has not risen in %d validations.", progress.stalled)
@@ -139,6 +122,19 @@ class Trainer:
             progress.step, [losses for losses, _ in results], tokens, rate, norm, progress.skipped
         )
 
+    def _validate(self, monitor: Monitor) -> bool:
+        """False if there is no validation text."""
+        mean = math.nan if self._devices.cluster.writes else 0
+        if self._validation:
+            self._snapshot.system.assign(self._optimizer.named_weights())
+            scores = self._validation()
+            monitor.validation(self.progress.step, scores)
+            mean = scores.mean
+        mean = self._devices.total(mean)
+        if not math.isnan(mean):
+            self.progress.bleu[self.progress.step] = mean
+        return not math.isnan(mean)
+
     def _skip(self) -> None:
         progress = self.progress
         progress.skipped += 1
@@ -158,5 +154,7 @@ class Trainer:
     def _save(self) -> None:
         optimizer = self._optimizer
         self.progress.drawn, self.progress.updates = self._batches.drawn, optimizer.updates
-        checkpoint = Checkpoint(self.progress, optimizer.named_weights(), optimizer.named_moments())
-        self._snapshot.run.checkpoints.save(checkpoint, self._settings.keep_checkpoints)
+        if self._devices.cluster.writes:
+            state = Checkpoint(self.progress, optimizer.named_weights(), optimizer.named_moments())
+            self._snapshot.run.checkpoints.save(state, self._settings.keep_checkpoints)
+        self._devices.total()  # no worker leaves before the checkpoint is whole

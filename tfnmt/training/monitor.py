@@ -4,17 +4,18 @@ import logging
 import statistics
 import time
 from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import tensorflow as tf
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from tfnmt.config import TrainConfig
 from tfnmt.languages import label
+from tfnmt.runs.board import Board
 from tfnmt.training.validation import Scores
 
 log = logging.getLogger(__name__)
@@ -32,16 +33,13 @@ class Step(NamedTuple):
 
 
 class Monitor:
-    """Draws a bar on a terminal. Elsewhere it logs the same words now and then."""
+    """Draws a bar on a terminal. Elsewhere it logs the same words now and then.
 
-    def __init__(self, folder: Path, config: TrainConfig, start: int) -> None:
-        self._config = config
-        self._writer = tf.summary.create_file_writer(str(folder))
-        # Makes TensorBoard forget the steps that a killed run logged past its last checkpoint.
-        restart = Event(
-            step=start + 1, wall_time=time.time(), session_log=SessionLog(status="START")
-        )
-        tf.raw_ops.ImportEvent(writer=self._writer._resource, event=restart.SerializeToString())
+    Without a `folder` it writes no file.
+    """
+
+    def __init__(self, folder: Path | None, config: TrainConfig, start: int) -> None:
+        self._config, self._board = config, Board(folder, start)
         console = Console(stderr=True)
         columns = (
             BarColumn(),
@@ -61,7 +59,19 @@ class Monitor:
     def __exit__(self, *_: object) -> None:
         if not self._bar.disable:
             self._bar.stop()
-        self._writer.close()
+        self._board.close()
+
+    @contextmanager
+    def profiled(self, step: int) -> Iterator[None]:
+        """Around a step, which is traced if `train.profile` takes it in."""
+        chosen = self._config.profile
+        if not (chosen and chosen[0] <= step <= chosen[-1]):
+            yield
+            return
+        with self._board.tracing(step):
+            yield
+        if step == chosen[-1]:
+            self._board.end_trace()
 
     def step(self, step: Step) -> None:
         now = time.monotonic()
@@ -86,7 +96,7 @@ class Monitor:
             "train/learning_rate": step.learning_rate,
             "train/skipped_updates": step.skipped,
         }
-        self._write(step.number, scalars)
+        self._board.scalars(step.number, scalars)
         self._pending, self._last_summary = [], now
 
         # The median leaves out the steps that compile.
@@ -100,18 +110,11 @@ class Monitor:
 
     def validation(self, step: int, scores: Scores) -> None:
         bleu = {label(direction): value for direction, value in scores.bleu.items()}
-        self._write(step, {f"bleu/{name}": v for name, v in (bleu | {"mean": scores.mean}).items()})
-        with self._writer.as_default(step):
-            for direction, lines in scores.samples.items():
-                # Indented, so that TensorBoard's Markdown shows the sentences as they are.
-                tf.summary.text(f"samples/{label(direction)}", "\n".join(f"    {x}" for x in lines))
-        self._writer.flush()
+        scalars = {f"bleu/{name}": value for name, value in (bleu | {"mean": scores.mean}).items()}
+        self._board.scalars(step, scalars)
+        for direction, lines in scores.samples.items():
+            self._board.text(step, f"samples/{label(direction)}", lines)
         details = ", ".join(f"{name} {value:.1f}" for name, value in bleu.items())
         log.info("Step %d: validation BLEU %.2f (%s)", step, scores.mean, details)
         self._last_step = self._last_summary = time.monotonic()
         self._pending = []
-
-    def _write(self, step: int, scalars: dict[str, float]) -> None:
-        with self._writer.as_default(step):
-            for name, value in scalars.items():
-                tf.summary.scalar(name, value)

@@ -4,11 +4,10 @@ Distances compare sentence vectors `x` and `y` [batch, width] of parallel senten
 [batch] is 0 at the filler rows that complete a batch, which count nowhere.
 """
 
-from collections.abc import Callable
-
 import tensorflow as tf
 
 from tfnmt.config import ObjectiveConfig
+from tfnmt.models.arithmetic import Backward, matmul
 from tfnmt.models.interface import OutputLayer
 from tfnmt.models.layers import MASKED
 
@@ -16,22 +15,21 @@ from tfnmt.models.layers import MASKED
 @tf.custom_gradient
 def _log_normalizer(
     features: tf.Tensor, table: tf.Tensor, bias: tf.Tensor
-) -> tuple[tf.Tensor, Callable[[tf.Tensor], tuple[tf.Tensor, ...]]]:
+) -> tuple[tf.Tensor, Backward]:
     """log Σ exp(logits), with as few sweeps as possible over the step's largest tensor."""
-    logits = tf.nn.bias_add(tf.matmul(features, table, transpose_b=True), bias)
-    peak = tf.reduce_max(logits, -1, keepdims=True)
-    odds = tf.exp(logits - peak)
-    total = tf.reduce_sum(odds, -1, keepdims=True)
+    logits = tf.nn.bias_add(matmul(features, table, transpose_b=True), bias)
+    probabilities = tf.nn.softmax(logits)
 
-    def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        scale = upstream[:, None] / total
+    def backward(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        scale = upstream[:, None]
         return (
-            scale * tf.matmul(odds, table),
-            tf.matmul(odds, scale * features, transpose_a=True),
-            tf.matmul(scale, odds, transpose_a=True)[0],
+            scale * matmul(probabilities, table),
+            matmul(probabilities, scale * features, transpose_a=True),
+            tf.matmul(scale, probabilities, transpose_a=True)[0],
         )
 
-    return (peak + tf.math.log(total))[:, 0], gradients
+    # Any symbol's logit and probability give the normaliser. The likeliest cannot underflow.
+    return tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(probabilities, 1)), backward
 
 
 def cross_entropy(

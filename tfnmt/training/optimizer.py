@@ -6,6 +6,7 @@ seldom used, and a step leaves the modules that it does not use alone.
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ import tensorflow as tf
 from tfnmt.config import TrainConfig
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Arrays, Checkpoint
+from tfnmt.training.devices import Devices
 from tfnmt.training.layout import Layout
 
 Vectors = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # weights, first moment, second moment
@@ -44,8 +46,19 @@ def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
     x = tf.math.l2_normalize(matrices, [1, 2], epsilon=1e-20)
     for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = tf.matmul(x, x, transpose_b=True)
-        x = a * x + (b * gram + c * gram @ gram) @ x
+        x = (a * tf.eye(x.shape[1]) + b * gram + c * gram @ gram) @ x
     return x
+
+
+@tf.function(jit_compile=True, autograph=False)  # one sweep of memory, on any device
+def _adam(
+    vectors: Vectors, gradient: tf.Tensor, count: tf.Tensor, rate: tf.Tensor, *constants: float
+) -> Vectors:
+    (weights, first, second), (beta1, beta2, epsilon) = vectors, constants
+    first = beta1 * first + (1 - beta1) * gradient
+    second = beta2 * second + (1 - beta2) * tf.square(gradient)
+    direction = first / (1 - beta1**count) / (tf.sqrt(second / (1 - beta2**count)) + epsilon)
+    return weights - rate * direction, first, second
 
 
 def update(
@@ -57,25 +70,21 @@ def update(
     rate: tf.Tensor,
 ) -> Vectors:
     """Adam. With `muon`, hidden matrices follow their orthogonalised Nesterov momentum instead."""
-    weights, first, second = vectors
-    beta1, beta2 = config.adam_beta1, config.adam_beta2
-    first = beta1 * first + (1 - beta1) * gradient
-    second = beta2 * second + (1 - beta2) * tf.square(gradient)
-    direction = (
-        first / (1 - beta1**count) / (tf.sqrt(second / (1 - beta2**count)) + config.adam_epsilon)
-    )
+    beta1 = config.adam_beta1
+    constants = beta1, config.adam_beta2, config.adam_epsilon
+    weights, first, second = _adam(vectors, gradient, count, rate, *constants)
     if config.optimizer == "muon":
         stacks = layout.matrix_stacks
         sizes = [math.prod(shape) for shape in stacks]
-        *momenta, _ = tf.split(beta1 * first + (1 - beta1) * gradient, [*sizes, -1])
-        parts = [
+        end = sum(sizes)
+        momenta = tf.split(beta1 * first[:end] + (1 - beta1) * gradient[:end], sizes)
+        steps = [
             tf.reshape(orthogonalize(tf.reshape(momentum, shape)), [-1])
-            * _ADAM_RMS
-            * max(shape[1:]) ** 0.5
+            * (rate * _ADAM_RMS * max(shape[1:]) ** 0.5)
             for momentum, shape in zip(momenta, stacks, strict=True)
         ]
-        direction = tf.concat([*parts, direction[sum(sizes) :]], 0)
-    return weights - rate * direction, first, second
+        weights = tf.concat([vectors[0][:end] - tf.concat(steps, 0), weights[end:]], 0)
+    return weights, first, second
 
 
 class Optimizer:
@@ -86,10 +95,8 @@ class Optimizer:
         config: TrainConfig,
         system: System,
         names: list[str],
-        strategy: tf.distribute.Strategy,
+        devices: Devices,
         start: Checkpoint | None,
-        *,
-        xla: bool,
     ) -> None:
         self.layouts = {name: Layout.of(system.module(name)) for name in names}
         self.updates = dict.fromkeys(names, 0) | (start.progress.updates if start else {})
@@ -98,8 +105,10 @@ class Optimizer:
         self._programs: dict[Layout, Callable[..., Vectors]] = {}
         for name, layout in self.layouts.items():
             values = layout.join({v.path: v.numpy() for v in system.module(name).weights})
-            with strategy.scope():
+            with devices.strategy.scope():
                 self.weights[name] = tf.Variable(values, name=name)
+            if config.frozen(name):
+                continue
             saved = start.optimizer.get(name) if start else None
             self._moments[name] = [
                 tf.constant(layout.join({path: saved[f"{moment}/{path}"] for path in layout.paths}))
@@ -107,19 +116,25 @@ class Optimizer:
                 else tf.zeros_like(values)
                 for moment in _MOMENTS
             ]
-            program = tf.function(partial(update, config, layout), jit_compile=xla, autograph=False)
-            self._programs.setdefault(layout, program)
+            rule = partial(update, config, layout)
+            self._programs.setdefault(
+                layout, tf.function(rule, jit_compile=devices.xla, autograph=False)
+            )
+        self._threads = ThreadPoolExecutor()
 
     def apply(self, gradients: dict[str, tf.Tensor], scale: float, rate: float) -> None:
-        for name, gradient in gradients.items():
-            self.updates[name] += 1
-            weights, *self._moments[name] = self._programs[self.layouts[name]](
+        def updated(name: str) -> Vectors:
+            return self._programs[self.layouts[name]](
                 (self.weights[name].read_value(), *self._moments[name]),
-                gradient * scale,
-                np.array(self.updates[name], np.float32),
+                gradients[name] * scale,
+                np.array(self.updates[name] + 1, np.float32),
                 np.array(rate, np.float32),
             )
+
+        for name, vectors in zip(gradients, self._threads.map(updated, gradients), strict=True):
+            weights, *self._moments[name] = vectors
             self.weights[name].assign(weights)
+            self.updates[name] += 1
 
     def named_weights(self) -> Arrays:
         return {name: layout.arrays(self.weights[name]) for name, layout in self.layouts.items()}
@@ -128,8 +143,8 @@ class Optimizer:
         return {
             name: {
                 f"{moment}/{path}": value
-                for moment, vector in zip(_MOMENTS, self._moments[name], strict=True)
-                for path, value in layout.arrays(vector).items()
+                for moment, vector in zip(_MOMENTS, vectors, strict=True)
+                for path, value in self.layouts[name].arrays(vector).items()
             }
-            for name, layout in self.layouts.items()
+            for name, vectors in self._moments.items()
         }

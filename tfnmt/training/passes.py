@@ -7,10 +7,12 @@ import keras
 import tensorflow as tf
 
 from tfnmt.config import Config
+from tfnmt.models.arithmetic import precision
 from tfnmt.models.interface import Decoder, Encoder
 from tfnmt.models.layers import Dropout, mean_pool, real_tokens
 from tfnmt.text.multilingual import force_target
 from tfnmt.training.batches import Batch
+from tfnmt.training.devices import Devices
 from tfnmt.training.layout import Layout
 from tfnmt.training.objectives import cross_entropy, distance
 from tfnmt.training.tasks import Decoding, Encoding
@@ -19,11 +21,13 @@ from tfnmt.training.tasks import Decoding, Encoding
 class Plan(NamedTuple):
     """A task without its languages. Tasks with equal plans share one compiled pass."""
 
-    encodings: tuple[tuple[int, tuple[Encoding, ...]], ...]  # grouped by index into `layouts`
+    # For each side: its module, as an index into `layouts`, and its passes through that.
+    encodings: tuple[tuple[int, tuple[Encoding, ...]], ...]
     decodings: tuple[tuple[int, tuple[Decoding, ...]], ...]
     terms: tuple[Decoding, ...]
     compared: tuple[Encoding, ...]
     layouts: tuple[Layout, ...]
+    trained: tuple[int, ...]  # indices into `layouts`; the others are frozen
 
 
 class Inputs(NamedTuple):
@@ -38,7 +42,7 @@ class Inputs(NamedTuple):
 class Outputs(NamedTuple):
     """Summed over replicas, these are the whole batch's."""
 
-    gradients: tuple[tf.Tensor, ...]
+    gradients: tuple[tf.Tensor, ...]  # for each trained module
     loss: tf.Tensor
     terms: tf.Tensor  # unweighted, in the order of `Task.terms`
 
@@ -51,17 +55,32 @@ def _stack(parts: Sequence[Sequence[tf.Tensor]]) -> list[tf.Tensor]:
     return [tf.concat(list(column), 0) for column in zip(*parts, strict=True)]
 
 
+def _equally_long(sources: Sequence[States]) -> list[States]:
+    if len(sources) == 1:
+        return list(sources)
+    time = tf.reduce_max([tf.shape(states)[1] for states, _ in sources])
+    return [
+        (tf.pad(states, [[0, 0], [0, time - tf.shape(states)[1]], [0, 0]]), lengths)
+        for states, lengths in sources
+    ]
+
+
 class Pass:
     """`modules` lend their code alone: the weights are inputs."""
 
     def __init__(
-        self, plan: Plan, modules: list[keras.Layer], config: Config, replicas: int
+        self, plan: Plan, modules: list[keras.Layer], config: Config, devices: Devices
     ) -> None:
-        self._plan, self._modules, self._config, self._replicas = plan, modules, config, replicas
+        self._plan, self._modules, self._config, self._devices = plan, modules, config, devices
 
     def __call__(self, inputs: Inputs) -> Outputs:
+        trained = tuple(inputs.weights[index] for index in self._plan.trained)
+        with precision(self._config.train.precision):
+            return self._differentiate(inputs, trained)
+
+    def _differentiate(self, inputs: Inputs, trained: tuple[tf.Tensor, ...]) -> Outputs:
         with tf.GradientTape() as tape:
-            tape.watch(inputs.weights)
+            tape.watch(trained)
             values = []
             for module, layout, vector in zip(
                 self._modules, self._plan.layouts, inputs.weights, strict=True
@@ -71,7 +90,7 @@ class Pass:
             with keras.StatelessScope(values):
                 terms = self._terms(inputs)
             loss = tf.tensordot(terms, self._term_weights(), 1)
-        gradients = tape.gradient(loss, inputs.weights, unconnected_gradients="zero")
+        gradients = tape.gradient(loss, trained, unconnected_gradients="zero")
         return Outputs(gradients, loss, terms)
 
     def _term_weights(self) -> list[float]:
@@ -96,12 +115,18 @@ class Pass:
             # Taken within a replica and averaged, since a compiled pass cannot gather the others.
             x, y = (mean_pool(*encoded[encoding]) for encoding in self._plan.compared)
             real = tf.cast(inputs.batch.lengths[0] > 0, tf.float32)
-            terms.append(distance(self._config.objective, x, y, real) / self._replicas)
+            terms.append(distance(self._config.objective, x, y, real) / self._devices.replicas)
         return tf.stack(terms)
+
+    def _trimmed(self, ids: tf.Tensor, side: int, batch: Batch) -> tf.Tensor:
+        """A side of `ids` without the padding that no row needs. XLA needs the bucket's shape."""
+        if self._devices.xla:
+            return ids[side]
+        return ids[side, :, : tf.maximum(tf.reduce_max(batch.lengths[side]), 1)]
 
     def _source(self, encoding: Encoding, inputs: Inputs) -> tuple[tf.Tensor, tf.Tensor]:
         batch = inputs.batch
-        ids = (batch.noisy_ids if encoding.noisy else batch.ids)[encoding.side]
+        ids = self._trimmed(batch.noisy_ids if encoding.noisy else batch.ids, encoding.side, batch)
         lengths = (batch.noisy_lengths if encoding.noisy else batch.lengths)[encoding.side]
         if not self._config.model.shared:
             return ids, lengths
@@ -125,19 +150,19 @@ class Pass:
         inputs: Inputs,
         dropout: Dropout,
     ) -> dict[Decoding, tf.Tensor]:
-        batch = inputs.batch
-        targets, sizes, states, lengths = _stack(
-            [(batch.ids[d.side], batch.lengths[d.side], *encoded[d.source]) for d in decodings]
-        )
+        batch, side = inputs.batch, decodings[0].side
+        target = self._trimmed(batch.ids, side, batch), batch.lengths[side]
+        sources = _equally_long([encoded[decoding.source] for decoding in decodings])
+        targets, sizes, states, lengths = _stack([(*target, *source) for source in sources])
         features = decoder(targets, states, lengths, dropout=dropout).features
         losses = cross_entropy(
             tf.reshape(features, [-1, features.shape[-1]]),
-            decoder.output_layer(inputs.sizes[decodings[0].side]),
+            decoder.output_layer(inputs.sizes[side]),
             tf.reshape(targets, [-1]),
             self._config.objective.label_smoothing,
         )
         losses *= tf.reshape(real_tokens(sizes, targets), [-1])
         return {
-            decoding: tf.reduce_sum(part) / inputs.tokens[decoding.side]
+            decoding: tf.reduce_sum(part) / inputs.tokens[side]
             for decoding, part in zip(decodings, tf.split(losses, len(decodings)), strict=True)
         }

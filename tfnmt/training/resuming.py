@@ -11,7 +11,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.runs.checkpoints import Progress
 from tfnmt.runs.folder import Run
 
-# These define the weights' meaning or the order of the batches. Corpora may move, but
+# These define the weights' meaning or the streams of batches. Corpora may move, but
 # `text_digest` holds their content fixed.
 _FIXED = (
     "model.",
@@ -20,10 +20,10 @@ _FIXED = (
     "data.hold_out.",
     "data.temperature",
     "train.seed",
-    "train.batch_tokens",
     "train.buckets",
     "train.max_length",
     "train.optimizer",
+    "train.freeze",
 )
 _FIXED_WHEN_IMPORTED = ("model.", "text.")
 
@@ -43,7 +43,8 @@ def text_digest(corpora: list[Corpus]) -> str:
     for corpus in corpora:
         digest.update(json.dumps([list(corpus.columns), corpus.directions]).encode())
         for column in corpus.columns.values():
-            digest.update("\n".join([*column, ""]).encode())
+            for block in column.blocks():
+                digest.update("\n".join([*block, ""]).encode())
     return digest.hexdigest()
 
 

@@ -1,13 +1,13 @@
 """What is trained on a batch: the objective, spelled out for one pair of languages."""
 
-from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
 from tfnmt.config import Config
-from tfnmt.corpus import Corpus
+from tfnmt.corpus import Outline
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction, label
+from tfnmt.models.system import module_name
 
 
 class Encoding(NamedTuple):
@@ -65,24 +65,41 @@ def _task(languages: tuple[str, ...], directions: list[Direction], config: Confi
         noisy = objective.reconstruction == "denoising"
         decodings += [Decoding(Encoding(side, side, noisy), side) for side in sides]
     compared = [Encoding(side, side) for side in sides if objective.aligns and len(sides) == 2]
-    return Task(languages, tuple(decodings), tuple(compared))
+    return without_frozen(Task(languages, tuple(decodings), tuple(compared)), config)
 
 
-def tasks_of(corpus: Corpus, config: Config) -> Iterator[Task]:
+def without_frozen(task: Task, config: Config) -> Task:
+    """Leave out the terms that could change no weight."""
+
+    def learns(kind: str, side: int) -> bool:
+        return not config.train.frozen(module_name(config.model, kind, task.languages[side]))
+
+    return task._replace(
+        decodings=tuple(
+            d
+            for d in task.decodings
+            if learns("encoder", d.source.side) or learns("decoder", d.side)
+        ),
+        compared=task.compared if any(learns("encoder", e.side) for e in task.compared) else (),
+    )
+
+
+def tasks_of(corpus: Outline, config: Config) -> list[Task]:
     """A task for each pair of languages that the corpus translates between."""
     groups: list[tuple[str, ...]] = [
         pair
-        for pair in combinations(corpus.columns, 2)
+        for pair in combinations(corpus.languages, 2)
         if {pair, pair[::-1]} & {*corpus.directions}
     ]
-    if len(corpus.columns) == 1:
-        groups = [tuple(corpus.columns)]
-    for languages in groups:
-        task = _task(languages, corpus.directions, config)
-        if not task.decodings:
-            cause = "it has one language" if len(languages) == 1 else "translation_weight is 0"
-            raise TfnmtError(
-                f"Nothing would be trained on {corpus.name}: {cause}, and "
-                "objective.reconstruction is off."
-            )
-        yield task
+    if len(corpus.languages) == 1:
+        groups = [tuple(corpus.languages)]
+    tasks = [_task(languages, corpus.directions, config) for languages in groups]
+    if not any(task.decodings for task in tasks):
+        cause = "it has one language" if len(corpus.languages) == 1 else "translation_weight is 0"
+        cause += ", and objective.reconstruction is off"
+        if config.objective.reconstructs or (
+            corpus.directions and config.objective.translation_weight
+        ):
+            cause = "its modules are all frozen"
+        raise TfnmtError(f"Nothing would be trained on {corpus.name}: {cause}.")
+    return [task for task in tasks if task.decodings]

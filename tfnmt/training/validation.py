@@ -1,6 +1,5 @@
 """BLEU on the validation text, while training."""
 
-import logging
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,8 +11,6 @@ from tfnmt.languages import Direction
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.translator import Translator
-
-log = logging.getLogger(__name__)
 
 _SAMPLES = 3
 
@@ -44,8 +41,6 @@ class Validation:
             raise TfnmtError(
                 "data.valid has no text in a direction that this system can translate."
             )
-        if not self._text:
-            log.info("There is no validation text: no early stopping, and `best` is `last`.")
 
     def __bool__(self) -> bool:
         return bool(self._text)

@@ -1,6 +1,7 @@
 """Where a translator's graphs run: built from a run, or loaded from an export."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,12 +15,14 @@ from tfnmt.manifest import MOSES_ASSETS, Manifest, read_manifest
 from tfnmt.models.interface import Encoder
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.text.pipeline import Pipeline, load_pipeline
-from tfnmt.translation.graphs import DecoderGraphs, EncoderGraphs
+from tfnmt.translation.graphs import DecoderGraphs, EncoderGraphs, Tensors
 
 Arrays = dict[str, np.ndarray]
 
 
 class Backend(Protocol):
+    """Several threads may call it at once."""
+
     manifest: Manifest
 
     def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays: ...
@@ -27,11 +30,13 @@ class Backend(Protocol):
     def pipeline(self, model: str, language: str) -> Pipeline: ...
 
 
-def _tensors(inputs: Mapping[str, Any]) -> dict[str, tf.Tensor]:
-    return {name: tf.constant(value) for name, value in inputs.items()}
-
-
-def _arrays(outputs: Mapping[str, tf.Tensor]) -> Arrays:
+def _run(function: Callable[..., Tensors], inputs: Mapping[str, Any]) -> Arrays:
+    try:
+        outputs = function(**{name: tf.constant(value) for name, value in inputs.items()})
+    except tf.errors.ResourceExhaustedError as error:
+        raise TfnmtError(
+            "Out of memory in translation. Lower the batch size or the beam."
+        ) from error
     return {name: value.numpy() for name, value in outputs.items()}
 
 
@@ -40,6 +45,7 @@ class RunBackend:
         self.snapshot = snapshot
         self.manifest = snapshot.manifest(search)
         self._graphs: dict[str, EncoderGraphs | DecoderGraphs] = {}
+        self._lock = threading.Lock()  # whatever is made at first use is made once
 
     def graphs(self, model: str) -> EncoderGraphs | DecoderGraphs:
         if model not in self._graphs:
@@ -55,10 +61,14 @@ class RunBackend:
         return self._graphs[model]
 
     def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays:
-        return _arrays(self.graphs(model).signatures[signature](_tensors(inputs)))
+        with self._lock:
+            function = self.graphs(model).signatures[signature]
+            traced = function.get_concrete_function()  # type: ignore[attr-defined]
+        return _run(lambda **tensors: traced(tensors), inputs)
 
     def pipeline(self, model: str, language: str) -> Pipeline:
-        return self.snapshot.lexicon.pipeline(language)
+        with self._lock:
+            return self.snapshot.lexicon.pipeline(language)
 
 
 class ExportBackend:
@@ -67,6 +77,7 @@ class ExportBackend:
         self._path = path
         self._models: dict[str, Any] = {}
         self._pipelines: dict[str, Pipeline] = {}
+        self._lock = threading.Lock()
 
     def _folder(self, model: str) -> Path:
         folder = self._path / model / str(self.manifest.version(model))
@@ -75,12 +86,14 @@ class ExportBackend:
         return folder
 
     def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays:
-        if model not in self._models:
-            self._models[model] = tf.saved_model.load(str(self._folder(model)))
-        return _arrays(self._models[model].signatures[signature](**_tensors(inputs)))
+        with self._lock:
+            if model not in self._models:
+                self._models[model] = tf.saved_model.load(str(self._folder(model)))
+        return _run(self._models[model].signatures[signature], inputs)
 
     def pipeline(self, model: str, language: str) -> Pipeline:
-        if language not in self._pipelines:
-            folder = self._folder(model) / MOSES_ASSETS / language
-            self._pipelines[language] = load_pipeline(self.manifest.text, folder)
+        with self._lock:
+            if language not in self._pipelines:
+                folder = self._folder(model) / MOSES_ASSETS / language
+                self._pipelines[language] = load_pipeline(self.manifest.text, folder)
         return self._pipelines[language]

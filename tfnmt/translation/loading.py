@@ -8,6 +8,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MANIFEST
 from tfnmt.runs.folder import RECORD, Run, is_run
 from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runtime import one_thread_for_each_op
 from tfnmt.translation.backends import ExportBackend, RunBackend
 from tfnmt.translation.translator import Translator
 
@@ -17,6 +18,7 @@ def open_run(
 ) -> RunBackend:
     """A run at one checkpoint, with its own search settings except those given."""
     run = Run.open(path)
+    one_thread_for_each_op()
     search: SearchConfig = changed(run.config.search, beam=beam, length_penalty=length_penalty)
     return RunBackend(Snapshot.load(run, checkpoint), search)
 
@@ -40,6 +42,7 @@ def load(
     if not (path / MANIFEST).is_file():
         problem = f"it has no {RECORD} or {MANIFEST}" if path.exists() else "it does not exist"
         raise TfnmtError(f"{path} is neither a run nor an export: {problem}.")
+    one_thread_for_each_op()
     backend = ExportBackend(path)
     if checkpoint is not None or length_penalty not in (
         None,

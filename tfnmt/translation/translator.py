@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 
 BATCH_SIZE = 64
 _WINDOW = 32  # batches that are read ahead, to sort them by length
+_THREADS = 2
 
 
 class Hypothesis(NamedTuple):
@@ -47,6 +49,15 @@ def _checked(sentences: Iterable[str]) -> Iterator[str]:
         yield clean(sentence)
 
 
+def _side_by_side(work: Callable[[_Lines], Result], batches: list[_Lines]) -> list[Result]:
+    """A search is a chain of small ops, and one alone leaves much of the machine idle."""
+    threads = ThreadPoolExecutor(_THREADS)
+    try:
+        return list(threads.map(work, batches))
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
 def _in_batches(
     sentences: Iterable[str], batch_size: int, work: Callable[[_Lines], Iterable[Result]]
 ) -> Iterator[Result]:
@@ -56,11 +67,11 @@ def _in_batches(
     numbered = enumerate(_checked(sentences), 1)
     while window := dict(islice(numbered, batch_size * _WINDOW if batch_size > 1 else 1)):
         order = sorted(window, key=lambda number: len(window[number]))
+        parts = (order[start : start + batch_size] for start in range(0, len(order), batch_size))
+        batches = [_Lines(numbers, [window[number] for number in numbers]) for numbers in parts]
         results: dict[int, Result] = {}
-        for start in range(0, len(order), batch_size):
-            numbers = order[start : start + batch_size]
-            lines = _Lines(numbers, [window[number] for number in numbers])
-            results.update(zip(numbers, work(lines), strict=True))
+        for lines, found in zip(batches, _side_by_side(work, batches), strict=True):
+            results.update(zip(lines.numbers, found, strict=True))
         yield from (results[number] for number in window)
 
 

@@ -1,0 +1,74 @@
+"""The operations that a training step spends its time in, written to sweep memory seldom."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import tensorflow as tf
+
+Backward = Callable[[tf.Tensor], tuple[tf.Tensor, ...]]
+
+_NORM_EPSILON = 1e-5
+_precision = ContextVar("precision", default=tf.float32)
+
+
+@contextmanager
+def precision(name: str) -> Iterator[None]:
+    """Matrix products that are traced in here use this type. All else stays in float32."""
+    token = _precision.set(tf.as_dtype(name))
+    try:
+        yield
+    finally:
+        _precision.reset(token)
+
+
+def matmul(a: tf.Tensor, b: tf.Tensor, **transpose: bool) -> tf.Tensor:
+    dtype = _precision.get()
+    return tf.cast(tf.matmul(tf.cast(a, dtype), tf.cast(b, dtype), **transpose), tf.float32)
+
+
+def shape_of(x: tf.Tensor) -> list[int | tf.Tensor]:
+    """The shape, with a Python number wherever the size is known while tracing."""
+    sizes = x.shape.as_list()
+    if None not in sizes:
+        return sizes
+    dynamic = tf.unstack(tf.shape(x))
+    return [dynamic[axis] if size is None else size for axis, size in enumerate(sizes)]
+
+
+def by_rows(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> tf.Tensor:
+    """Apply a function of matrices along the last axis of `x`."""
+    if x.shape.rank == 2:
+        return function(x)
+    rows = function(tf.reshape(x, [-1, x.shape[-1]]))
+    return tf.reshape(rows, [*shape_of(x)[:-1], rows.shape[-1]])
+
+
+def project(
+    x: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor | None = None, *, transpose: bool = False
+) -> tf.Tensor:
+    """x·matrix + bias over the last axis, as one two-dimensional product."""
+
+    def affine(rows: tf.Tensor) -> tf.Tensor:
+        product = matmul(rows, matrix, transpose_b=transpose)
+        return product if bias is None else tf.nn.bias_add(product, bias)
+
+    return by_rows(affine, x)
+
+
+@tf.custom_gradient
+def layer_norm(x: tf.Tensor, gain: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Backward]:
+    """Ba et al. 2016, on the rows of a matrix. The derived gradient has twice as many sweeps."""
+    share = 1 / x.shape[1]
+    centred = x - tf.reduce_sum(x, 1, keepdims=True) * share
+    scale = tf.math.rsqrt(
+        tf.reduce_sum(centred * centred, 1, keepdims=True) * share + _NORM_EPSILON
+    )
+    normal = centred * scale
+
+    def backward(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        along, weights = upstream * normal, tf.expand_dims(gain * share, 1)
+        inward = upstream * gain - tf.matmul(upstream, weights) - normal * tf.matmul(along, weights)
+        return inward * scale, tf.reduce_sum(along, 0), tf.reduce_sum(upstream, 0)
+
+    return tf.nn.bias_add(normal * gain, bias), backward

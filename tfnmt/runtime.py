@@ -1,0 +1,32 @@
+"""Starting TensorFlow, and the settings that hold for the whole process."""
+
+import contextlib
+import importlib
+import os
+import sys
+
+
+def start_tensorflow(*, to_train: bool = False) -> None:
+    """Import it. Its first notices ignore `TF_CPP_MIN_LOG_LEVEL`, so that is applied here."""
+    if to_train and "tensorflow" not in sys.modules:
+        # oneDNN prepares a kernel for each shape. That pays in training, and not in a search.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    if "tensorflow" in sys.modules or os.environ.get("TF_CPP_MIN_LOG_LEVEL", "0") == "0":
+        return
+    standard_error = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        importlib.import_module("tensorflow")
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
+
+
+def one_thread_for_each_op() -> None:
+    """On two cores, two chains of ops side by side beat each op split in two."""
+    if (os.cpu_count() or 1) <= 2 and "TF_NUM_INTRAOP_THREADS" not in os.environ:
+        threading = importlib.import_module("tensorflow").config.threading
+        with contextlib.suppress(RuntimeError):  # too late once TensorFlow has run an op
+            if not threading.get_intra_op_parallelism_threads():
+                threading.set_intra_op_parallelism_threads(1)
