@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-slow lint lock
+.PHONY: install demo test test-slow bench bench-scale lint lock
 
 install: $(READY)
 
@@ -22,6 +22,20 @@ test: $(READY)
 # Real trainings and installations: one to two hours on two cores.
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
+
+# The peers need Python 3.11, on x86-64 Linux.
+PEERS := $(foreach peer,opennmt marian ctranslate2,build/bench/$(peer)/.ready)
+
+build/bench/%/.ready: benchmarks/requirements/%.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+bench: $(READY) $(PEERS)
+	$(BIN)/python -m benchmarks.peers
+
+bench-scale: $(READY)
+	$(BIN)/python -m benchmarks.scale
 
 lint: $(READY)
 	$(BIN)/ruff check .

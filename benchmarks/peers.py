@@ -1,0 +1,96 @@
+"""`make bench`: tfnmt beside OpenNMT-tf, Marian and CTranslate2. Prints Markdown tables."""
+
+import shutil
+import statistics
+import sys
+from bisect import bisect_left
+from functools import cache
+
+from benchmarks.task import Task
+from benchmarks.toolkits import CHECKPOINT_EVERY, ENVIRONMENTS, Marian, OpenNmt, Tfnmt, Toolkit
+from benchmarks.turns import Contender, ratio, take_turns
+from tfnmt.corpus.lines import read_lines
+
+STEPS = 300  # that speeds and BLEU are compared at
+MUON_STEPS, OPENNMT_STEPS = 700, 1500  # these two go on, to the goal and beyond it
+GOAL = 27
+PASSES = 5
+
+
+def _heading(*cells: str) -> None:
+    print(f"\n| {' | '.join(cells)} |\n|{'---|' * len(cells)}")
+
+
+def _row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _speed(contender: Contender) -> tuple[str, str]:
+    return f"{statistics.median(contender.speeds):,.0f}", f"{contender.start_up:.0f} s"
+
+
+def compare_training(title: str, peer: Toolkit, others: list[Toolkit]) -> None:
+    print(f"Training: {title}", file=sys.stderr)
+    take_turns([toolkit.training for toolkit in (peer, *others)], rounds=sys.maxsize)
+    _heading(title, "Tokens/s", "Start-up", "Tokens a step", f"BLEU at step {STEPS}", "Ratio")
+    for toolkit in (peer, *others):
+        marks = toolkit.training.marks
+        _row(
+            toolkit.name,
+            *_speed(toolkit.training),
+            f"{sum(mark.units for mark in marks) / marks[-1].step:,.0f}",
+            f"{toolkit.bleu(STEPS, 'valid'):.1f}",
+            "" if toolkit is peer else ratio(toolkit.training, peer.training),
+        )
+
+
+def compare_time_to_goal(*toolkits: Toolkit) -> None:
+    """Finds the checkpoint by bisection, after training, so that scoring is on no one's clock."""
+    _heading(f"To {GOAL} BLEU", "Step", "BLEU", "Wall time", "Sooner")
+    times = []
+    for toolkit in toolkits:
+        marks = [mark for mark in toolkit.training.marks if mark.step % CHECKPOINT_EVERY == 0]
+        bleu = cache(lambda mark, toolkit=toolkit: toolkit.bleu(mark.step, "valid"))
+        mark = marks[min(bisect_left(marks, GOAL, key=bleu), len(marks) - 1)]
+        times.append(mark.seconds)
+        sooner = f"{times[0] / mark.seconds:.2f}×" if times[1:] else ""
+        _row(
+            toolkit.name,
+            f"{mark.step:,}",
+            f"{bleu(mark):.1f}",
+            f"{mark.seconds:.0f} s",
+            sooner if bleu(mark) >= GOAL else "not reached",
+        )
+
+
+def compare_translation(ours: Tfnmt, opennmt: OpenNmt) -> None:
+    _heading("Translating test2016", "Sentences/s", "Start-up", "BLEU", "Ratio")
+    for kind, peer_name, way, our_name in (
+        ("saved_model", "OpenNMT-tf's SavedModel", "saved_models", "tfnmt's SavedModels"),
+        ("ctranslate2", "CTranslate2", "translator", "`tfnmt.load(...).translate`"),
+    ):
+        outputs = [ours.data.folder / f"{name}.de" for name in (kind, way)]
+        theirs, own = opennmt.translating(kind, outputs[0]), ours.translating(way, outputs[1])
+        take_turns([theirs, own], PASSES)
+        for name, contender, out in zip((peer_name, our_name), (theirs, own), outputs, strict=True):
+            bleu = ours.data.bleu(read_lines(out), "test", pieces=contender is theirs)
+            _row(name, *_speed(contender), f"{bleu:.1f}", ratio(own, theirs) * (contender is own))
+
+
+def main() -> None:
+    folder = ENVIRONMENTS / "work"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    data = Task(folder)
+    opennmt = OpenNmt(data, OPENNMT_STEPS)
+    adam = Tfnmt("tfnmt, Adam", data, STEPS, "transformer", "adam")
+    muon = Tfnmt("tfnmt, Muon", data, MUON_STEPS, "transformer", "muon")
+    compare_training("Transformer", opennmt, [Marian(data, STEPS, "transformer"), adam, muon])
+    compare_time_to_goal(opennmt, muon)
+    compare_translation(muon, opennmt)
+    gru = Tfnmt("tfnmt, Adam", data, STEPS, "gru", "adam")
+    compare_training("GRU", Marian(data, STEPS, "gru"), [gru])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Programs that the benchmark times. Each runs in the environment of its own toolkit."""

@@ -1,0 +1,56 @@
+"""tfnmt: `train CONFIG RUN`, and `saved_models` or `translator` with `MODEL SOURCE OUT`."""
+
+import sys
+from functools import partial
+
+import tfnmt
+from benchmarks.workers import reports
+from tfnmt.runtime import start_tensorflow
+
+
+def train(config: str, run: str) -> None:
+    start_tensorflow(to_train=True)
+    from tfnmt.training.monitor import Monitor, Step
+
+    show, tokens = Monitor.step, []
+
+    def counting(monitor: Monitor, step: Step) -> None:
+        show(monitor, step)
+        tokens.append(step.tokens)
+        if step.number % reports.STEPS_IN_A_TURN == 0:
+            reports.report(step.number, sum(tokens[-reports.STEPS_IN_A_TURN :]))
+
+    Monitor.step = counting  # type: ignore[method-assign, assignment]
+    tfnmt.train(config, run)
+
+
+def saved_models(export: str, source: str, out: str) -> None:
+    import tensorflow as tf
+    import tensorflow_text  # noqa: F401  (registers the ops that saved graphs use)
+
+    encoder, decoder = (
+        tf.saved_model.load(f"{export}/{model}/1") for model in ("encoder-en", "decoder-de")
+    )
+
+    def translate(lines: list[str]) -> list[str]:
+        encoded = encoder.signatures["serving_default"](text=tf.constant(lines))
+        inputs = {name: encoded[name] for name in ("states", "lengths", "space")}
+        outputs = decoder.signatures["serving_default"](**inputs)["text"]
+        return [text.decode() for text in outputs.numpy()]
+
+    reports.translate_until_stopped(reports.in_sorted_batches(translate), source, out)
+
+
+def translator(export: str, source: str, out: str) -> None:
+    translate = partial(
+        tfnmt.load(export).translate,
+        source="en",
+        target="de",
+        beam=reports.BEAM,
+        batch_size=reports.BATCH,
+    )
+    reports.translate_until_stopped(translate, source, out)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,38 @@
+"""How a worker tells the benchmark what it has done."""
+
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+BEAM, BATCH = 4, 32
+STEPS_IN_A_TURN = 25
+
+Translate = Callable[[list[str]], list[str]]
+
+
+def report(step: int, units: int) -> None:
+    """`units` counts target tokens or sentences, since the last report."""
+    print(f"@ {step} {units}", flush=True)
+
+
+def in_sorted_batches(translate: Translate) -> Translate:
+    """For a SavedModel, which leaves batching to its caller."""
+
+    def whole(lines: list[str]) -> list[str]:
+        order = sorted(range(len(lines)), key=lambda row: len(lines[row]))
+        outputs: dict[int, str] = {}
+        for start in range(0, len(order), BATCH):
+            rows = order[start : start + BATCH]
+            outputs.update(zip(rows, translate([lines[row] for row in rows]), strict=True))
+        return [outputs[row] for row in range(len(lines))]
+
+    return whole
+
+
+def translate_until_stopped(translate: Translate, source: str, out: str) -> None:
+    lines = Path(source).read_text("utf-8").splitlines()
+    for number in count(1):
+        outputs = translate(lines)
+        if number == 1:
+            Path(out).write_text("".join(f"{line}\n" for line in outputs), "utf-8")
+        report(number, len(lines))
