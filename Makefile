@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-slow bench bench-scale lint lock
+.PHONY: install demo test test-slow bench bench-scale objectives lint lock
 
 install: $(READY)
 
@@ -37,6 +37,9 @@ bench: $(READY) $(PEERS)
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.scale
 
+objectives: $(READY)
+	$(BIN)/python -m benchmarks.objectives
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -45,5 +48,5 @@ lint: $(READY)
 
 # Needs uv.
 lock:
-	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --group dev --extra report --extra serve --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" --quiet --output-file requirements.lock

@@ -1,1 +1,1 @@
-"""Speed against other toolkits, and memory at scale. `docs/benchmarks.md` has the method."""
+"""Speed against other toolkits, memory at scale, and the objectives side by side."""

@@ -1,5 +1,6 @@
 """`make bench`: tfnmt beside OpenNMT-tf, Marian and CTranslate2. Prints Markdown tables."""
 
+import logging
 import shutil
 import statistics
 import sys
@@ -12,7 +13,7 @@ from benchmarks.turns import Contender, ratio, take_turns
 from tfnmt.corpus.lines import read_lines
 
 STEPS = 300  # that speeds and BLEU are compared at
-MUON_STEPS, OPENNMT_STEPS = 700, 1500  # these two go on, to the goal and beyond it
+MUON_STEPS, OPENNMT_STEPS = 600, 1200  # these two go on, to the goal and beyond it
 GOAL = 27
 PASSES = 5
 
@@ -32,6 +33,7 @@ def _speed(contender: Contender) -> tuple[str, str]:
 def compare_training(title: str, peer: Toolkit, others: list[Toolkit]) -> None:
     print(f"Training: {title}", file=sys.stderr)
     take_turns([toolkit.training for toolkit in (peer, *others)], rounds=sys.maxsize)
+    print("Scoring", file=sys.stderr)
     _heading(title, "Tokens/s", "Start-up", "Tokens a step", f"BLEU at step {STEPS}", "Ratio")
     for toolkit in (peer, *others):
         marks = toolkit.training.marks
@@ -78,6 +80,7 @@ def compare_translation(ours: Tfnmt, opennmt: OpenNmt) -> None:
 
 
 def main() -> None:
+    logging.getLogger("tfnmt").setLevel(logging.ERROR)  # half-trained decoders overrun
     folder = ENVIRONMENTS / "work"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)

@@ -145,7 +145,8 @@ class OpenNmt(Toolkit):
         }
         self._settings, self._steps = self._config(config), steps
         command = _worker("opennmt", "opennmt_tf", "train", self._settings)
-        self.training = Contender(command, self.folder / "log")
+        # The kernels that tfnmt turns on for itself.
+        self.training = Contender(["env", "TF_ENABLE_ONEDNN_OPTS=1", *command], self.folder / "log")
 
     def bleu(self, step: int, split: str) -> float:
         """Through CTranslate2, which is quicker."""

@@ -75,7 +75,7 @@ def take_turns(contenders: Sequence[Contender], rounds: int) -> None:
     """Go round until all have ended, `rounds` times at most."""
     running = list(contenders)
     try:
-        for _ in range(rounds):
+        while running and len(running[0].marks) < rounds:
             running = [contender for contender in running if contender.take_turn()]
     finally:
         for contender in running:

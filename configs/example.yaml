@@ -44,7 +44,7 @@ model:
   encoders: {} # ... for some languages, as in {de: gru}
   decoders: {}
   sharing: per_language # or shared: one encoder and one decoder, with language tags
-  bottleneck: none # the only value
+  bottleneck: none # or dvq: decoders read quantised states
   size: tiny # or small, base
   width: 128 # of the states; twice gru.state if every module is a GRU [size]
   transformer:
@@ -62,6 +62,12 @@ model:
     dropout_hidden: 0 # likewise [size]
     dropout_source: 0 # whole words
     dropout_target: 0
+  dvq:
+    tables: 32 # slices of a state; a quarter of the width
+    codes: 256 # in each table
+    decay: 0.99 # of the running means that the tables follow
+    commitment: 0.25 # the weight of the states' squared distance to their codes
+    warmup_steps: 1250 # to fade the quantisation in; half the steps, up to 10,000
 
 objective: # the loss is the weighted sum of these terms
   translation_weight: 1
@@ -73,6 +79,12 @@ objective: # the loss is the weighted sum of these terms
   distance_weight: 0.3 # 1 for correlation and maximum
   temperature: 0.1 # of contrastive
   label_smoothing: 0.1
+  adversary_weight: 0 # of a language discriminator, whose gradient reaches the encoders reversed
+  # Untrained pairs learn from text that the system makes through a pivot; true with denoising.
+  back_translation: true # from synthetic text to real
+  forward_translation: true # from real text to synthetic; follows back_translation
+  synthesis_start: 1500 # the step; three fifths of the steps
+  synthesis_every: 1000 # steps until new text is made; the rest of the run, from 100 to 10,000
 
 train:
   steps: 2500 # updates [size]

@@ -25,6 +25,13 @@ tf.config.set_logical_device_configuration(
 
 SYSTEMS = {
     "transformer": {"train.steps": 300, "train.checkpoint_every": 100},
+    # Without French, which is there to be added.
+    "dvq": {
+        "data.train": [{"files": {"en": "a.en", "de": "a.de"}}],
+        "model.bottleneck": "dvq",
+        "model.dvq.codes": 32,
+        "train.steps": 300,
+    },
     "shared": {
         "model.architecture": "gru",
         "model.sharing": "shared",

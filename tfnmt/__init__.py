@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tfnmt.evaluation.results import Evaluation
     from tfnmt.exporting.folder import export
     from tfnmt.importers.nematus import import_nematus
-    from tfnmt.training.command import train
+    from tfnmt.training.command import add_language, train
     from tfnmt.translation.loading import load
     from tfnmt.translation.translator import Hypothesis, Translator
 
@@ -27,6 +27,7 @@ _HOMES = {
     "Evaluation": "evaluation.results",
     "Hypothesis": "translation.translator",
     "Translator": "translation.translator",
+    "add_language": "training.command",
     "evaluate": "evaluation.matrix",
     "export": "exporting.folder",
     "import_nematus": "importers.nematus",
@@ -40,6 +41,7 @@ __all__ = [
     "Hypothesis",
     "TfnmtError",
     "Translator",
+    "add_language",
     "evaluate",
     "export",
     "import_nematus",

@@ -67,5 +67,5 @@ def test_refusals(run, config, tmp_path, overrides, message):
 
 
 def test_the_parent_is_not_trained_into(run, config):
-    with pytest.raises(TfnmtError, match="needs a folder outside"):
+    with pytest.raises(TfnmtError, match="needs a folder of its own"):
         tfnmt.train(config, run, init_from=run)

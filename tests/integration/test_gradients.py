@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from tests.helpers import PHRASES, TRANSLATION_ONLY, corpus_of, log_softmax, small_config
+from tests.helpers import PHRASES, TRANSLATION_ONLY, corpus_of, log_softmax, randomize, small_config
 from tests.unit.test_objectives import correlation
 from tfnmt.models.system import System
 from tfnmt.text.lexicon import Lexicon
@@ -32,13 +32,16 @@ class Rig:
         config = small_config(settings | {"train.replicas": replicas, "train.xla": xla})
         self.lexicon = Lexicon(folder, config, list(TEXT))
         self.lexicon.learn(TEXT)
-        self.system = System(config.model, 410, seed=0)
+        self.system = System(config.model, 410, seed=0, languages=3)
         devices, cache = Devices(config.train, Cluster()), Cache(folder / "cache", self.lexicon)
         cache.write([corpus_of(TEXT, directions)])
         examples = examples_of(*cache.read()[0], config)
         self.draws = [Batches([one], config, []).draw() for one in examples]
         sides = ("encoder", "decoder")
         names = sides if config.model.shared else [f"{s}-{code}" for s in sides for code in TEXT]
+        names = [*names, "discriminator", *["bottleneck"] * config.model.quantized]
+        if config.model.quantized:
+            randomize(self.system.bottleneck, scale=1)
         self.weights = Optimizer(config.train, self.system, names, devices, None).weights
         self.gradients = Gradients(config, self.system, self.lexicon, devices)
 
@@ -158,3 +161,34 @@ def test_bfloat16_gives_nearly_the_same_float32_gradients(tmp_path, architecture
     for name, gradient in exact.gradients.items():
         assert rough.gradients[name].dtype == tf.float32
         assert 1e-4 < tf.norm(rough.gradients[name] - gradient) / tf.norm(gradient) < 0.25
+
+
+@pytest.mark.parametrize("architecture", ["transformer", "gru"])
+def test_dvq_on_two_replicas_under_xla_equals_one_without(tmp_path, architecture):
+    settings = TRANSLATION_ONLY | {"model.bottleneck": "dvq", "model.architecture": architecture}
+    several, single = (
+        Rig(tmp_path, settings, [("en", "de")], replicas=replicas, xla=replicas > 1)
+        for replicas in (2, 1)
+    )
+    found, expected = several(), single()
+    assert_same(found, expected)
+    (usage,), (reference,), (_, batch) = found.usage, expected.usage, single.draws[0]
+    assert (usage.counts.numpy().sum(1) == batch.lengths[1].sum()).all()
+    assert_allclose(usage.counts, reference.counts)
+    assert_allclose(usage.sums, reference.sums, atol=1e-4)
+    # Each sample is one real state, not a sum over replicas.
+    states = single.system.module("encoder-en")(batch.ids[1, :11], batch.lengths[1, :11]).states
+    samples = usage.samples.numpy().transpose(1, 0, 2).reshape(-1, 1, 32)
+    assert np.abs(samples - states.numpy().reshape(-1, 32)).max(2).min(1).max() < 1e-4
+
+
+def test_the_discriminator_descends_its_loss_and_the_encoders_climb_it(tmp_path):
+    weight, settings = 0.5, TRANSLATION_ONLY | {"objective.translation_weight": 1e-9}
+    rig = Rig(tmp_path, settings | {"objective.adversary_weight": weight}, [("en", "de")])
+    before = rig()
+    for name, sign in (("discriminator", -1), ("encoder-en", 1), ("encoder-de", 1)):
+        old, gradient = rig.weights[name].numpy(), before.gradients[name].numpy()
+        rig.weights[name].assign(old - 0.01 * gradient / np.linalg.norm(gradient))
+        change = rig().losses["adversary/de~en"] - before.losses["adversary/de~en"]
+        rig.weights[name].assign(old)
+        assert change == pytest.approx(sign * 0.01 * np.linalg.norm(gradient) / weight, rel=0.1)

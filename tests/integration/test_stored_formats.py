@@ -12,9 +12,9 @@ import pytest
 import tfnmt
 from tests.helpers import ROOT
 from tfnmt.config import Config
-from tfnmt.runs.folder import Run
+from tfnmt.runs.folder import Record, Run
 
-ARCHIVES = ["format1-transformer", "format1-shared-gru-moses"]
+ARCHIVES = ["format1-transformer", "format1-shared-gru-moses", "format2-dvq-added"]
 
 
 @pytest.fixture(params=ARCHIVES)
@@ -33,7 +33,9 @@ def test_outputs_are_unchanged(stored, kind):
 
 
 def test_no_setting_comes_from_todays_defaults(stored):
-    config = Run.open(stored / "run").config
+    record = Run.open(stored / "run").record
+    assert record.model_fields_set == set(Record.model_fields)
+    config = record.config
     for dotted in Config.dotted_keys():
         section = config
         for name in dotted.split("."):
@@ -47,3 +49,12 @@ def test_training_goes_on(stored):
     steps = checkpoints.steps()[-1] + 1
     tfnmt.train(stored / "config.yaml", stored / "run", {"train.steps": steps})
     assert checkpoints.newest().progress.updates == {"encoder-en": steps, "decoder-de": steps}
+
+
+@pytest.mark.parametrize("stored", ARCHIVES[2:], indirect=True)
+def test_an_added_language_trains_on_from_its_stored_synthetic_text(stored, caplog):
+    checkpoints = Run.open(stored / "run").checkpoints
+    before = checkpoints.newest()
+    tfnmt.train(stored / "config.yaml", stored / "run", {"train.steps": before.progress.step + 1})
+    assert sum(checkpoints.newest().progress.drawn) == sum(before.progress.drawn) + 1
+    assert "Translating" not in caplog.text and "Encoding" not in caplog.text

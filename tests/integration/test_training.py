@@ -37,7 +37,7 @@ def planted(monkeypatch):
     def plant(values):
         values = iter(values)
 
-        def gradients(self, task, batch, weights, index):
+        def gradients(self, task, batch, weights, *_):
             size = weights["encoder-en"].shape[0]
             return Result(
                 {"encoder-en": tf.fill([size], next(values) / size**0.5)}, {"total": 1.0}, 1
@@ -190,7 +190,7 @@ class TestTrainingAgain:
         assert contents(cache) == before
 
     def test_running_out_of_memory_names_a_key_that_can_then_be_lowered(self, tmp_path, config):
-        def impossible(self, task, batch, weights, index):
+        def impossible(*_):
             return tf.zeros([2**45])
 
         with pytest.MonkeyPatch.context() as patch:
@@ -262,7 +262,7 @@ def test_tensorboard_has_every_figure(run):
     pairs = ["en->de", "de->en", "en->fr", "fr->en"]
     assert set(events.Tags()["tensors"]) == {
         "loss/total",
-        *(f"loss/translation/{pair}" for pair in pairs),
+        *(f"loss/translation/{pair}" for pair in [*pairs, "de->fr", "fr->de"]),
         *(f"loss/reconstruction/{code}" for code in ("en", "de", "fr")),
         *(f"loss/distance/en~{code}" for code in ("de", "fr")),
         *(f"bleu/{pair}" for pair in [*pairs[:2], "mean"]),

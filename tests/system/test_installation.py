@@ -34,7 +34,7 @@ def test_the_installed_demo_translates_a_pair_never_trained(tmp_path, environmen
 
     report = shell(shlex.join([str(environment / "bin/tfnmt"), "demo"]))
     zero_shot = [float(line.split()[1]) for line in report if line.startswith(("de->fr", "fr->de"))]
-    assert len(zero_shot) == 2 and min(zero_shot) > 70
+    assert len(zero_shot) == 4 and min(zero_shot) > 70  # direct, then autoencoding
     first_example = next(line for line in report if line.startswith("    -> "))
     suggested = report[report.index("Try next:") + 1]
     assert shell(suggested) == [first_example.removeprefix("    -> ")]

@@ -34,17 +34,28 @@ def tatoeba(*languages):
     ]
 
 
-def test_multi30k_and_its_nine_exported_pairs(tmp_path):
+def test_multi30k_its_nine_exported_pairs_and_czech_added(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k.yaml", tmp_path / "run")
     evaluation = tfnmt.evaluate(tmp_path / "run")
     assert evaluation.trained_bleu >= 32
     assert len(evaluation.pairs) == 9
+    assert all(p.pivot_ratio >= 0.85 and p.bleu >= 23 for p in evaluation.pairs if p.zero_shot)
     tfnmt.export(tmp_path / "run", tmp_path / "export")
     exported = tfnmt.load(tmp_path / "export")
     for pair in evaluation.pairs:
         sentences = read_lines(CORPORA / f"multi30k/test_2016_flickr.{pair.source}.gz")
         kept = read_lines(Path(evaluation.hypotheses, f"{pair.source}_{pair.target}.direct.txt"))
         assert exported.translate(sentences, pair.source, pair.target) == kept
+
+    tfnmt.add_language(tmp_path / "run", ROOT / "configs/multi30k-add-cs.yaml", tmp_path / "cs")
+    untrained = [pair for pair in tfnmt.evaluate(tmp_path / "cs").pairs if pair.zero_shot]
+    assert len(untrained) == 6
+    assert all(pair.pivot_ratio >= 0.8 for pair in untrained)
+
+
+def test_the_bilingual_transformer(tmp_path):
+    tfnmt.train(ROOT / "configs/multi30k-en-de.yaml", tmp_path)
+    assert tfnmt.evaluate(tmp_path).trained_bleu >= 34
 
 
 def test_the_gru_on_multi30k(tmp_path):

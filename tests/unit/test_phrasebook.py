@@ -9,10 +9,12 @@ def test_articles_adjectives_and_word_order_agree():
     assert by_english["Does my sister buy a white table today?"] == (
         "Kauft meine Schwester heute einen weißen Tisch?",
         "Est-ce que ma sœur achète une table blanche aujourd'hui ?",
+        "Koopt mijn zus vandaag een witte tafel?",
     )
     assert by_english["The child draws a green boat."] == (
         "Das Kind zeichnet ein grünes Boot.",
         "L'enfant dessine un bateau vert.",
+        "Het kind tekent een groene boot.",
     )
 
 

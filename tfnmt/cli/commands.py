@@ -64,6 +64,18 @@ def train(
     tfnmt.train(config, run, overrides, init_from=init_from, checkpoint=checkpoint or "best")
 
 
+def add_language(
+    parent: Run,
+    config: Annotated[Path, Argument(metavar="CONFIG", help="A YAML file with the new text.")],
+    run: Annotated[Path, Option(metavar="NEW_DIR", help="The new run folder.")],
+    assignments: Assignments = None,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Train a new language's encoder and decoder against a frozen system."""
+    overrides = dict(map(parse_assignment, assignments or []))
+    tfnmt.add_language(parent, config, run, overrides, checkpoint=checkpoint or "best")
+
+
 def translate(
     model: Model,
     source: Source = None,
@@ -129,16 +141,20 @@ def evaluate(
     run: Run,
     split: Annotated[Literal["valid", "test"] | None, Option(help="Default: test, if any.")] = None,
     data: Annotated[Path | None, Option(metavar="CONFIG", help="Use this config's data.")] = None,
+    against: Annotated[
+        Path | None, Option(metavar="RUN", help="Test each pair's BLEU against this run's.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
     checkpoint: Checkpoint = None,
 ) -> None:
-    """Print BLEU and chrF for every source and target."""
+    """Print BLEU and chrF for every source and target, and how well the modules compose."""
     evaluation = tfnmt.evaluate(
         run,
         split=split,
         data=data,
+        against=against,
         checkpoint=checkpoint or "best",
         beam=beam,
         length_penalty=length_penalty,
@@ -191,6 +207,7 @@ def import_nematus(
 ALL: list[Callable[..., None]] = [
     demo,
     train,
+    add_language,
     translate,
     score,
     embed,

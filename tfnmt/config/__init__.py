@@ -3,9 +3,12 @@
 from tfnmt.config.data import CorpusConfig, DataConfig
 from tfnmt.config.loading import Settings, changed, parse_assignment, read_settings, resolve
 from tfnmt.config.schema import (
+    BOTTLENECK,
+    DISCRIMINATOR,
     MAX_BEAM,
     Architecture,
     Config,
+    DvqConfig,
     GruConfig,
     ModelConfig,
     ObjectiveConfig,
@@ -15,11 +18,14 @@ from tfnmt.config.schema import (
 )
 
 __all__ = [
+    "BOTTLENECK",
+    "DISCRIMINATOR",
     "MAX_BEAM",
     "Architecture",
     "Config",
     "CorpusConfig",
     "DataConfig",
+    "DvqConfig",
     "GruConfig",
     "ModelConfig",
     "ObjectiveConfig",

@@ -113,9 +113,7 @@ def resolve(settings: Settings, inherited: Mapping[str, Any] | None = None) -> C
             raise _refusal(settings, [_explain(problem) for problem in error.errors()]) from None
 
     assign(tree, SIZES[validated().model.size], replace=False)
-    derived = derived_defaults(validated())
-    given = {*settings.given(), *inherited}
-    assign(tree, {key: value for key, value in derived.items() if key not in given})
+    assign(tree, derived_defaults(validated(), {*settings.given(), *inherited}))
     config = validated()
     if problems := list(conflicts(config, inherited)):
         raise _refusal(settings, problems)

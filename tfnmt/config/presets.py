@@ -1,5 +1,6 @@
 """Defaults that depend on other keys, and rules that span several keys."""
 
+import math
 from collections.abc import Container, Iterator
 from typing import Any
 
@@ -39,7 +40,7 @@ _BASE = _SMALL | {
 SIZES: dict[str, dict[str, Any]] = {"tiny": {}, "small": _SMALL, "base": _BASE}
 
 
-def derived_defaults(config: Config) -> dict[str, Any]:
+def derived_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
     """Dotted keys whose best value follows from the rest of `config`, its preset applied."""
     train, model = config.train, config.model
     defaults: dict[str, Any] = {
@@ -56,7 +57,26 @@ def derived_defaults(config: Config) -> dict[str, Any]:
         defaults["objective.distance_weight"] = 1.0  # as in Escolano et al.
     if model.architectures == {"gru"}:
         defaults["model.width"] = 2 * model.gru.state
-    return defaults
+    width = model.width if "model.width" in given else defaults.get("model.width", model.width)
+    defaults["model.dvq.tables"] = width // math.gcd(width, 4)
+    defaults["model.dvq.warmup_steps"] = min(train.steps // 2, 10_000)
+    defaults |= _synthesis_defaults(config, given)
+    return {key: value for key, value in defaults.items() if key not in given}
+
+
+def _synthesis_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
+    """Synthetic text takes the place of denoising, so other objectives go without it."""
+    objective, steps = config.objective, config.train.steps
+    back = objective.reconstruction == "denoising"
+    if "objective.back_translation" in given:
+        back = objective.back_translation
+    start = objective.synthesis_start if "objective.synthesis_start" in given else steps * 3 // 5
+    return {
+        "objective.back_translation": back,
+        "objective.forward_translation": back,
+        "objective.synthesis_start": start,
+        "objective.synthesis_every": min(max(steps - start, 100), 10_000),
+    }
 
 
 def conflicts(config: Config, inherited: Container[str]) -> Iterator[str]:
@@ -66,6 +86,11 @@ def conflicts(config: Config, inherited: Container[str]) -> Iterator[str]:
         yield (
             f"model.width ({model.width}) must be a multiple of model.transformer.heads "
             f"({model.transformer.heads})"
+        )
+    if model.quantized and model.width % model.dvq.tables:
+        yield (
+            f"model.width ({model.width}) must be a multiple of model.dvq.tables "
+            f"({model.dvq.tables})"
         )
     if model.shared and (model.encoders or model.decoders):
         yield (

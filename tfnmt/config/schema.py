@@ -9,6 +9,8 @@ from tfnmt.config.data import DataConfig
 from tfnmt.config.section import Language, Section
 
 MAX_BEAM = 64
+# The modules that belong to no language.
+BOTTLENECK, DISCRIMINATOR = "bottleneck", "discriminator"
 
 Architecture = Literal["transformer", "gru"]
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -45,6 +47,14 @@ class GruConfig(Section):
     dropout_target: Rate = 0.0
 
 
+class DvqConfig(Section):
+    tables: PositiveInt = 32
+    codes: int = Field(default=256, ge=2, le=65536)
+    decay: Rate = 0.99
+    commitment: NonNegativeFloat = 0.25
+    warmup_steps: NonNegativeInt = 1250
+
+
 class ModelConfig(Section):
     architecture: Architecture = "transformer"
     encoder: Architecture | None = None
@@ -52,11 +62,12 @@ class ModelConfig(Section):
     encoders: dict[Language, Architecture] = {}
     decoders: dict[Language, Architecture] = {}
     sharing: Literal["per_language", "shared"] = "per_language"
-    bottleneck: Literal["none"] = "none"
+    bottleneck: Literal["none", "dvq"] = "none"
     size: Literal["tiny", "small", "base"] = "tiny"
     width: PositiveInt = 128
     transformer: TransformerConfig = TransformerConfig()
     gru: GruConfig = GruConfig()
+    dvq: DvqConfig = DvqConfig()
 
     def encoder_of(self, language: str) -> Architecture:
         return self.encoders.get(language) or self.encoder or self.architecture
@@ -73,6 +84,14 @@ class ModelConfig(Section):
     def shared(self) -> bool:
         return self.sharing == "shared"
 
+    @property
+    def quantized(self) -> bool:
+        return self.bottleneck == "dvq"
+
+    def module(self, side: str, language: str) -> str:
+        """The name of a language's encoder or decoder: `encoder-de`, or `encoder` if shared."""
+        return side if self.shared else f"{side}-{language}"
+
 
 class ObjectiveConfig(Section):
     translation_weight: NonNegativeFloat = 1.0
@@ -84,6 +103,11 @@ class ObjectiveConfig(Section):
     distance_weight: NonNegativeFloat = 0.3
     temperature: PositiveFloat = 0.1
     label_smoothing: Rate = 0.1
+    adversary_weight: NonNegativeFloat = 0.0
+    back_translation: bool = True
+    forward_translation: bool = True
+    synthesis_start: NonNegativeInt = 1500
+    synthesis_every: PositiveInt = 1000
 
     @property
     def reconstructs(self) -> bool:
@@ -92,6 +116,12 @@ class ObjectiveConfig(Section):
     @property
     def aligns(self) -> bool:
         return self.distance != "none" and self.distance_weight > 0
+
+    def round_of(self, step: int) -> int | None:
+        """When the synthetic text for the update after `step` is made, if there is any."""
+        if step < self.synthesis_start or not (self.back_translation or self.forward_translation):
+            return None
+        return step - (step - self.synthesis_start) % self.synthesis_every
 
 
 class TrainConfig(Section):

@@ -1,4 +1,4 @@
-"""English, German and French sentences from templates.
+"""English, German, French and Dutch sentences from templates.
 
 The words and templates are model-written. They exercise the toolkit; they are no benchmark.
 """
@@ -7,13 +7,12 @@ import random
 from itertools import product
 from typing import NamedTuple
 
-LANGUAGES = ("en", "de", "fr")
-
 
 class Phrase(NamedTuple):
     en: str
     de: str
     fr: str
+    nl: str
 
 
 class Noun(NamedTuple):
@@ -28,44 +27,44 @@ class Colour(NamedTuple):
 
 
 SUBJECTS = [
-    Phrase("the man", "der Mann", "l'homme"),
-    Phrase("the woman", "die Frau", "la femme"),
-    Phrase("the child", "das Kind", "l'enfant"),
-    Phrase("the doctor", "der Arzt", "le médecin"),
-    Phrase("my brother", "mein Bruder", "mon frère"),
-    Phrase("my sister", "meine Schwester", "ma sœur"),
-    Phrase("our neighbour", "unser Nachbar", "notre voisin"),
+    Phrase("the man", "der Mann", "l'homme", "de man"),
+    Phrase("the woman", "die Frau", "la femme", "de vrouw"),
+    Phrase("the child", "das Kind", "l'enfant", "het kind"),
+    Phrase("the doctor", "der Arzt", "le médecin", "de dokter"),
+    Phrase("my brother", "mein Bruder", "mon frère", "mijn broer"),
+    Phrase("my sister", "meine Schwester", "ma sœur", "mijn zus"),
+    Phrase("our neighbour", "unser Nachbar", "notre voisin", "onze buurman"),
 ]
 VERBS = [
-    Phrase("buy", "kauft", "achète"),
-    Phrase("sell", "verkauft", "vend"),
-    Phrase("see", "sieht", "voit"),
-    Phrase("find", "findet", "trouve"),
-    Phrase("draw", "zeichnet", "dessine"),
-    Phrase("repair", "repariert", "répare"),
+    Phrase("buy", "kauft", "achète", "koopt"),
+    Phrase("sell", "verkauft", "vend", "verkoopt"),
+    Phrase("see", "sieht", "voit", "ziet"),
+    Phrase("find", "findet", "trouve", "vindt"),
+    Phrase("draw", "zeichnet", "dessine", "tekent"),
+    Phrase("repair", "repariert", "répare", "repareert"),
 ]
 NOUNS = [
-    Noun(Phrase("car", "Auto", "voiture"), "n", "f"),
-    Noun(Phrase("bicycle", "Fahrrad", "vélo"), "n", "m"),
-    Noun(Phrase("table", "Tisch", "table"), "m", "f"),
-    Noun(Phrase("chair", "Stuhl", "chaise"), "m", "f"),
-    Noun(Phrase("boat", "Boot", "bateau"), "n", "m"),
-    Noun(Phrase("hat", "Hut", "chapeau"), "m", "m"),
-    Noun(Phrase("lamp", "Lampe", "lampe"), "f", "f"),
-    Noun(Phrase("bag", "Tasche", "sac"), "f", "m"),
+    Noun(Phrase("car", "Auto", "voiture", "auto"), "n", "f"),
+    Noun(Phrase("bicycle", "Fahrrad", "vélo", "fiets"), "n", "m"),
+    Noun(Phrase("table", "Tisch", "table", "tafel"), "m", "f"),
+    Noun(Phrase("chair", "Stuhl", "chaise", "stoel"), "m", "f"),
+    Noun(Phrase("boat", "Boot", "bateau", "boot"), "n", "m"),
+    Noun(Phrase("hat", "Hut", "chapeau", "hoed"), "m", "m"),
+    Noun(Phrase("lamp", "Lampe", "lampe", "lamp"), "f", "f"),
+    Noun(Phrase("bag", "Tasche", "sac", "tas"), "f", "m"),
 ]
 COLOURS = [
-    Colour(Phrase("red", "rot", "rouge"), "rouge"),
-    Colour(Phrase("green", "grün", "vert"), "verte"),
-    Colour(Phrase("blue", "blau", "bleu"), "bleue"),
-    Colour(Phrase("black", "schwarz", "noir"), "noire"),
-    Colour(Phrase("white", "weiß", "blanc"), "blanche"),
+    Colour(Phrase("red", "rot", "rouge", "rode"), "rouge"),
+    Colour(Phrase("green", "grün", "vert", "groene"), "verte"),
+    Colour(Phrase("blue", "blau", "bleu", "blauwe"), "bleue"),
+    Colour(Phrase("black", "schwarz", "noir", "zwarte"), "noire"),
+    Colour(Phrase("white", "weiß", "blanc", "witte"), "blanche"),
 ]
 CIRCUMSTANCES = [
-    Phrase("", "", ""),
-    Phrase("today", "heute", "aujourd'hui"),
-    Phrase("in town", "in der Stadt", "en ville"),
-    Phrase("at the market", "auf dem Markt", "au marché"),
+    Phrase("", "", "", ""),
+    Phrase("today", "heute", "aujourd'hui", "vandaag"),
+    Phrase("in town", "in der Stadt", "en ville", "in de stad"),
+    Phrase("at the market", "auf dem Markt", "au marché", "op de markt"),
 ]
 
 _GERMAN_ACCUSATIVE = {"m": ("einen", "en"), "f": ("eine", "e"), "n": ("ein", "es")}
@@ -79,6 +78,7 @@ def _thing(noun: Noun, colour: Colour) -> Phrase:
         f"une {noun.words.fr} {colour.fr_feminine}"
         if noun.fr_gender == "f"
         else f"un {noun.words.fr} {colour.words.fr}",
+        f"een {colour.words.nl} {noun.words.nl}",  # no noun here is neuter in Dutch
     )
 
 
@@ -93,11 +93,13 @@ def _sentence(who: Phrase, verb: Phrase, what: Phrase, where: Phrase, question: 
             _joined("?", "does", who.en, verb.en, what.en, where.en),
             _joined("?", verb.de, who.de, where.de, what.de),
             _joined(" ?", "est-ce que", who.fr, verb.fr, what.fr, where.fr),
+            _joined("?", verb.nl, who.nl, where.nl, what.nl),
         )
     return Phrase(
         _joined(".", who.en, f"{verb.en}s", what.en, where.en),
         _joined(".", who.de, verb.de, where.de, what.de),
         _joined(".", who.fr, verb.fr, what.fr, where.fr),
+        _joined(".", who.nl, verb.nl, where.nl, what.nl),
     )
 
 

@@ -1,4 +1,4 @@
-"""`tfnmt.run_demo`: write a corpus, train, evaluate, export, and translate an untrained pair."""
+"""`tfnmt.run_demo`: train, evaluate, export, add a language, and translate untrained pairs."""
 
 import logging
 import shlex
@@ -7,7 +7,7 @@ import sys
 from os import PathLike
 from pathlib import Path
 
-from tfnmt.demo.phrasebook import LANGUAGES, Phrase, phrasebook
+from tfnmt.demo.phrasebook import Phrase, phrasebook
 from tfnmt.errors import TfnmtError
 from tfnmt.storage import write_text
 
@@ -30,8 +30,17 @@ model:
   transformer: {encoder_layers: 2, decoder_layers: 1, feed_forward: 128}
 train: {steps: 500, batch_tokens: 384, buckets: 1, validate_every: 250}
 """
+ADDITION = """\
+# Dutch, added to the demo's frozen system from English-Dutch text alone.
+data:
+  train:
+    - files: {en: data/en-nl.en, nl: data/en-nl.nl}
+  test:
+    - files: {en: data/test.en, de: data/test.de, fr: data/test.fr, nl: data/test.nl}
+train: {steps: 300, batch_tokens: 384, buckets: 1}
+"""
 # No combination of words is in two parts, so no German sentence meets its French even by index.
-_PARTS = {"en-de": 4000, "en-fr": 4000, "valid": 100, "test": 200}
+_PARTS = {"en-de": 4000, "en-fr": 4000, "valid": 100, "test": 200, "en-nl": 4000}
 
 
 def write_corpus(folder: Path) -> dict[str, list[Phrase]]:
@@ -39,7 +48,7 @@ def write_corpus(folder: Path) -> dict[str, list[Phrase]]:
     sentences, parts = phrasebook(), {}
     for name, size in _PARTS.items():
         parts[name], sentences = sentences[:size], sentences[size:]
-        for language in name.split("-") if "-" in name else LANGUAGES:
+        for language in name.split("-") if "-" in name else Phrase._fields:
             lines = (f"{getattr(phrase, language)}\n" for phrase in parts[name])
             write_text(folder / f"{name}.{language}", "".join(lines))
     return parts
@@ -54,26 +63,34 @@ def run_demo(run: str | PathLike[str] = "runs/demo") -> str:
             raise TfnmtError(f"{run} is not empty. Choose a new folder for the demo.")
         run.mkdir(parents=True, exist_ok=True)
         write_text(config, CONFIG)
-    log.info("1/5: Writing a phrasebook from model-written templates.")
+    log.info("1/6: Writing a phrasebook from model-written templates.")
     unseen = write_corpus(run / "data")["test"][:3]
 
     from tfnmt.evaluation.matrix import evaluate
     from tfnmt.exporting.folder import export
-    from tfnmt.training.command import train
+    from tfnmt.training.command import add_language, train
     from tfnmt.translation.loading import load
 
-    log.info("2/5: Training on English–German and English–French.")
+    log.info("2/6: Training on English–German and English–French.")
     train(config, run)
-    log.info("3/5: Evaluating on combinations of words that were held out.")
+    log.info("3/6: Evaluating on combinations of words that were held out.")
     evaluation = evaluate(run)
-    log.info("4/5: Exporting a SavedModel for each encoder and decoder.")
+    log.info("4/6: Exporting a SavedModel for each encoder and decoder.")
     export(run, out)
-    log.info("5/5: Pairing the exported German encoder with the French decoder.")
-    french = load(out).translate([phrase.de for phrase in unseen], source="de", target="fr")
-
-    lines = [str(evaluation), "", "German to French, a pair that was never trained:"]
-    for phrase, output in zip(unseen, french, strict=True):
-        lines += [f"  {phrase.de}", f"    -> {output}"]
+    log.info("5/6: Adding Dutch to the frozen system, and its two modules to the export.")
+    if not (run / "nl.yaml").exists():
+        write_text(run / "nl.yaml", ADDITION)
+    add_language(run, run / "nl.yaml", run / "with-nl")
+    export(run / "with-nl", out)
+    log.info("6/6: Pairing the exported German encoder with the French and Dutch decoders.")
+    lines, model, german = [str(evaluation)], load(out), [phrase.de for phrase in unseen]
+    for target, title in (
+        ("fr", "German to French, a pair that had no text of its own:"),
+        ("nl", "German to Dutch, which was added afterwards from English–Dutch text:"),
+    ):
+        lines += ["", title]
+        for sentence, output in zip(german, model.translate(german, "de", target), strict=True):
+            lines += [f"  {sentence}", f"    -> {output}"]
     lines += ["", "The phrasebook is model-written and tiny: real text scores far lower.", ""]
     translate = _command("tfnmt", "translate", out, "--from", "de", "--to", "fr")
     commands = [

@@ -8,71 +8,16 @@ from typing import Literal
 from tfnmt.config import read_settings, resolve
 from tfnmt.corpus import read_splits
 from tfnmt.errors import TfnmtError
-from tfnmt.evaluation.language_id import LanguageIdentifier
-from tfnmt.evaluation.metrics import Metrics
-from tfnmt.evaluation.pairs import Pairs, parallel_text
-from tfnmt.evaluation.results import Evaluation, PairResult
-from tfnmt.languages import Direction, label
-from tfnmt.runs.folder import EVALUATIONS
-from tfnmt.storage import write_record, write_text
+from tfnmt.evaluation.judge import Judge
+from tfnmt.evaluation.pairs import parallel_text
+from tfnmt.evaluation.results import Evaluation, scalars
+from tfnmt.runs.board import Board
+from tfnmt.runs.folder import EVALUATIONS, TENSORBOARD
+from tfnmt.storage import write_record
 from tfnmt.translation.loading import open_run
 from tfnmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
-
-
-def pivot_for(direction: Direction, trained: list[Direction]) -> str | None:
-    """A language that both legs were trained through; of several, the best connected."""
-    source, target = direction
-    middles = [
-        m for s, m in trained if s == source and (m, target) in trained and m not in direction
-    ]
-    return max(middles, key=lambda middle: sum(middle in pair for pair in trained), default=None)
-
-
-class _Judge:
-    def __init__(
-        self, translator: Translator, metrics: Metrics, text: dict[Direction, Pairs], folder: Path
-    ) -> None:
-        self._translator, self._metrics, self._folder = translator, metrics, folder
-        by_language: dict[str, set[str]] = {}
-        for direction, pairs in text.items():
-            for language, sentences in zip(direction, zip(*pairs, strict=True), strict=True):
-                by_language.setdefault(language, set()).update(sentences)
-        self._identifier = LanguageIdentifier(by_language)
-
-    def __call__(self, direction: Direction, pairs: Pairs) -> PairResult:
-        source, target = direction
-        sentences, references = (list(side) for side in zip(*pairs, strict=True))
-        log.info("Translating %s: %d sentences.", label(direction), len(pairs))
-        outputs = self._translator.translate(sentences, source, target)
-        self._keep(direction, "direct", outputs)
-        self._keep(direction, "reference", references)
-        bleu, bleu_signature = self._metrics.bleu(outputs, references, target)
-        chrf, chrf_signature = self._metrics.chrf(outputs, references)
-        result = PairResult(
-            source=source,
-            target=target,
-            zero_shot=direction not in self._translator.trained,
-            sentences=len(pairs),
-            bleu=bleu,
-            chrf=chrf,
-            bleu_signature=bleu_signature,
-            chrf_signature=chrf_signature,
-            off_target=self._identifier.off_target_rate(outputs, target),
-        )
-        if result.zero_shot and (pivot := pivot_for(direction, self._translator.trained)):
-            outputs = self._translator.translate(sentences, source, target, via=pivot)
-            self._keep(direction, "pivot", outputs)
-            result.pivot, result.pivot_bleu = (
-                pivot,
-                self._metrics.bleu(outputs, references, target)[0],
-            )
-        return result
-
-    def _keep(self, direction: Direction, kind: str, lines: list[str]) -> None:
-        path = self._folder / f"{'_'.join(direction)}.{kind}.txt"
-        write_text(path, "".join(f"{line}\n" for line in lines))
 
 
 def evaluate(
@@ -80,6 +25,7 @@ def evaluate(
     *,
     split: Literal["valid", "test"] | None = None,
     data: str | PathLike[str] | None = None,
+    against: str | PathLike[str] | None = None,
     checkpoint: str | int = "best",
     beam: int | None = None,
     length_penalty: float | None = None,
@@ -87,7 +33,8 @@ def evaluate(
     """Score every pair of encoder and decoder that the split has text for.
 
     `split` defaults to `test` if there is one. `data` is a config whose `data` section replaces
-    the run's. Hypotheses and figures are kept under `evaluations/` in the run.
+    the run's. `against` is another run, whose best checkpoint each pair is tested against.
+    Hypotheses and figures are kept under `evaluations/` in the run.
     """
     if split not in (None, "valid", "test"):
         raise TfnmtError(f"The split must be valid or test, not {split!r}.")
@@ -104,18 +51,30 @@ def evaluate(
             "that has some with --data."
         )
 
-    name = f"{split}-{snapshot.checkpoint}-beam{search.beam}-penalty{search.length_penalty:g}"
-    folder = snapshot.run.path / EVALUATIONS / (f"{Path(data).stem}-{name}" if data else name)
+    rival = Translator(open_run(against, "best", beam, length_penalty)) if against else None
+    if rival and not any(s in rival.sources and t in rival.targets for s, t in text):
+        raise TfnmtError(f"{against} can translate none of the pairs that {run} is scored on.")
+
+    subject = f"{Path(data).stem}-{split}" if data else split
+    method = f"beam{search.beam}-penalty{search.length_penalty:g}"
+    folder = snapshot.run.path / EVALUATIONS / f"{subject}-{snapshot.checkpoint}-{method}"
     folder.mkdir(parents=True, exist_ok=True)
-    judge = _Judge(Translator(backend), Metrics(snapshot.config.text), text, folder)
+    judge = Judge(backend, rival, text, folder)
     evaluation = Evaluation(
         split=split,
         checkpoint=snapshot.checkpoint,
         beam=search.beam,
         length_penalty=search.length_penalty,
         hypotheses=str(folder),
+        against=str(against) if against else None,
         pairs=[judge(direction, pairs) for direction, pairs in text.items()],
     )
     write_record(folder / "results.json", evaluation)
+    # Checkpoints share a curve. The average has its own, at the newest step.
+    average = not snapshot.checkpoint.isdecimal()
+    board = Board(folder.parent / TENSORBOARD / f"{subject}-{method}{'-average' * average}")
+    step = snapshot.run.checkpoints.steps()[-1] if average else int(snapshot.checkpoint)
+    board.scalars(step, scalars(evaluation))
+    board.close()
     log.info("The hypotheses are in %s.", folder)
     return evaluation

@@ -20,6 +20,18 @@ class PairResult(BaseModel):
     off_target: float  # the share of outputs that are blank or in another language
     pivot: str | None = None  # for a zero-shot pair: a language with both legs trained
     pivot_bleu: float | None = None
+    synthetic: bool = False  # trained on text that the system made through a pivot
+    # Where the target has an encoder. With `bleu`, the first two are Escolano et al.'s §6.
+    autoencoding_bleu: float | None = None
+    a_t_bleu: float | None = None  # of the translations, with the autoencodings as references
+    retrieval: float | None = None  # the share that find their translation among `sentences`
+    against_bleu: float | None = None
+    p_value: float | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def pivot_ratio(self) -> float | None:
+        return self.bleu / self.pivot_bleu if self.pivot_bleu else None
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:
@@ -30,6 +42,51 @@ def _aligned(rows: list[list[str]]) -> list[str]:
     ]
 
 
+def _mark(pair: PairResult) -> str:
+    return "†" if pair.synthetic else "*" * pair.zero_shot
+
+
+_Columns = dict[str, tuple[str, str]]  # by heading: a field of `PairResult`, and its format
+_TABLES: list[tuple[str, _Columns, Callable[[PairResult], bool]]] = [
+    (
+        "Zero-shot",
+        {
+            "direct BLEU": ("bleu", ".1f"),
+            "pivot BLEU": ("pivot_bleu", ".1f"),
+            "via": ("pivot", ""),
+            "off-target": ("off_target", ".1%"),
+            "direct/pivot": ("pivot_ratio", ".2f"),
+        },
+        lambda pair: pair.zero_shot,
+    ),
+    (
+        "Interlingua",
+        {
+            "autoencoding": ("autoencoding_bleu", ".1f"),
+            "MT": ("bleu", ".1f"),
+            "A-T": ("a_t_bleu", ".1f"),
+            "retrieval": ("retrieval", ".1%"),
+            "among": ("sentences", ""),
+        },
+        lambda pair: pair.retrieval is not None,
+    ),
+    (
+        "Paired bootstrap",
+        {"BLEU": ("bleu", ".1f"), "against": ("against_bleu", ".1f"), "p": ("p_value", ".3f")},
+        lambda pair: pair.p_value is not None,
+    ),
+]
+
+
+def _table(title: str, columns: _Columns, pairs: list[PairResult]) -> list[str]:
+    rows = [[title, *columns]]
+    for pair in pairs:
+        values = ((getattr(pair, field), shape) for field, shape in columns.values())
+        cells = ("-" if value is None else format(value, shape) for value, shape in values)
+        rows.append([label((pair.source, pair.target)) + "†" * pair.synthetic, *cells])
+    return _aligned(rows)
+
+
 class Evaluation(BaseModel):
     """`str()` gives the tables, and `model_dump()` the same as plain data."""
 
@@ -38,6 +95,7 @@ class Evaluation(BaseModel):
     beam: int
     length_penalty: float
     hypotheses: str  # the folder that holds them
+    against: str | None = None
     pairs: list[PairResult]
 
     @computed_field  # type: ignore[prop-decorator]
@@ -56,31 +114,30 @@ class Evaluation(BaseModel):
             lines.append(
                 f"Mean BLEU of the trained translation directions: {self.trained_bleu:.1f}"
             )
-        if any(pair.zero_shot for pair in self.pairs):
-            lines += ["", *self._zero_shot()]
+        if any(pair.synthetic for pair in self.pairs):
+            lines.append("† marks one that was trained on text synthesised through a pivot.")
+        for title, columns, wanted in _TABLES:
+            if pairs := list(filter(wanted, self.pairs)):
+                lines += ["", *_table(title, columns, pairs)]
         signatures = [f"BLEU|{pair.bleu_signature}" for pair in self.pairs]
         signatures += [f"chrF2|{pair.chrf_signature}" for pair in self.pairs]
         return "\n".join([*lines, "", *dict.fromkeys(signatures)])
 
     def _matrix(self, title: str, figure: Callable[[PairResult], float]) -> list[str]:
         cells = {
-            (pair.source, pair.target): f"{figure(pair):.1f}{'*' if pair.zero_shot else ' '}"
+            (pair.source, pair.target): f"{figure(pair):.1f}{_mark(pair) or ' '}"
             for pair in self.pairs
         }
         sources, targets = (sorted(set(side)) for side in zip(*cells, strict=True))
         rows = [[source, *(cells.get((source, t), "- ") for t in targets)] for source in sources]
         return _aligned([[title, *(f"{target} " for target in targets)], *rows])
 
-    def _zero_shot(self) -> list[str]:
-        rows = [
-            [
-                label((pair.source, pair.target)),
-                f"{pair.bleu:.1f}",
-                "-" if pair.pivot_bleu is None else f"{pair.pivot_bleu:.1f}",
-                pair.pivot or "-",
-                f"{pair.off_target:.1%}",
-            ]
-            for pair in self.pairs
-            if pair.zero_shot
-        ]
-        return _aligned([["Zero-shot", "direct BLEU", "pivot BLEU", "via", "off-target"], *rows])
+
+def scalars(evaluation: Evaluation) -> dict[str, float]:
+    """For TensorBoard."""
+    return {
+        f"{name}/{label((pair.source, pair.target))}": value
+        for pair in evaluation.pairs
+        for name, value in pair.model_dump().items()
+        if isinstance(value, float)
+    }

@@ -52,6 +52,17 @@ def _flush(folder: Path) -> None:
             os.fsync(file.fileno())
 
 
+def _joined(old: Manifest, new: Manifest) -> Manifest:
+    """Modules of one space all pair, whichever run brought them."""
+    return new.model_copy(
+        update={
+            "encoders": dict(sorted((old.encoders | new.encoders).items())),
+            "decoders": dict(sorted((old.decoders | new.decoders).items())),
+            "trained": sorted({*old.trained, *new.trained}),
+        }
+    )
+
+
 def export(
     run: str | PathLike[str],
     out: str | PathLike[str],
@@ -62,19 +73,25 @@ def export(
 ) -> None:
     """Write each of the run's encoders and decoders to `out` as a SavedModel.
 
-    If `out` is an export already, each model gets a new version and the old ones stay. The
-    manifest is replaced last, so a reader sees the old export or the new one, never a mixture.
+    If `out` is an export already, each model gets a new version and the old ones stay; but of
+    a run that added a language to the exported one, only the new modules are written. The manifest
+    is replaced last, so a reader sees the old export or the new one, never a mixture.
     """
     out = Path(out)
     _require_room(out)
     backend = open_run(run, checkpoint, beam, length_penalty)
-    manifest = backend.manifest
+    manifest, record = backend.manifest, backend.snapshot.run.record
     with sole_writer(out):
-        versions = read_manifest(out).versions if (out / MANIFEST).exists() else {}
+        old = read_manifest(out) if (out / MANIFEST).exists() else None
+        versions, models = old.versions if old else {}, manifest.models
+        if old and (old.space, old.search) == (manifest.space, manifest.search):
+            manifest = _joined(old, manifest)
+            inherited = record.parent.modules if record.parent and record.inherited_space else []
+            models = [model for model in models if model not in {*inherited} & {*old.models}]
         staging = out / _STAGING
         shutil.rmtree(staging, ignore_errors=True)
         try:
-            for model in manifest.models:
+            for model in models:
                 log.info("Exporting %s.", model)
                 save_module(backend, model, staging / model)
             _flush(staging)
@@ -82,7 +99,7 @@ def export(
             version = 1 + max(
                 (int(p.name) for p in out.glob("*/*") if p.name.isdecimal()), default=0
             )
-            for model in manifest.models:
+            for model in models:
                 (out / model).mkdir(exist_ok=True)
                 (staging / model).rename(out / model / str(version))
                 versions.setdefault(model, {})[version] = manifest.space

@@ -16,6 +16,8 @@ def save_module(backend: RunBackend, model: str, folder: Path) -> None:
     root = tf.Module()
     # The bare variables: with a Keras object attached, Python loads the model and C++ does not.
     root.weights = [variable.value for variable in graphs.module.weights]
+    if graphs.bottleneck:
+        root.tables = graphs.bottleneck.tables.value
     root.vocabulary = graphs.vocabulary
     try:
         tf.saved_model.save(root, str(folder), graphs.signatures)

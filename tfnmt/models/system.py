@@ -2,13 +2,16 @@
 
 import zlib
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from tfnmt.config import ModelConfig
+from tfnmt.config import BOTTLENECK, DISCRIMINATOR, ModelConfig
 from tfnmt.errors import TfnmtError
+from tfnmt.models.discriminator import Discriminator
+from tfnmt.models.dvq import Dvq
 from tfnmt.models.gru import GruDecoder, GruEncoder
-from tfnmt.models.interface import Decoder, Encoder
+from tfnmt.models.layers import Layer
 from tfnmt.models.transformer import TransformerDecoder, TransformerEncoder
 
 Weights = Mapping[str, Mapping[str, np.ndarray]]  # by module, then by the weight's path
@@ -17,37 +20,51 @@ _ENCODERS = {"transformer": TransformerEncoder, "gru": GruEncoder}
 _DECODERS = {"transformer": TransformerDecoder, "gru": GruDecoder}
 
 
-def module_name(config: ModelConfig, side: str, language: str) -> str:
-    """`encoder-de`, or `encoder` in a shared system."""
-    return side if config.shared else f"{side}-{language}"
-
-
 class System:
     """Builds each module at its first use, from `weights` if given and else from `seed`.
 
-    Every table has `table_size` rows, so modules of one architecture share compiled programs.
+    Tables have `table_size` rows, so modules of one architecture share compiled programs. A
+    language that was added later may have more, in `table_sizes`.
     """
 
     def __init__(
-        self, config: ModelConfig, table_size: int, seed: int, weights: Weights | None = None
+        self,
+        config: ModelConfig,
+        table_size: int,
+        seed: int,
+        weights: Weights | None = None,
+        *,
+        table_sizes: Mapping[str, int] | None = None,
+        languages: int = 0,
     ) -> None:
-        self.config, self.table_size = config, table_size
-        self._seed, self._weights = seed, weights
-        self._modules: dict[str, Encoder | Decoder] = {}
+        self.config, self._table_size, self._table_sizes = config, table_size, table_sizes or {}
+        self._seed, self._weights, self._languages = seed, weights, languages
+        self._modules: dict[str, Layer] = {}
 
-    def module(self, name: str) -> Encoder | Decoder:
+    def module(self, name: str) -> Any:
         if name not in self._modules:
-            side, _, language = name.partition("-")
-            kind = (
-                _ENCODERS[self.config.encoder_of(language)]
-                if side == "encoder"
-                else _DECODERS[self.config.decoder_of(language)]
-            )
-            rng = np.random.default_rng([self._seed, zlib.crc32(name.encode())])
-            self._modules[name] = kind(self.config, self.table_size, rng)
+            self._modules[name] = self._build(name)
             if self._weights is not None:
                 self.assign({name: self._weights[name]})
         return self._modules[name]
+
+    @property
+    def bottleneck(self) -> Dvq | None:
+        return self.module(BOTTLENECK) if self.config.quantized else None
+
+    def _build(self, name: str) -> Layer:
+        rng = np.random.default_rng([self._seed, zlib.crc32(name.encode())])
+        if name == BOTTLENECK:
+            return Dvq(self.config)
+        if name == DISCRIMINATOR:
+            return Discriminator(self.config.width, self._languages, rng)
+        side, _, language = name.partition("-")
+        kind = (
+            _ENCODERS[self.config.encoder_of(language)]
+            if side == "encoder"
+            else _DECODERS[self.config.decoder_of(language)]
+        )
+        return kind(self.config, self._table_sizes.get(language, self._table_size), rng)
 
     def assign(self, weights: Weights) -> None:
         for name, values in weights.items():

@@ -59,6 +59,11 @@ def space_of(weights: Mapping[str, Mapping[str, np.ndarray]]) -> str:
     return digest.hexdigest()[:16]
 
 
+def _mean(arrays: list[np.ndarray]) -> np.ndarray:
+    """In double precision, so that frozen weights come out bit for bit."""
+    return np.asarray(np.mean(arrays, 0, np.float64), np.float32)
+
+
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -128,7 +133,7 @@ class Checkpoints:
             earlier = [step for step in steps if step <= last.progress.step][-keep:-1]
             every = [last.weights, *(self.load(step, ("weights",)).weights for step in earlier)]
             return "average", {
-                module: {name: np.mean([w[module][name] for w in every], 0) for name in values}
+                module: {name: _mean([w[module][name] for w in every]) for name in values}
                 for module, values in last.weights.items()
             }
         choices = ", ".join(["best", "last", "average", *map(str, steps)])

@@ -1,5 +1,6 @@
 """A run's record, and where its files are."""
 
+import math
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from tfnmt.config import Config
+from tfnmt.config import BOTTLENECK, Config
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.manifest import MANIFEST
@@ -21,6 +22,8 @@ VOCABULARIES = "vocabularies"
 CHECKPOINTS = "checkpoints"
 EVALUATIONS = "evaluations"
 CACHE = "cache"
+SYNTHETIC = "synthetic"
+TENSORBOARD = "tensorboard"
 
 
 class Parent(BaseModel):
@@ -43,11 +46,31 @@ class Record(BaseModel):
     decoders: list[str]
     trained: list[Direction]  # with (x, x) where x is reconstructed
     table_size: int
+    table_sizes: dict[str, int] = {}  # of languages that were added with a larger vocabulary
     parent: Parent | None = None
+    synthetic: dict[str, int] = {}  # direction to the step after which it sees synthetic text
 
     @property
     def languages(self) -> list[str]:
         return sorted({*self.encoders, *self.decoders})
+
+    @property
+    def modules(self) -> list[str]:
+        """The names of those that translate."""
+        model, sides = self.config.model, (("encoder", self.encoders), ("decoder", self.decoders))
+        names = dict.fromkeys(model.module(side, code) for side, codes in sides for code in codes)
+        return [*names, *[BOTTLENECK] * model.quantized]
+
+    @property
+    def inherited_space(self) -> str | None:
+        """The parent's, if none of its weights can have changed."""
+        unchanged = self.parent and all(map(self.config.train.frozen, self.parent.modules))
+        return self.parent.space if self.parent and unchanged else None
+
+    def synthetic_at(self, checkpoint: str) -> list[str]:
+        """The directions that were trained on synthetic text by that checkpoint."""
+        step = int(checkpoint) if checkpoint.isdecimal() else math.inf
+        return [direction for direction, start in self.synthetic.items() if step > start]
 
 
 @dataclass(frozen=True)
@@ -84,7 +107,7 @@ def claim(path: Path) -> None:
     marker = path / VOCABULARIES / ".tfnmt"  # tells an interrupted start from a user's folder
     names = [RECORD, MANIFEST, CHECKPOINTS, EVALUATIONS]
     if not marker.exists():
-        names += [VOCABULARIES, CACHE]
+        names += [VOCABULARIES, CACHE, SYNTHETIC]
     if taken := [name for name in names if (path / name).exists()]:
         raise TfnmtError(
             f"{path} already holds {', '.join(taken)}. Choose a new folder for the run."

@@ -11,7 +11,21 @@ from tfnmt.storage import Migrations
 def _from_format_1(record: dict[str, Any]) -> None:
     config = record["config"]
     config["train"] |= {"precision": "float32", "profile": [], "freeze": []}
-    record |= {"parent": None}
+    config["model"]["dvq"] = {  # unused: format 1 has no bottleneck
+        "tables": 32,
+        "codes": 256,
+        "decay": 0.99,
+        "commitment": 0.25,
+        "warmup_steps": 0,
+    }
+    config["objective"] |= {
+        "adversary_weight": 0.0,
+        "back_translation": False,
+        "forward_translation": False,
+        "synthesis_start": 0,
+        "synthesis_every": 1000,
+    }
+    record |= {"parent": None, "table_sizes": {}, "synthetic": {}}
 
 
 MIGRATIONS: Migrations = {1: _from_format_1}

@@ -5,10 +5,21 @@ from typing import Self
 
 from tfnmt.config import Config, SearchConfig
 from tfnmt.manifest import Manifest
-from tfnmt.models.system import System, module_name
+from tfnmt.models.system import System, Weights
 from tfnmt.runs.checkpoints import space_of
-from tfnmt.runs.folder import VOCABULARIES, Run
+from tfnmt.runs.folder import VOCABULARIES, Record, Run
 from tfnmt.text.lexicon import Lexicon
+
+
+def system_of(record: Record, weights: Weights | None) -> System:
+    return System(
+        record.config.model,
+        record.table_size,
+        record.config.train.seed,
+        weights,
+        table_sizes=record.table_sizes,
+        languages=len(record.languages),
+    )
 
 
 @dataclass(frozen=True)
@@ -24,8 +35,8 @@ class Snapshot:
         config, record = run.config, run.record
         name, weights = run.checkpoints.weights(checkpoint, config.train.keep_checkpoints)
         lexicon = Lexicon(run.path / VOCABULARIES, config, record.languages)
-        system = System(config.model, record.table_size, config.train.seed, weights)
-        return cls(run, lexicon, system, name, space_of(weights))
+        space = record.inherited_space or space_of(weights)
+        return cls(run, lexicon, system_of(record, weights), name, space)
 
     @property
     def config(self) -> Config:
@@ -40,7 +51,7 @@ class Snapshot:
             text=self.config.text.kind,
             max_length=self.config.text.max_length,
             search=search,
-            encoders={code: module_name(model, "encoder", code) for code in record.encoders},
-            decoders={code: module_name(model, "decoder", code) for code in record.decoders},
+            encoders={code: model.module("encoder", code) for code in record.encoders},
+            decoders={code: model.module("decoder", code) for code in record.decoders},
             trained=record.trained,
         )

@@ -91,19 +91,28 @@ class _Stream:
 class Batches:
     """Draws from each task in proportion to its size to the power 1 / `data.temperature`.
 
-    `drawn` is the whole state: give it back to go on from the same place.
+    `drawn` is the whole state: give it back to go on from the same place. A later `phase` of
+    training has another order, and may state the tasks' `shares`.
     """
 
-    def __init__(self, examples: list[Examples], config: Config, drawn: list[int]) -> None:
-        self._objective, self._seed = config.objective, config.train.seed
+    def __init__(
+        self,
+        examples: list[Examples],
+        config: Config,
+        drawn: list[int],
+        *,
+        shares: list[float] | None = None,
+        phase: int = 0,
+    ) -> None:
+        self._objective, self._seed = config.objective, config.train.seed + (phase << 32)
         assert config.train.buckets  # chosen when the run was prepared
         frequencies = sum(
             np.bincount(one.lengths, minlength=config.train.max_length + 2) for one in examples
         )
         buckets = bucket_lengths(np.asarray(frequencies), config.train.buckets)
         self._streams: list[_Stream] = []
-        shares = []
-        for one in examples:
+        parts = []
+        for number, one in enumerate(examples):
             bucket_of = np.searchsorted(buckets, one.lengths)
             streams = [
                 _Stream(
@@ -116,10 +125,11 @@ class Batches:
                 for offset, bucket in enumerate(np.unique(bucket_of))
             ]
             sizes = np.array([stream.batches_per_epoch for stream in streams])
-            shares.append(sizes * sizes.sum() ** (1 / config.data.temperature - 1))
+            share = shares[number] if shares else sizes.sum() ** (1 / config.data.temperature)
+            parts.append(sizes / sizes.sum() * share)
             self._streams += streams
-        self._shares = np.concatenate(shares)
-        self.drawn = list(drawn) or [0] * len(self._streams)
+        self._shares = np.concatenate(parts)
+        self.drawn = list(drawn) if len(drawn) == len(self._streams) else [0] * len(self._streams)
 
     def draw(self) -> tuple[Task, Batch]:
         rng = np.random.default_rng([self._seed, _CHOICE, sum(self.drawn)])

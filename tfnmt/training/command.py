@@ -72,3 +72,19 @@ def train(
         raise TfnmtError("--checkpoint chooses among those of the run given as --init-from.")
     origin = None if init_from is None else Origin(Path(init_from), checkpoint)
     _train(Path(run), read_settings(config, overrides), origin)
+
+
+def add_language(
+    parent: str | PathLike[str],
+    config: str | PathLike[str],
+    run: str | PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    checkpoint: str | int = "best",
+) -> None:
+    """Train modules for the new languages in `config`'s data, against `parent`'s frozen ones.
+
+    The folder `run` gets the whole system, in the space of `parent` at `checkpoint`.
+    """
+    origin = Origin(Path(parent), checkpoint, adding=True)
+    _train(Path(run), read_settings(config, overrides), origin)

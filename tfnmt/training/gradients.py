@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.config import Config
-from tfnmt.models.system import System, module_name
+from tfnmt.config import BOTTLENECK, DISCRIMINATOR, Config
+from tfnmt.models.dvq import Usage
+from tfnmt.models.system import System
 from tfnmt.text.lexicon import Lexicon
 from tfnmt.training.batches import Batch
 from tfnmt.training.devices import Devices
@@ -22,6 +23,7 @@ class Result(NamedTuple):
     gradients: dict[str, tf.Tensor]  # by module, for those that the task trains
     losses: dict[str, float]  # each term, and the weighted `total`
     tokens: int  # real target tokens, over all decoders
+    usage: tuple[Usage, ...] = ()  # one, with a bottleneck
 
 
 class Gradients:
@@ -36,7 +38,12 @@ class Gradients:
         self.programs: dict[Plan, Program] = {}
 
     def __call__(
-        self, task: Task, batch: Batch, weights: Mapping[str, tf.Variable], index: int
+        self,
+        task: Task,
+        batch: Batch,
+        weights: Mapping[str, tf.Variable],
+        index: int,
+        quantization: float = 1.0,
     ) -> Result:
         """`index` counts batches, and with the seed and the shard it fixes the dropout masks."""
         if task not in self._tasks:
@@ -58,7 +65,10 @@ class Gradients:
                 tokens.astype(np.float32),
                 sizes,
                 tags,
+                np.array(list(map(self._lexicon.languages.index, task.languages)), np.int32),
                 np.array(seed, np.int32),
+                np.array(quantization, np.float32),
+                np.array(shard == 0, np.float32),
             )
 
         outputs = self.programs[plan](
@@ -67,11 +77,13 @@ class Gradients:
                 for copy, replica in enumerate(devices.own_replicas)
             ]
         )
-        losses = dict(zip(task.terms, outputs.terms.numpy().tolist(), strict=True))
+        terms = task.terms + ["commitment"] * len(outputs.usage)
+        losses = dict(zip(terms, outputs.terms.numpy().tolist(), strict=True))
         return Result(
             dict(zip([names[i] for i in plan.trained], outputs.gradients, strict=True)),
             losses | {"total": float(outputs.loss)},
             int(sum(tokens[decoding.side] for decoding in task.decodings)),
+            outputs.usage,
         )
 
     def _lanes(self, plan: Plan) -> int:
@@ -84,7 +96,7 @@ class Gradients:
         def grouped(kind: str, passes: Sequence[Any]) -> tuple[Any, ...]:
             groups = []
             for side in sorted({one.side for one in passes}):
-                name = module_name(self._config.model, kind, task.languages[side])
+                name = self._config.model.module(kind, task.languages[side])
                 if name not in names:
                     names.append(name)
                 groups.append((names.index(name), tuple(one for one in passes if one.side == side)))
@@ -94,18 +106,23 @@ class Gradients:
             grouped("encoder", task.encodings),
             grouped("decoder", task.decodings),
         )
+        names += [DISCRIMINATOR] * bool(task.judged) + [BOTTLENECK] * self._config.model.quantized
+        learning = [n for n in names if n != BOTTLENECK and not self._config.train.frozen(n)]
         modules = [self._system.module(name) for name in names]
         plan = Plan(
             encodings,
             decodings,
             task.decodings,
             task.compared,
+            task.judged,
             layouts=tuple(map(Layout.of, modules)),
-            trained=tuple(i for i, name in enumerate(names) if not self._config.train.frozen(name)),
+            trained=tuple(map(names.index, learning)),
+            bottleneck=names.index(BOTTLENECK) if BOTTLENECK in names else None,
+            discriminator=names.index(DISCRIMINATOR) if task.judged else None,
         )
         if plan not in self.programs:
             one_pass = Pass(plan, modules, self._config, self._devices)
-            specs = _specs(plan, len(task.languages))
+            specs = _specs(plan)
             self.programs[plan] = self._distribute(one_pass, [specs] * self._lanes(plan))
         return names, plan
 
@@ -129,15 +146,18 @@ class Gradients:
         return everywhere
 
 
-def _specs(plan: Plan, sides: int) -> Inputs:
-    ids = tf.TensorSpec([sides, None, None], tf.int32)
-    lengths = tf.TensorSpec([sides, None], tf.int32)
-    per_side = tf.TensorSpec([sides], tf.int32)
+def _specs(plan: Plan) -> Inputs:
+    ids = tf.TensorSpec([None, None, None], tf.int32)
+    lengths = tf.TensorSpec([None, None], tf.int32)
+    per_side = tf.TensorSpec([None], tf.int32)
     return Inputs(
         weights=tuple(tf.TensorSpec([sum(layout.sizes)]) for layout in plan.layouts),
         batch=Batch(ids, lengths, ids, lengths),
-        tokens=tf.TensorSpec([sides]),
+        tokens=tf.TensorSpec([None]),
         sizes=per_side,
         tags=per_side,
+        languages=per_side,
         seed=tf.TensorSpec([2], tf.int32),
+        quantization=tf.TensorSpec([]),
+        first=tf.TensorSpec([]),
     )

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from tfnmt.config import Config, Settings, resolve
+from tfnmt.config import Config, DataConfig, Settings, resolve
 from tfnmt.config.loading import flatten
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.checkpoints import Arrays, space_of
@@ -18,6 +18,7 @@ class Origin(NamedTuple):
 
     path: Path
     checkpoint: str | int
+    adding: bool = False  # new languages, with all else frozen
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Inheritance:
     run: Run
     parent: Parent
     weights: Arrays
+    adding: bool
 
     @classmethod
     def of(cls, origin: Origin) -> Self:
@@ -35,10 +37,35 @@ class Inheritance:
         parent = Parent(
             path=str(run.path.resolve()),
             checkpoint=name,
-            space=space_of(weights),
-            modules=sorted(weights),
+            space=run.record.inherited_space or space_of(weights),
+            modules=sorted(run.record.modules),
         )
-        return cls(run, parent, weights)
+        return cls(run, parent, {name: weights[name] for name in parent.modules}, origin.adding)
+
+
+def _settings_for_adding(parent: Run, settings: Settings) -> dict[str, Any]:
+    if parent.config.model.shared:
+        raise TfnmtError(
+            f"{parent.path} has one encoder and one decoder for all languages, so a language "
+            "cannot be added without changing them. It needs model.sharing: per_language."
+        )
+    if "train.freeze" in settings.given():
+        raise TfnmtError("Adding a language freezes all the old modules. Leave out train.freeze.")
+    objective = parent.config.objective.model_dump(exclude={"synthesis_start", "synthesis_every"})
+    return flatten({"objective": objective}) | {"train.freeze": parent.record.modules}
+
+
+def _check_additions(parent: Run, data: DataConfig) -> None:
+    known = set(parent.record.languages)
+    has = f"{parent.path} has {', '.join(sorted(known))}"
+    paired = {code for corpus in data.train if known & {*corpus.codes} for code in corpus.codes}
+    for number, corpus in enumerate(data.train):
+        codes, place = set(corpus.codes), f"data.train.{number} ({', '.join(corpus.codes)})"
+        if codes <= known:
+            raise TfnmtError(f"{place} brings no new language: {has} already.")
+        # A new language's monolingual text is welcome beside its parallel text.
+        if not codes & known and not (len(codes) == 1 and codes <= paired):
+            raise TfnmtError(f"{place} has no language that the system knows: {has}.")
 
 
 def inherited_config(path: Path, origin: Origin, settings: Settings) -> Config:
@@ -46,14 +73,18 @@ def inherited_config(path: Path, origin: Origin, settings: Settings) -> Config:
 
     Once the run in `path` has a checkpoint, it no longer needs its parent.
     """
-    if path.resolve().is_relative_to(origin.path.resolve()):
-        raise TfnmtError(f"The new run needs a folder outside {origin.path}, which stays as it is.")
+    if path.resolve() == origin.path.resolve():
+        raise TfnmtError(f"The new run needs a folder of its own: {origin.path} stays as it is.")
     started = is_run(path) and Run.open(path).checkpoints.steps()
     parent = Run.open(path if started else origin.path)
     if started and getattr(parent.record.parent, "path", None) != str(origin.path.resolve()):
         raise TfnmtError(f"{path} holds a run that did not start from {origin.path}.")
     stored = flatten(parent.config.model_dump(mode="json", include=_SECTIONS))
+    if origin.adding:
+        stored |= _settings_for_adding(parent, settings)
     config = resolve(settings, stored)
+    if origin.adding and not started:
+        _check_additions(parent, config.data)
     wanted = flatten(config.model_dump(mode="json"))
     fixed = (key for key in stored if key.startswith(("model.", "text.")) and "dropout" not in key)
     if changed := [key for key in fixed if wanted.get(key) != stored[key]]:

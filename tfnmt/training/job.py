@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfnmt.config import Config, Settings
-from tfnmt.runs.checkpoints import Checkpoint, Progress
+from tfnmt.runs.checkpoints import Checkpoint
 from tfnmt.runs.folder import Record, Run, is_run
 from tfnmt.training.inheriting import Inheritance, Origin
 from tfnmt.training.resuming import as_given, is_finished, resumed_config
@@ -29,12 +29,6 @@ class Job:
     def earlier(self) -> Record | None:
         """The record that the modules come from."""
         return self.inheritance.run.record if self.inheritance else self.resumed
-
-    @property
-    def first_weights(self) -> Checkpoint | None:
-        return (
-            Checkpoint(Progress(), self.inheritance.weights, {}) if self.inheritance else self.start
-        )
 
 
 def plan_job(path: Path, settings: Settings, config: Config, origin: Origin | None) -> Job | None:

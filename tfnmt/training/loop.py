@@ -8,11 +8,13 @@ from contextlib import contextmanager
 
 import tensorflow as tf
 
-from tfnmt.config import TrainConfig
+from tfnmt.config import BOTTLENECK, DISCRIMINATOR, TrainConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.checkpoints import Checkpoint, Progress
+from tfnmt.runs.folder import TENSORBOARD
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.training.batches import Batches
+from tfnmt.training.codebook import quantization, update_codebook
 from tfnmt.training.devices import Devices
 from tfnmt.training.examples import Examples
 from tfnmt.training.gradients import Gradients
@@ -20,6 +22,7 @@ from tfnmt.training.monitor import Monitor, Step
 from tfnmt.training.optimizer import Optimizer, learning_rate
 from tfnmt.training.resuming import is_finished
 from tfnmt.training.signals import deferred_signals
+from tfnmt.training.synthesis import Synthesis
 from tfnmt.training.validation import Validation
 
 log = logging.getLogger(__name__)
@@ -53,8 +56,11 @@ class Trainer:
         self._snapshot, self._validation, self._settings = snapshot, validation, config.train
         self._devices = devices
         self.progress = start.progress if start else Progress()
-        modules = snapshot.manifest(config.search).models
+        modules = snapshot.run.record.modules
+        modules += [DISCRIMINATOR] * bool(config.objective.adversary_weight)
         self._batches = Batches(examples, config, self.progress.drawn)
+        self._synthesis = Synthesis(snapshot, examples)
+        self._round: int | None = None  # that `_batches` belongs to
         self._gradients = Gradients(config, system, snapshot.lexicon, devices)
         self._optimizer = Optimizer(config.train, system, modules, devices, start)
         trained = [name for name in modules if not config.train.frozen(name)]
@@ -70,14 +76,16 @@ class Trainer:
 
     def run(self) -> None:
         settings, progress = self._settings, self.progress
-        events = self._snapshot.run.path / "tensorboard" if self._devices.cluster.writes else None
+        events = self._snapshot.run.path / TENSORBOARD if self._devices.cluster.writes else None
         with deferred_signals() as stop, Monitor(events, settings, progress.step) as monitor:
             while not is_finished(settings, progress):
+                self._follow_the_rounds()
                 with monitor.profiled(progress.step + 1), _naming_the_key_to_lower(settings):
                     step = self.step()
                 monitor.step(step)
                 last = progress.step == settings.steps
                 due = last or progress.step % settings.checkpoint_every == 0
+                due |= self._synthesis.round_of(progress.step) == progress.step
                 if last or progress.step % settings.validate_every == 0:
                     due |= self._validate(monitor)
                 stopping = self._devices.total(len(stop))
@@ -96,30 +104,55 @@ class Trainer:
                 "Finished. The best validation BLEU is %.2f, at step %d.", progress.bleu[best], best
             )
 
+    def _follow_the_rounds(self) -> None:
+        """Change to a round's synthetic text, making it first if the round begins here."""
+        step = self.progress.step
+        start = self._synthesis.round_of(step)
+        if start is None or start == self._round:
+            return
+        if self._devices.cluster.writes and (start == step or not self._synthesis.is_made(start)):
+            self._snapshot.system.assign(self._optimizer.named_weights())
+            self._synthesis.make(start)
+        self._devices.total()
+        self._batches = self._synthesis.batches(start, [] if start == step else self.progress.drawn)
+        self._round = start
+
     def step(self) -> Step:
         """Accumulate, sum, clip, and update unless the gradient is not finite."""
-        settings, progress = self._settings, self.progress
+        settings, progress, optimizer = self._settings, self.progress, self._optimizer
+        record = self._snapshot.run.record
         sums: dict[str, tf.Tensor] = {}
         results = []
-        for _ in range(settings.accumulate):
-            task, batch = self._batches.draw()
-            result = self._gradients(task, batch, self._optimizer.weights, sum(self._batches.drawn))
+        for part in range(settings.accumulate):
+            index = progress.step * settings.accumulate + part + 1
+            result = self._gradients(
+                *self._batches.draw(), optimizer.weights, index, quantization(record, progress.step)
+            )
             for name, gradient in result.gradients.items():
                 sums[name] = sums[name] + gradient if name in sums else gradient
-            results.append((result.losses, result.tokens))
+            results.append(result._replace(gradients={}))
         progress.step += 1
         rate = learning_rate(settings, progress.step)
         norm = float(tf.linalg.global_norm(list(sums.values()))) / settings.accumulate
+        usages = [usage for result in results for usage in result.usage]
         if math.isfinite(norm):
             limit = settings.clip_norm or math.inf
             clipping = limit / norm if norm > limit else 1.0
-            self._optimizer.apply(sums, clipping / settings.accumulate, rate)
+            optimizer.apply(sums, clipping / settings.accumulate, rate)
+            if usages:
+                layout, weights = optimizer.layouts[BOTTLENECK], optimizer.weights[BOTTLENECK]
+                update_codebook(record, layout, weights, usages)
             progress.skipped_in_a_row = 0
         else:
             self._skip()
-        tokens = sum(count for _, count in results)
         return Step(
-            progress.step, [losses for losses, _ in results], tokens, rate, norm, progress.skipped
+            progress.step,
+            [result.losses for result in results],
+            sum(result.tokens for result in results),
+            rate,
+            norm,
+            progress.skipped,
+            [usage.counts.numpy() for usage in usages],
         )
 
     def _validate(self, monitor: Monitor) -> bool:

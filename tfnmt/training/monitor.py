@@ -10,12 +10,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from tfnmt.config import TrainConfig
 from tfnmt.languages import label
 from tfnmt.runs.board import Board
+from tfnmt.training.codebook import code_figures
 from tfnmt.training.validation import Scores
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ class Step(NamedTuple):
     learning_rate: float
     gradient_norm: float  # before clipping
     skipped: int  # in the whole run
+    code_counts: list[np.ndarray]  # for each batch, with a bottleneck
 
 
 class Monitor:
@@ -96,6 +99,8 @@ class Monitor:
             "train/learning_rate": step.learning_rate,
             "train/skipped_updates": step.skipped,
         }
+        if counts := [one for pending in self._pending for one in pending.code_counts]:
+            scalars |= code_figures(np.sum(counts, 0))
         self._board.scalars(step.number, scalars)
         self._pending, self._last_summary = [], now
 

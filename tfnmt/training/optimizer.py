@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.config import TrainConfig
+from tfnmt.config import BOTTLENECK, TrainConfig
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Arrays, Checkpoint
 from tfnmt.training.devices import Devices
@@ -107,7 +107,7 @@ class Optimizer:
             values = layout.join({v.path: v.numpy() for v in system.module(name).weights})
             with devices.strategy.scope():
                 self.weights[name] = tf.Variable(values, name=name)
-            if config.frozen(name):
+            if config.frozen(name) or name == BOTTLENECK:
                 continue
             saved = start.optimizer.get(name) if start else None
             self._moments[name] = [

@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from tfnmt.config import Config
 from tfnmt.models.arithmetic import precision
+from tfnmt.models.discriminator import Discriminator
+from tfnmt.models.dvq import Dvq, Usage, commitment, straight_through
 from tfnmt.models.interface import Decoder, Encoder
 from tfnmt.models.layers import Dropout, mean_pool, real_tokens
 from tfnmt.text.multilingual import force_target
@@ -26,8 +28,11 @@ class Plan(NamedTuple):
     decodings: tuple[tuple[int, tuple[Decoding, ...]], ...]
     terms: tuple[Decoding, ...]
     compared: tuple[Encoding, ...]
+    judged: tuple[Encoding, ...]
     layouts: tuple[Layout, ...]
-    trained: tuple[int, ...]  # indices into `layouts`; the others are frozen
+    trained: tuple[int, ...]  # indices into `layouts`; the others get no gradient
+    bottleneck: int | None  # likewise
+    discriminator: int | None
 
 
 class Inputs(NamedTuple):
@@ -36,7 +41,10 @@ class Inputs(NamedTuple):
     tokens: tf.Tensor  # [sides]: the number in the whole batch, over all replicas
     sizes: tf.Tensor  # [sides]: of the vocabularies
     tags: tf.Tensor  # [sides]
+    languages: tf.Tensor  # [sides]: their places among the system's
     seed: tf.Tensor  # [2]
+    quantization: tf.Tensor  # how far states are moved to their codes, from 0 to 1
+    first: tf.Tensor  # 1 in the batch's first shard, else 0
 
 
 class Outputs(NamedTuple):
@@ -44,7 +52,8 @@ class Outputs(NamedTuple):
 
     gradients: tuple[tf.Tensor, ...]  # for each trained module
     loss: tf.Tensor
-    terms: tf.Tensor  # unweighted, in the order of `Task.terms`
+    terms: tf.Tensor  # unweighted, in the order of `Task.terms`; then any commitment
+    usage: tuple[Usage, ...]  # one, with a bottleneck
 
 
 States = tuple[tf.Tensor, tf.Tensor]  # states, lengths
@@ -88,35 +97,85 @@ class Pass:
                 parts = layout.split(vector)
                 values += [(variable, parts[variable.path]) for variable in module.weights]
             with keras.StatelessScope(values):
-                terms = self._terms(inputs)
+                terms, usage = self._terms(inputs)
             loss = tf.tensordot(terms, self._term_weights(), 1)
         gradients = tape.gradient(loss, trained, unconnected_gradients="zero")
-        return Outputs(gradients, loss, terms)
+        return Outputs(gradients, loss, terms, usage)
 
     def _term_weights(self) -> list[float]:
-        objective = self._config.objective
+        objective, plan = self._config.objective, self._plan
         return [
-            objective.reconstruction_weight
-            if decoding.reconstructs
-            else objective.translation_weight
-            for decoding in self._plan.terms
-        ] + [objective.distance_weight] * bool(self._plan.compared)
+            *(
+                objective.reconstruction_weight
+                if one.reconstructs
+                else objective.translation_weight
+                for one in plan.terms
+            ),
+            *[objective.distance_weight] * bool(plan.compared),
+            *[objective.adversary_weight] * bool(plan.judged),
+            *[self._config.model.dvq.commitment] * (plan.bottleneck is not None),
+        ]
 
-    def _terms(self, inputs: Inputs) -> tf.Tensor:
-        dropout = Dropout(inputs.seed)
+    def _terms(self, inputs: Inputs) -> tuple[tf.Tensor, tuple[Usage, ...]]:
+        plan, dropout = self._plan, Dropout(inputs.seed)
         encoded: dict[Encoding, States] = {}
-        for index, encodings in self._plan.encodings:
+        for index, encodings in plan.encodings:
             encoded |= self._encode(self._modules[index], encodings, inputs, dropout)
-        losses: dict[Decoding, tf.Tensor] = {}
-        for index, decodings in self._plan.decodings:
-            losses |= self._decode(self._modules[index], decodings, encoded, inputs, dropout)
-        terms = [losses[decoding] for decoding in self._plan.terms]
-        if self._plan.compared:
+        others, usage = [], []
+        if plan.compared:
             # Taken within a replica and averaged, since a compiled pass cannot gather the others.
-            x, y = (mean_pool(*encoded[encoding]) for encoding in self._plan.compared)
+            x, y = (mean_pool(*encoded[encoding]) for encoding in plan.compared)
             real = tf.cast(inputs.batch.lengths[0] > 0, tf.float32)
-            terms.append(distance(self._config.objective, x, y, real) / self._devices.replicas)
-        return tf.stack(terms)
+            others.append(distance(self._config.objective, x, y, real) / self._devices.replicas)
+        if plan.discriminator is not None:
+            others.append(self._judge(self._modules[plan.discriminator], encoded, inputs))
+        if plan.bottleneck is not None:
+            encoded, committed, used = self._quantize(
+                self._modules[plan.bottleneck], encoded, inputs
+            )
+            others.append(committed)
+            usage.append(used)
+        losses: dict[Decoding, tf.Tensor] = {}
+        for index, decodings in plan.decodings:
+            losses |= self._decode(self._modules[index], decodings, encoded, inputs, dropout)
+        return tf.stack([*(losses[decoding] for decoding in plan.terms), *others]), tuple(usage)
+
+    @staticmethod
+    def _real(encoding: Encoding, states: States, inputs: Inputs) -> tf.Tensor:
+        """[batch, time]: 0 at padding and in filler rows, even where those have a tag."""
+        filled = inputs.batch.lengths[encoding.side] > 0
+        return real_tokens(tf.where(filled, states[1], 0), states[0])
+
+    def _judge(
+        self, discriminator: Discriminator, encoded: dict[Encoding, States], inputs: Inputs
+    ) -> tf.Tensor:
+        """The cross-entropy of a state's language, averaged over tokens and then over sides."""
+        losses = []
+        for one in self._plan.judged:
+            own = tf.gather(discriminator(encoded[one][0]), inputs.languages[one.side], axis=2)
+            total = tf.reduce_sum(own * self._real(one, encoded[one], inputs))
+            losses.append(-total / inputs.tokens[one.side])
+        return tf.reduce_mean(losses)
+
+    def _quantize(
+        self, dvq: Dvq, encoded: dict[Encoding, States], inputs: Inputs
+    ) -> tuple[dict[Encoding, States], tf.Tensor, Usage]:
+        """The states that decoders read, the commitment per token, and the tables' usage."""
+        read, committed, usages = {}, [], []
+        sources = sorted({decoding.source for decoding in self._plan.terms})
+        for one in sources:
+            (states, lengths), real = encoded[one], self._real(one, encoded[one], inputs)
+            fixed = tf.stop_gradient(states)
+            codes = dvq.codes(fixed)
+            vectors = dvq.vectors(codes)
+            read[one] = straight_through(states, vectors, inputs.quantization), lengths
+            committed.append(commitment(states, vectors, real) / inputs.tokens[one.side])
+            usages.append(dvq.usage(fixed, codes, real, inputs.seed))
+        counts, sums, samples = zip(*usages, strict=True)
+        # The encoders take turns in giving a code's sample, and one shard gives them all.
+        turns = tf.one_hot(tf.range(dvq.tables.shape[1]) % len(sources), len(sources), axis=0)
+        sample = inputs.first * tf.reduce_sum(turns[:, None, :, None] * tf.stack(samples), 0)
+        return read, tf.reduce_mean(committed), Usage(tf.add_n(counts), tf.add_n(sums), sample)
 
     def _trimmed(self, ids: tf.Tensor, side: int, batch: Batch) -> tf.Tensor:
         """A side of `ids` without the padding that no row needs. XLA needs the bucket's shape."""

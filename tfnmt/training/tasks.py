@@ -7,7 +7,6 @@ from tfnmt.config import Config
 from tfnmt.corpus import Outline
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction, label
-from tfnmt.models.system import module_name
 
 
 class Encoding(NamedTuple):
@@ -28,13 +27,16 @@ class Decoding(NamedTuple):
 
 
 class Task(NamedTuple):
-    languages: tuple[str, ...]  # two, or one for monolingual text
+    languages: tuple[str, ...]  # two; one for monolingual text; a third if it is synthesised
     decodings: tuple[Decoding, ...]
     compared: tuple[Encoding, ...]  # the two that the distance is taken between, or none
+    judged: tuple[Encoding, ...] = ()  # by the discriminator
 
     @property
     def encodings(self) -> list[Encoding]:
-        return sorted({*(decoding.source for decoding in self.decodings), *self.compared})
+        return sorted(
+            {*(decoding.source for decoding in self.decodings), *self.compared, *self.judged}
+        )
 
     @property
     def directions(self) -> list[Direction]:
@@ -49,14 +51,20 @@ class Task(NamedTuple):
             else f"translation/{label((source, target))}"
             for source, target in self.directions
         ]
-        return names + [f"distance/{'~'.join(self.languages)}"] * bool(self.compared)
+        pair = "~".join(self.languages[:2])
+        names += [f"distance/{pair}"] * bool(self.compared)
+        return names + [f"adversary/{pair}"] * bool(self.judged)
+
+
+def translation(source: int, target: int, config: Config) -> Decoding:
+    return Decoding(Encoding(source, target if config.model.shared else source), target)
 
 
 def _task(languages: tuple[str, ...], directions: list[Direction], config: Config) -> Task:
     """Escolano et al.'s equation 2: L_XY + L_YX + L_XX + L_YY + d(h(X), h(Y))."""
     objective, sides = config.objective, range(len(languages))
     decodings = [
-        Decoding(Encoding(source, target if config.model.shared else source), target)
+        translation(source, target, config)
         for source in sides
         for target in sides
         if (languages[source], languages[target]) in directions and objective.translation_weight
@@ -64,15 +72,16 @@ def _task(languages: tuple[str, ...], directions: list[Direction], config: Confi
     if objective.reconstructs:
         noisy = objective.reconstruction == "denoising"
         decodings += [Decoding(Encoding(side, side, noisy), side) for side in sides]
-    compared = [Encoding(side, side) for side in sides if objective.aligns and len(sides) == 2]
-    return without_frozen(Task(languages, tuple(decodings), tuple(compared)), config)
+    pair = (Encoding(0, 0), Encoding(1, 1)) if len(sides) == 2 else ()
+    compared, judged = pair * objective.aligns, pair * bool(objective.adversary_weight)
+    return without_frozen(Task(languages, tuple(decodings), compared, judged), config)
 
 
 def without_frozen(task: Task, config: Config) -> Task:
     """Leave out the terms that could change no weight."""
 
     def learns(kind: str, side: int) -> bool:
-        return not config.train.frozen(module_name(config.model, kind, task.languages[side]))
+        return not config.train.frozen(config.model.module(kind, task.languages[side]))
 
     return task._replace(
         decodings=tuple(

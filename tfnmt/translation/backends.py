@@ -15,7 +15,7 @@ from tfnmt.manifest import MOSES_ASSETS, Manifest, read_manifest
 from tfnmt.models.interface import Encoder
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.text.pipeline import Pipeline, load_pipeline
-from tfnmt.translation.graphs import DecoderGraphs, EncoderGraphs, Tensors
+from tfnmt.translation.graphs import DecoderGraphs, EncoderGraphs, Setting, Tensors
 
 Arrays = dict[str, np.ndarray]
 
@@ -52,11 +52,13 @@ class RunBackend:
             snapshot = self.snapshot
             module = snapshot.system.module(model)
             vocabulary = snapshot.lexicon.vocabulary(self.manifest.languages_of(model)[0])
-            common = (vocabulary, snapshot.config, snapshot.space)
+            setting = Setting(
+                vocabulary, snapshot.config, snapshot.space, snapshot.system.bottleneck
+            )
             self._graphs[model] = (
-                EncoderGraphs(module, *common)
+                EncoderGraphs(module, setting)
                 if isinstance(module, Encoder)
-                else DecoderGraphs(module, *common, self.manifest.search)
+                else DecoderGraphs(module, setting, self.manifest.search)
             )
         return self._graphs[model]
 

@@ -7,11 +7,13 @@ Serving, no XLA and no scalars, and they report trouble per row.
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from tfnmt.config import MAX_BEAM, Config, SearchConfig
 from tfnmt.manifest import FOREIGN, OK, TRUNCATED
+from tfnmt.models.dvq import Dvq
 from tfnmt.models.interface import Decoder, Encoder
 from tfnmt.models.layers import mean_pool, real_tokens
 from tfnmt.search import beam_search
@@ -31,12 +33,28 @@ def _signature(
     return tf.function(partial(function), input_signature=[specs], autograph=False)
 
 
+def length_caps(lengths: tf.Tensor, search: SearchConfig) -> tf.Tensor:
+    caps = tf.cast(tf.cast(lengths, tf.float32) * search.length_ratio, tf.int32)
+    return tf.where(lengths == 0, 0, caps + _EXTRA_LENGTH)
+
+
 def _status(foreign: tf.Tensor, truncated: tf.Tensor) -> tf.Tensor:
     return tf.where(foreign, FOREIGN, tf.where(truncated, TRUNCATED, OK))
 
 
 def _without_padding(states: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    return tf.where(real_tokens(lengths, states)[:, :, None] > 0, states, 0.0)
+    return tf.where(
+        real_tokens(lengths, states)[:, :, None] > 0, states, tf.zeros([], states.dtype)
+    )
+
+
+class Setting(NamedTuple):
+    """What a module's graphs need beside the module."""
+
+    vocabulary: Vocabulary
+    config: Config
+    space: str
+    bottleneck: Dvq | None
 
 
 class _Graphs:
@@ -45,8 +63,8 @@ class _Graphs:
 
     signatures: dict[str, Callable[..., Tensors]]
 
-    def __init__(self, vocabulary: Vocabulary, config: Config, space: str) -> None:
-        self.vocabulary, self.config, self.space = vocabulary, config, space
+    def __init__(self, setting: Setting) -> None:
+        self.vocabulary, self.config, self.space, self.bottleneck = setting
 
     def language_inputs(self, *names: str) -> dict[str, tf.TensorSpec]:
         return dict.fromkeys(names if self.config.model.shared else (), self.TEXT)
@@ -69,10 +87,8 @@ class _Graphs:
 
 
 class EncoderGraphs(_Graphs):
-    def __init__(
-        self, encoder: Encoder, vocabulary: Vocabulary, config: Config, space: str
-    ) -> None:
-        super().__init__(vocabulary, config, space)
+    def __init__(self, encoder: Encoder, setting: Setting) -> None:
+        super().__init__(setting)
         self.module = encoder
         inputs = {"text": self.TEXT, **self.language_inputs("source", "target")}
         self.signatures = {
@@ -96,13 +112,18 @@ class EncoderGraphs(_Graphs):
     def _encode(self, inputs: Tensors) -> Tensors:
         ids, lengths, status = self._read(inputs)
         states = _without_padding(self.module(ids, lengths).states, lengths)
-        return {
+        outputs = {
             "states": states,
             "lengths": lengths,
             "space": tf.where(status == FOREIGN, "", self.space),
             "embedding": mean_pool(states, lengths),
             "status": status,
         }
+        if self.bottleneck:
+            codes = self.bottleneck.codes(states)
+            outputs["states"] = _without_padding(self.bottleneck.vectors(codes), lengths)
+            outputs["codes"] = _without_padding(codes, lengths)
+        return outputs
 
     def _pieces(self, inputs: Tensors) -> Tensors:
         ids, lengths, status = self._read(inputs)
@@ -111,18 +132,11 @@ class EncoderGraphs(_Graphs):
 
 
 class DecoderGraphs(_Graphs):
-    def __init__(
-        self,
-        decoder: Decoder,
-        vocabulary: Vocabulary,
-        config: Config,
-        space: str,
-        search: SearchConfig,
-    ) -> None:
-        super().__init__(vocabulary, config, space)
+    def __init__(self, decoder: Decoder, setting: Setting, search: SearchConfig) -> None:
+        super().__init__(setting)
         self.module, self.search = decoder, search
         inputs = {
-            "states": tf.TensorSpec([None, None, config.model.width]),
+            "states": tf.TensorSpec([None, None, self.config.model.width]),
             "lengths": self.NUMBER,
             "space": self.TEXT,
             **self.language_inputs("target"),
@@ -132,6 +146,19 @@ class DecoderGraphs(_Graphs):
             "search": _signature(self._search, **inputs, beam=self.NUMBER),
             "score": _signature(self._score, **inputs, text=self.TEXT),
         }
+        if self.bottleneck:
+            del inputs["states"]
+            codes = tf.TensorSpec([None, None, self.config.model.dvq.tables], tf.int32)
+            translate = partial(self._translate_codes, self.bottleneck)
+            self.signatures["codes"] = _signature(translate, **inputs, codes=codes)
+
+    def _translate_codes(self, bottleneck: Dvq, inputs: Tensors) -> Tensors:
+        """A row with a code that is in no table is foreign."""
+        others = {name: value for name, value in inputs.items() if name != "codes"}
+        codes = _without_padding(inputs["codes"], inputs["lengths"])
+        known = tf.clip_by_value(codes, 0, self.config.model.dvq.codes - 1)
+        space = tf.where(tf.reduce_all(codes == known, [1, 2]), inputs["space"], "")
+        return self._translate(others | {"states": bottleneck.vectors(known), "space": space})
 
     def _receive(self, inputs: Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
         """States, lengths, target language, and which rows are foreign. Those become blank."""
@@ -154,8 +181,7 @@ class DecoderGraphs(_Graphs):
     def _search(self, inputs: Tensors) -> Tensors:
         states, lengths, target, foreign = self._receive(inputs)
         blank = lengths == 0
-        caps = tf.cast(tf.cast(lengths, tf.float32) * self.search.length_ratio, tf.int32)
-        caps = tf.where(blank, 0, caps + _EXTRA_LENGTH)
+        caps = length_caps(lengths, self.search)
         found = beam_search(
             self.module,
             states,
