@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-slow bench bench-scale objectives lint lock
+.PHONY: install demo test loader test-slow bench bench-scale bench-gateway objectives lint lock
 
 install: $(READY)
 
@@ -18,6 +18,14 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The libraries that TF Serving 2.20 is built on. With them, `make test` also tests its loader.
+loader: build/loader/.ready
+
+build/loader/.ready: | $(READY)
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(@D) \
+		tensorflow-cpu==2.20.0 tensorflow-text==2.20.1
+	touch $@
 
 # Real trainings and installations: one to two hours on two cores.
 test-slow: $(READY)
@@ -36,6 +44,11 @@ bench: $(READY) $(PEERS)
 
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.scale
+
+RUN ?= runs/multi30k
+
+bench-gateway: $(READY)
+	$(BIN)/python -m benchmarks.gateway $(RUN)
 
 objectives: $(READY)
 	$(BIN)/python -m benchmarks.objectives

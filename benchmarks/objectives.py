@@ -14,10 +14,17 @@ from typing import Any
 
 from tfnmt.config import CorpusConfig
 from tfnmt.corpus.splits import read_corpora
+from tfnmt.probes.accuracy import Request, run_probe
+from tfnmt.probes.classifier import LINEAR
+from tfnmt.probes.collecting import Collector
+from tfnmt.probes.command import SENTENCES, VECTORS, draw_sample
 from tfnmt.storage import write_text
+from tfnmt.translation.inspection import STATES
+from tfnmt.translation.loading import open_run
 
 FOLDER = Path("build/objectives").resolve()
-STEPS = 600
+CONFIG = Path("configs/multi30k.yaml")
+STEPS = 400
 
 _PAPER = {"objective.reconstruction": "copying"}
 _DVQ = {"model.bottleneck": "dvq", "model.dvq.tables": 16}
@@ -57,15 +64,28 @@ def _tfnmt(*arguments: str | Path) -> bytes:
         return subprocess.run(command, stdout=subprocess.PIPE, stderr=log, check=True).stdout
 
 
+def _source_probe(run: Path) -> str:
+    """`tfnmt probe`'s linear classifier of the source: on the encoders' output, and on contexts."""
+    backend = open_run(run, "last", None, None)
+    _, sample = draw_sample(backend.snapshot, "valid", CONFIG, SENTENCES)
+    collector = Collector(backend, sample, VECTORS)
+    requests = [
+        Request("", collector.layers()[STATES], LINEAR, "source"),
+        Request("", collector.forced(), LINEAR, "fixed target"),
+    ]
+    found = (run_probe(one, shared=False, control=False).source.value for one in requests)
+    return ", ".join(f"{value:.0%}" for value in found)
+
+
 def compare(name: str, run: Path, steps: int, settings: dict[str, Any]) -> None:
     # Without validation text, the time is that of training alone.
     settings = settings | {"train.steps": steps, "data.valid": []}
     options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
-    config, start = Path("configs/multi30k.yaml"), time.perf_counter()
-    _tfnmt("train", config, "--run", run, *options)
+    start = time.perf_counter()
+    _tfnmt("train", CONFIG, "--run", run, *options)
     seconds = time.perf_counter() - start
     results = json.loads(
-        _tfnmt("evaluate", run, "--data", config, "--split=valid", "--beam=1", "--json")
+        _tfnmt("evaluate", run, "--data", CONFIG, "--split=valid", "--beam=1", "--json")
     )
     untrained = [p for p in results["pairs"] if p["zero_shot"] and p["source"] != p["target"]]
     direct, pivot, retrieval = (
@@ -73,7 +93,7 @@ def compare(name: str, run: Path, steps: int, settings: dict[str, Any]) -> None:
     )
     print(
         f"| {name} | {steps} | {seconds:.0f} s | {results['trained_bleu']:.1f} | {direct:.1f} | "
-        f"{pivot:.1f} | {direct / pivot:.2f} | {retrieval:.0%} |",
+        f"{pivot:.1f} | {direct / pivot:.2f} | {retrieval:.0%} | {_source_probe(run)} |",
         flush=True,
     )
 
@@ -82,8 +102,10 @@ def main(steps: int = STEPS) -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
     write_halves()
-    print("| Objective | Steps | Time | Trained | de↔fr direct | Pivot | Ratio | Retrieval |")
-    print("|---" * 8 + "|")
+    print(
+        "| Objective | Steps | Time | Trained | de↔fr direct | Pivot | Ratio | Retrieval | Probe |"
+    )
+    print("|---" * 9 + "|")
     for number, (name, (cost, settings)) in enumerate(OBJECTIVES.items()):
         compare(name, FOLDER / str(number), round(steps / cost), settings)
 

@@ -19,6 +19,8 @@ from tfnmt.corpus.lines import read_lines
 ENVIRONMENTS = Path("build/bench")  # made by `make bench`
 CHECKPOINT_EVERY = 50
 _KEEP_ALL = 1000
+# Every TensorFlow process gets the kernels that tfnmt chooses for itself.
+_TO_TRAIN, _TO_SEARCH = (["env", f"TF_ENABLE_ONEDNN_OPTS={value}"] for value in (1, 0))
 
 
 def _worker(environment: str | None, module: str, *arguments: str | Path) -> list[str | Path]:
@@ -85,7 +87,7 @@ class Tfnmt(Toolkit):
             | ({"learning_rate": task.ADAM_RATE} if optimizer == "adam" else {}),
         }
         command = _worker(None, "ours", "train", self._config(config), self.folder / "run")
-        self.training = Contender(command, self.folder / "log")
+        self.training = Contender([*_TO_TRAIN, *command], self.folder / "log")
 
     def bleu(self, step: int, split: str) -> float:
         model = tfnmt.load(self.folder / "run", checkpoint=step)
@@ -98,7 +100,7 @@ class Tfnmt(Toolkit):
         if not export.exists():
             tfnmt.export(self.folder / "run", export, beam=BEAM)
         command = _worker(None, "ours", way, export, self.data.folder / "test.en", out)
-        return Contender(command, self.folder / "log")
+        return Contender([*_TO_SEARCH, *command], self.folder / "log")
 
 
 class OpenNmt(Toolkit):
@@ -145,8 +147,7 @@ class OpenNmt(Toolkit):
         }
         self._settings, self._steps = self._config(config), steps
         command = _worker("opennmt", "opennmt_tf", "train", self._settings)
-        # The kernels that tfnmt turns on for itself.
-        self.training = Contender(["env", "TF_ENABLE_ONEDNN_OPTS=1", *command], self.folder / "log")
+        self.training = Contender([*_TO_TRAIN, *command], self.folder / "log")
 
     def bleu(self, step: int, split: str) -> float:
         """Through CTranslate2, which is quicker."""
@@ -170,7 +171,7 @@ class OpenNmt(Toolkit):
             else _worker("opennmt", "opennmt_tf", "translate")
         )
         source = self.data.folder / f"{split}.pieces.en"
-        return Contender([*worker, model, source, out], self.folder / "log")
+        return Contender([*_TO_SEARCH, *worker, model, source, out], self.folder / "log")
 
 
 def _read_marian_report(line: str) -> tuple[int, int] | None:

@@ -82,7 +82,10 @@ def take_turns(contenders: Sequence[Contender], rounds: int) -> None:
             contender.stop()
 
 
+def spread(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
+
+
 def ratio(ours: Contender, theirs: Contender) -> str:
     """The median and the range of the ratio of speeds, over the rounds that both ran in."""
-    ratios = [a / b for a, b in zip(ours.speeds, theirs.speeds, strict=False)]
-    return f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
+    return spread([a / b for a, b in zip(ours.speeds, theirs.speeds, strict=False)])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 from filelock import FileLock
+from playwright.sync_api import expect, sync_playwright
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
@@ -93,6 +94,23 @@ def _ctrl_c_interrupts():
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.fixture
+def page():
+    """A tab of a real browser. `requested` lists all that it asks for."""
+    if not (chromium := os.environ.get("TFNMT_CHROMIUM") or shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH, or its path in TFNMT_CHROMIUM")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        tab, errors = browser.new_page(), []
+        tab.requested = []
+        tab.on("request", lambda request: tab.requested.append(request.url))
+        tab.on("pageerror", lambda error: errors.append(error))
+        yield tab
+        browser.close()
+    assert not errors
 
 
 class Outcome(NamedTuple):

@@ -20,6 +20,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the real da
 
 PHRASES = phrasebook()
 UNSEEN = PHRASES[-20:]
+MARKUP = '</bdi><img src=x onerror="document.title=1"><script>document.title=1</script> &amp;'
 
 SMALL = {
     "text.vocabulary_size": 400,

@@ -8,7 +8,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from tfnmt.errors import TfnmtError
+from tfnmt.errors import TfnmtError, Unavailable
 from tfnmt.runtime import start_tensorflow
 
 if TYPE_CHECKING:
@@ -16,37 +16,59 @@ if TYPE_CHECKING:
     from tfnmt.evaluation.matrix import evaluate
     from tfnmt.evaluation.results import Evaluation
     from tfnmt.exporting.folder import export
+    from tfnmt.exporting.versions import roll_back
     from tfnmt.importers.nematus import import_nematus
+    from tfnmt.probes.command import probe
+    from tfnmt.probes.results import Probing
+    from tfnmt.reporting.command import report
+    from tfnmt.serving.command import serve
+    from tfnmt.serving.remote import connect
     from tfnmt.training.command import add_language, train
+    from tfnmt.translation.batch import Alignment, Hypothesis
     from tfnmt.translation.loading import load
-    from tfnmt.translation.translator import Hypothesis, Translator
+    from tfnmt.translation.translator import Translator
 
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
 _HOMES = {
+    "Alignment": "translation.batch",
     "Evaluation": "evaluation.results",
-    "Hypothesis": "translation.translator",
+    "Hypothesis": "translation.batch",
+    "Probing": "probes.results",
     "Translator": "translation.translator",
     "add_language": "training.command",
+    "connect": "serving.remote",
     "evaluate": "evaluation.matrix",
     "export": "exporting.folder",
     "import_nematus": "importers.nematus",
     "load": "translation.loading",
+    "probe": "probes.command",
+    "report": "reporting.command",
+    "roll_back": "exporting.versions",
     "run_demo": "demo.workflow",
+    "serve": "serving.command",
     "train": "training.command",
 }
 
 __all__ = [
+    "Alignment",
     "Evaluation",
     "Hypothesis",
+    "Probing",
     "TfnmtError",
     "Translator",
+    "Unavailable",
     "add_language",
+    "connect",
     "evaluate",
     "export",
     "import_nematus",
     "load",
+    "probe",
+    "report",
+    "roll_back",
     "run_demo",
+    "serve",
     "train",
 ]
 

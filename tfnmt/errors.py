@@ -10,3 +10,7 @@ class TfnmtError(Exception):
 
 class WorkerLost(TfnmtError):
     """Another machine has left the training. TensorFlow can join again only in a new process."""
+
+
+class Unavailable(TfnmtError):
+    """A model server is down, full or too slow, or lacks the model. A later call may succeed."""

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tfnmt.config import SearchConfig
+from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.storage import read_record
 
@@ -13,6 +14,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 # Within a model's version. Holds a folder for each language, with `moses` text only.
 MOSES_ASSETS = "assets.extra/moses"
+MAX_SERVER_BATCH = 128  # rows; a server with our batching parameters refuses a larger request
 
 # The `status` of a row. An assertion would fail every request in a server's batch.
 OK, TRUNCATED, FOREIGN = "ok", "truncated", "foreign"
@@ -29,6 +31,7 @@ class Manifest(BaseModel):
     encoders: dict[str, str]  # language to the model that serves it
     decoders: dict[str, str]
     trained: list[Direction]
+    dvq_tables: int | None = None  # the codes for each state, with DVQ
     versions: dict[str, dict[int, str]] = {}  # model to version to space
 
     @property
@@ -43,6 +46,19 @@ class Manifest(BaseModel):
         """The model's newest version in the newest space."""
         return max(number for number, space in self.versions[model].items() if space == self.space)
 
+    @property
+    def pins(self) -> dict[str, int]:
+        """The version of each model that is in service."""
+        return {model: self.version(model) for model in self.models}
+
+    @property
+    def number(self) -> int:
+        """Of the export that this manifest was written by."""
+        return max(self.pins.values())
+
 
 def read_manifest(export: Path) -> Manifest:
+    if not (export / MANIFEST).is_file():
+        problem = f"it has no {MANIFEST}" if export.exists() else "it does not exist"
+        raise TfnmtError(f"{export} is not an export: {problem}. `tfnmt export` makes one.")
     return read_record(export / MANIFEST, Manifest, FORMAT)

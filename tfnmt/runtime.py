@@ -4,13 +4,21 @@ import contextlib
 import importlib
 import os
 import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS = 2
 
 
 def start_tensorflow(*, to_train: bool = False) -> None:
     """Import it. Its first notices ignore `TF_CPP_MIN_LOG_LEVEL`, so that is applied here."""
-    if to_train and "tensorflow" not in sys.modules:
+    if "tensorflow" not in sys.modules:
         # oneDNN prepares a kernel for each shape. That pays in training, and not in a search.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1" if to_train else "0")
     if "tensorflow" in sys.modules or os.environ.get("TF_CPP_MIN_LOG_LEVEL", "0") == "0":
         return
     standard_error = os.dup(2)
@@ -30,3 +38,12 @@ def one_thread_for_each_op() -> None:
         with contextlib.suppress(RuntimeError):  # too late once TensorFlow has run an op
             if not threading.get_intra_op_parallelism_threads():
                 threading.set_intra_op_parallelism_threads(1)
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map`, on threads: one chain of small ops alone leaves much of the machine idle."""
+    threads = ThreadPoolExecutor(THREADS)
+    try:
+        return list(threads.map(work, items))
+    finally:
+        threads.shutdown(cancel_futures=True)

@@ -19,7 +19,7 @@ def test_the_text_is_the_systems_own_greedy_translation_of_the_pivots_side(run, 
     found = french.decode(tf.RaggedTensor.from_row_lengths(ids, counts)).numpy()
     english = [PHRASES[row].en for row in rows]
     expected = tfnmt.load(again, checkpoint=300).translate(english, "en", "fr", beam=1)
-    assert len(rows) > 900
+    assert len(rows) > 700
     assert np.mean([a.decode() == b for a, b in zip(found, expected, strict=True)]) > 0.99
     assert Run.open(again).record.synthetic_at("180") == []
     assert sorted(Run.open(again).record.synthetic_at("181")) == ["de->fr", "fr->de"]

@@ -5,7 +5,9 @@ import signal
 import numpy as np
 import pytest
 import tensorflow as tf
+from google.protobuf import text_format
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.plugins.projector import ProjectorConfig
 from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
 
 import tfnmt
@@ -265,6 +267,9 @@ def test_tensorboard_has_every_figure(run):
         *(f"loss/translation/{pair}" for pair in [*pairs, "de->fr", "fr->de"]),
         *(f"loss/reconstruction/{code}" for code in ("en", "de", "fr")),
         *(f"loss/distance/en~{code}" for code in ("de", "fr")),
+        *(f"loss/distance/{pair}" for pair in ("de~fr", "fr~de")),
+        "probe/source_from_states",
+        *(f"attention/{pair}" for pair in pairs[:2]),
         *(f"bleu/{pair}" for pair in [*pairs[:2], "mean"]),
         *(f"samples/{pair}" for pair in pairs[:2]),
         *(
@@ -274,3 +279,15 @@ def test_tensorboard_has_every_figure(run):
     }
     losses = [tf.make_ndarray(event.tensor_proto) for event in events.Tensors("loss/total")]
     assert losses[-1] < losses[0] / 2
+
+
+def test_tensorboards_projector_has_each_sentence_with_its_embedding(run, model):
+    folder = run / "tensorboard"
+    (shown,) = text_format.Parse(
+        (folder / "projector_config.pbtxt").read_text(), ProjectorConfig()
+    ).embeddings
+    vectors = np.loadtxt(folder / shown.tensor_path)
+    rows = [line.split("\t") for line in (folder / shown.metadata_path).read_text().splitlines()]
+    assert rows[0] == ["language", "sentence"] and len(vectors) == len(rows[1:]) == 40
+    for (language, sentence), vector in list(zip(rows[1:], vectors, strict=True))[::13]:
+        np.testing.assert_allclose(model.embed([sentence], language)[0], vector, atol=1e-4)

@@ -1,14 +1,16 @@
-"""A function for each command. Its docstring is its help."""
+"""The commands that train and translate, and the list of all. A docstring is a command's help."""
 
 import sys
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import tfnmt
+from tfnmt.cli.deploying import export, roll_back, serve
+from tfnmt.cli.measuring import evaluate, probe, report
 from tfnmt.cli.options import (
     Assignments,
     BatchSize,
@@ -88,9 +90,14 @@ def translate(
     length_penalty: LengthPenalty = None,
     batch_size: BatchSize = 64,
     checkpoint: Checkpoint = None,
+    steer: Annotated[
+        bool, Option("--steer", help="Shift untrained pairs by the vectors of `tfnmt probe`.")
+    ] = False,
 ) -> None:
     """Translate standard input, line by line."""
-    translator = tfnmt.load(model, checkpoint=checkpoint, length_penalty=length_penalty)
+    translator = tfnmt.load(
+        model, checkpoint=checkpoint, length_penalty=length_penalty, steer=steer
+    )
     results = translator.search(
         _standard_input(),
         source,
@@ -137,44 +144,6 @@ def embed(
         np.save(file, translator.embed(_standard_input(), lang, batch_size=batch_size))
 
 
-def evaluate(
-    run: Run,
-    split: Annotated[Literal["valid", "test"] | None, Option(help="Default: test, if any.")] = None,
-    data: Annotated[Path | None, Option(metavar="CONFIG", help="Use this config's data.")] = None,
-    against: Annotated[
-        Path | None, Option(metavar="RUN", help="Test each pair's BLEU against this run's.")
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-    beam: Beam = None,
-    length_penalty: LengthPenalty = None,
-    checkpoint: Checkpoint = None,
-) -> None:
-    """Print BLEU and chrF for every source and target, and how well the modules compose."""
-    evaluation = tfnmt.evaluate(
-        run,
-        split=split,
-        data=data,
-        against=against,
-        checkpoint=checkpoint or "best",
-        beam=beam,
-        length_penalty=length_penalty,
-    )
-    print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
-
-
-def export(
-    run: Run,
-    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or an export to add to.")],
-    beam: Beam = None,
-    length_penalty: LengthPenalty = None,
-    checkpoint: Checkpoint = None,
-) -> None:
-    """Write each encoder and decoder as a SavedModel."""
-    tfnmt.export(
-        run, out, checkpoint=checkpoint or "best", beam=beam, length_penalty=length_penalty
-    )
-
-
 def import_nematus(
     model: Annotated[Path, Argument(metavar="MODEL.npz", help="With its JSON files beside it.")],
     source: Annotated[str, Option("--from", metavar="LANG", help="The model's source language.")],
@@ -212,6 +181,10 @@ ALL: list[Callable[..., None]] = [
     score,
     embed,
     evaluate,
+    probe,
+    report,
     export,
+    roll_back,
+    serve,
     import_nematus,
 ]

@@ -1,4 +1,4 @@
-"""`tfnmt.run_demo`: train, evaluate, export, add a language, and translate untrained pairs."""
+"""`tfnmt.run_demo`: train, evaluate, export, add a language, translate, and write a report."""
 
 import logging
 import shlex
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfnmt.demo.phrasebook import Phrase, phrasebook
 from tfnmt.errors import TfnmtError
+from tfnmt.extras import lacking
 from tfnmt.storage import write_text
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ def write_corpus(folder: Path) -> dict[str, list[Phrase]]:
 
 
 def run_demo(run: str | PathLike[str] = "runs/demo") -> str:
-    """Run the demo in the folder `run`, and return its report. A second call resumes the first."""
+    """Run the demo in the folder `run`, and return its text. A second call resumes the first."""
     run = Path(run)
     config, out = run / "demo.yaml", run / "export"
     if not config.exists():
@@ -63,26 +64,27 @@ def run_demo(run: str | PathLike[str] = "runs/demo") -> str:
             raise TfnmtError(f"{run} is not empty. Choose a new folder for the demo.")
         run.mkdir(parents=True, exist_ok=True)
         write_text(config, CONFIG)
-    log.info("1/6: Writing a phrasebook from model-written templates.")
+    log.info("1/7: Writing a phrasebook from model-written templates.")
     unseen = write_corpus(run / "data")["test"][:3]
 
     from tfnmt.evaluation.matrix import evaluate
     from tfnmt.exporting.folder import export
+    from tfnmt.reporting.command import report
     from tfnmt.training.command import add_language, train
     from tfnmt.translation.loading import load
 
-    log.info("2/6: Training on English–German and English–French.")
+    log.info("2/7: Training on English–German and English–French.")
     train(config, run)
-    log.info("3/6: Evaluating on combinations of words that were held out.")
+    log.info("3/7: Evaluating on combinations of words that were held out.")
     evaluation = evaluate(run)
-    log.info("4/6: Exporting a SavedModel for each encoder and decoder.")
+    log.info("4/7: Exporting a SavedModel for each encoder and decoder.")
     export(run, out)
-    log.info("5/6: Adding Dutch to the frozen system, and its two modules to the export.")
+    log.info("5/7: Adding Dutch to the frozen system, and its two modules to the export.")
     if not (run / "nl.yaml").exists():
         write_text(run / "nl.yaml", ADDITION)
     add_language(run, run / "nl.yaml", run / "with-nl")
     export(run / "with-nl", out)
-    log.info("6/6: Pairing the exported German encoder with the French and Dutch decoders.")
+    log.info("6/7: Pairing the exported German encoder with the French and Dutch decoders.")
     lines, model, german = [str(evaluation)], load(out), [phrase.de for phrase in unseen]
     for target, title in (
         ("fr", "German to French, a pair that had no text of its own:"),
@@ -92,10 +94,16 @@ def run_demo(run: str | PathLike[str] = "runs/demo") -> str:
         for sentence, output in zip(german, model.translate(german, "de", target), strict=True):
             lines += [f"  {sentence}", f"    -> {output}"]
     lines += ["", "The phrasebook is model-written and tiny: real text scores far lower.", ""]
+    if advice := lacking("report"):
+        lines += [f"There is no report. {advice}", ""]
+    else:
+        log.info("7/7: Probing how language-independent the representation is.")
+        lines += [f"Open the report in a browser: {report(run).resolve().as_uri()}", ""]
     translate = _command("tfnmt", "translate", out, "--from", "de", "--to", "fr")
     commands = [
         f"echo {shlex.quote(unseen[0].de)} | {translate}",
         _command("tfnmt", "evaluate", run, "--json"),
+        _command("tfnmt", "serve", out),
         _command("tensorboard", "--logdir", run),
         _command("tfnmt-train", config, "--run", f"{run}-gru", "--set", "model.architecture=gru"),
     ]

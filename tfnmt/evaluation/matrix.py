@@ -5,11 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from tfnmt.config import read_settings, resolve
-from tfnmt.corpus import read_splits
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.judge import Judge
-from tfnmt.evaluation.pairs import parallel_text
+from tfnmt.evaluation.pairs import held_out_text, parallel_text
 from tfnmt.evaluation.results import Evaluation, scalars
 from tfnmt.runs.board import Board
 from tfnmt.runs.folder import EVALUATIONS, TENSORBOARD
@@ -36,14 +34,11 @@ def evaluate(
     the run's. `against` is another run, whose best checkpoint each pair is tested against.
     Hypotheses and figures are kept under `evaluations/` in the run.
     """
-    if split not in (None, "valid", "test"):
-        raise TfnmtError(f"The split must be valid or test, not {split!r}.")
     backend = open_run(run, checkpoint, beam, length_penalty)
     snapshot, search = backend.snapshot, backend.manifest.search
-    corpora = resolve(read_settings(data)).data if data else snapshot.config.data
-    split = split or ("test" if corpora.test or corpora.hold_out.test else "valid")
+    split, corpora = held_out_text(snapshot.config, split, data, prefer="test")
     record = snapshot.run.record
-    text = parallel_text(read_splits(corpora, [split])[split], record)
+    text = parallel_text(corpora, record)
     if not text:
         raise TfnmtError(
             f"data.{split} of {data or run} has no text in a pair that the model can translate "

@@ -1,10 +1,35 @@
 """The sentence pairs on which each direction is judged."""
 
-from tfnmt.corpus import Corpus
+from os import PathLike
+from typing import Literal, NamedTuple
+
+from tfnmt.config import Config, read_settings, resolve
+from tfnmt.corpus import Corpus, read_splits
+from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import Record
 
 Pairs = list[tuple[str, str]]  # source, reference
+
+HeldOut = Literal["valid", "test"]
+
+
+class Text(NamedTuple):
+    split: HeldOut
+    corpora: list[Corpus]
+
+
+def held_out_text(
+    config: Config, split: str | None, data: str | PathLike[str] | None, *, prefer: HeldOut
+) -> Text:
+    """From the config `data` if given. Without a `split`, the preferred one unless it is absent."""
+    if split not in (None, "valid", "test"):
+        raise TfnmtError(f"The split must be valid or test, not {split!r}.")
+    corpora = resolve(read_settings(data)).data if data else config.data
+    other: HeldOut = "test" if prefer == "valid" else "valid"
+    present = getattr(corpora, prefer) or getattr(corpora.hold_out, prefer)
+    chosen = prefer if split == prefer or (present and not split) else other
+    return Text(chosen, read_splits(corpora, [chosen])[chosen])
 
 
 def parallel_text(corpora: list[Corpus], record: Record) -> dict[Direction, Pairs]:

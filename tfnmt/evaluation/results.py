@@ -34,7 +34,7 @@ class PairResult(BaseModel):
         return self.bleu / self.pivot_bleu if self.pivot_bleu else None
 
 
-def _aligned(rows: list[list[str]]) -> list[str]:
+def aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
@@ -42,7 +42,7 @@ def _aligned(rows: list[list[str]]) -> list[str]:
     ]
 
 
-def _mark(pair: PairResult) -> str:
+def mark(pair: PairResult) -> str:
     return "†" if pair.synthetic else "*" * pair.zero_shot
 
 
@@ -78,13 +78,13 @@ _TABLES: list[tuple[str, _Columns, Callable[[PairResult], bool]]] = [
 ]
 
 
-def _table(title: str, columns: _Columns, pairs: list[PairResult]) -> list[str]:
+def _table(title: str, columns: _Columns, pairs: list[PairResult]) -> list[list[str]]:
     rows = [[title, *columns]]
     for pair in pairs:
         values = ((getattr(pair, field), shape) for field, shape in columns.values())
         cells = ("-" if value is None else format(value, shape) for value, shape in values)
         rows.append([label((pair.source, pair.target)) + "†" * pair.synthetic, *cells])
-    return _aligned(rows)
+    return rows
 
 
 class Evaluation(BaseModel):
@@ -116,21 +116,29 @@ class Evaluation(BaseModel):
             )
         if any(pair.synthetic for pair in self.pairs):
             lines.append("† marks one that was trained on text synthesised through a pivot.")
-        for title, columns, wanted in _TABLES:
-            if pairs := list(filter(wanted, self.pairs)):
-                lines += ["", *_table(title, columns, pairs)]
+        for table in detail_tables(self).values():
+            lines += ["", *aligned(table)]
         signatures = [f"BLEU|{pair.bleu_signature}" for pair in self.pairs]
         signatures += [f"chrF2|{pair.chrf_signature}" for pair in self.pairs]
         return "\n".join([*lines, "", *dict.fromkeys(signatures)])
 
     def _matrix(self, title: str, figure: Callable[[PairResult], float]) -> list[str]:
         cells = {
-            (pair.source, pair.target): f"{figure(pair):.1f}{_mark(pair) or ' '}"
+            (pair.source, pair.target): f"{figure(pair):.1f}{mark(pair) or ' '}"
             for pair in self.pairs
         }
         sources, targets = (sorted(set(side)) for side in zip(*cells, strict=True))
         rows = [[source, *(cells.get((source, t), "- ") for t in targets)] for source in sources]
-        return _aligned([[title, *(f"{target} " for target in targets)], *rows])
+        return aligned([[title, *(f"{target} " for target in targets)], *rows])
+
+
+def detail_tables(evaluation: Evaluation) -> dict[str, list[list[str]]]:
+    """By title; each has a row of headings."""
+    return {
+        title: _table(title, columns, pairs)
+        for title, columns, wanted in _TABLES
+        if (pairs := list(filter(wanted, evaluation.pairs)))
+    }
 
 
 def scalars(evaluation: Evaluation) -> dict[str, float]:

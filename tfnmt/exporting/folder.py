@@ -1,4 +1,4 @@
-"""`tfnmt.export`: versions, the manifest and the server's model list, written atomically."""
+"""`tfnmt.export`: a new version of each model, written atomically."""
 
 import logging
 import os
@@ -9,39 +9,26 @@ from pathlib import Path
 
 from tfnmt.errors import TfnmtError
 from tfnmt.exporting.saved_model import save_module
+from tfnmt.exporting.server_configs import CONFIGS
+from tfnmt.exporting.versions import HISTORY, put_in_service
 from tfnmt.manifest import MANIFEST, Manifest, read_manifest
-from tfnmt.storage import LOCK, PARTIAL, sole_writer, write_record, write_text
+from tfnmt.storage import LOCK, PARTIAL, sole_writer
 from tfnmt.translation.loading import open_run
 
 log = logging.getLogger(__name__)
 
-MODELS_CONFIG = "models.config"
-SERVER_ROOT = "/models"  # where the server is expected to find the export
 _STAGING = ".staging"
 _MODEL = re.compile(r"(encoder|decoder)(-.+)?")
-
-
-def models_config(manifest: Manifest) -> str:
-    """TF Serving's model list. Versions are pinned, so that all served models share a space."""
-    entries = [
-        "  config {\n"
-        f'    name: "{model}"\n'
-        f'    base_path: "{SERVER_ROOT}/{model}"\n'
-        '    model_platform: "tensorflow"\n'
-        f"    model_version_policy {{ specific {{ versions: {manifest.version(model)} }} }}\n"
-        "  }\n"
-        for model in manifest.models
-    ]
-    return f"model_config_list {{\n{''.join(entries)}}}\n"
 
 
 def _require_room(out: Path) -> None:
     """An export, or what an interrupted one left, is no obstacle."""
     if (out / MANIFEST).exists() or not out.exists():
         return
-    ours = {LOCK, _STAGING, MODELS_CONFIG, MODELS_CONFIG + PARTIAL, MANIFEST + PARTIAL}
+    ours = {LOCK, _STAGING, HISTORY, MANIFEST, *CONFIGS}
     if out.is_file() or any(
-        e.name not in ours and not _MODEL.fullmatch(e.name) for e in out.iterdir()
+        e.name.removesuffix(PARTIAL) not in ours and not _MODEL.fullmatch(e.name)
+        for e in out.iterdir()
     ):
         raise TfnmtError(f"{out} is neither empty nor an export. Choose another folder.")
 
@@ -106,8 +93,7 @@ def export(
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         manifest = manifest.model_copy(update={"versions": versions})
-        write_text(out / MODELS_CONFIG, models_config(manifest))
-        write_record(out / MANIFEST, manifest)
+        put_in_service(out, manifest, old)
     log.info(
         "Exported checkpoint %s to %s as version %d.", backend.snapshot.checkpoint, out, version
     )

@@ -6,10 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.plugins import projector
 
 log = logging.getLogger(__name__)
+
+
+def _verbatim(lines: list[str]) -> str:
+    """Indented, so that TensorBoard's Markdown shows the sentences as they are."""
+    return "\n".join(f"    {line}" for line in lines)
 
 
 class Board:
@@ -46,8 +53,32 @@ class Board:
 
     def text(self, step: int, name: str, lines: list[str]) -> None:
         with self._giving_up_on_errors(), self._writer.as_default(step):
-            # Indented, so that TensorBoard's Markdown shows the sentences as they are.
-            tf.summary.text(name, "\n".join(f"    {line}" for line in lines))
+            tf.summary.text(name, _verbatim(lines))
+
+    def image(self, step: int, name: str, pixels: np.ndarray, lines: list[str]) -> None:
+        """`pixels` [height, width] are from 0 to 1."""
+        with self._giving_up_on_errors(), self._writer.as_default(step):
+            tf.summary.image(name, pixels[None, :, :, None], description=_verbatim(lines))
+
+    def embeddings(self, vectors: np.ndarray, labels: list[tuple[str, str]]) -> None:
+        """For the projector, in place of earlier ones. A label is a language and a sentence."""
+        if self._folder is None:
+            return
+        rows = [
+            ("language", "sentence"),
+            *((code, " ".join(text.split())) for code, text in labels),
+        ]
+        tables = {"embeddings.tsv": vectors.astype(str).tolist(), "sentences.tsv": rows}
+        config = projector.ProjectorConfig()
+        config.embeddings.add(
+            tensor_name="sentences", tensor_path="embeddings.tsv", metadata_path="sentences.tsv"
+        )
+        with self._giving_up_on_errors():
+            for name, table in tables.items():
+                tf.io.write_file(
+                    str(self._folder / name), "".join("\t".join(row) + "\n" for row in table)
+                )
+            projector.visualize_embeddings(str(self._folder), config)
 
     @contextmanager
     def tracing(self, step: int) -> Iterator[None]:

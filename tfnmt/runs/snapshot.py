@@ -54,4 +54,5 @@ class Snapshot:
             encoders={code: model.module("encoder", code) for code in record.encoders},
             decoders={code: model.module("decoder", code) for code in record.decoders},
             trained=record.trained,
+            dvq_tables=model.dvq.tables if model.quantized else None,
         )

@@ -16,6 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from tfnmt.config import TrainConfig
 from tfnmt.languages import label
+from tfnmt.probes.glimpse import Glimpse
 from tfnmt.runs.board import Board
 from tfnmt.training.codebook import code_figures
 from tfnmt.training.validation import Scores
@@ -23,6 +24,7 @@ from tfnmt.training.validation import Scores
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 20
+_PIXELS = 8  # for each piece, in a picture of attention
 
 
 class Step(NamedTuple):
@@ -119,7 +121,18 @@ class Monitor:
         self._board.scalars(step, scalars)
         for direction, lines in scores.samples.items():
             self._board.text(step, f"samples/{label(direction)}", lines)
+        self._show(step, scores.glimpse)
         details = ", ".join(f"{name} {value:.1f}" for name, value in bleu.items())
         log.info("Step %d: validation BLEU %.2f (%s)", step, scores.mean, details)
         self._last_step = self._last_summary = time.monotonic()
         self._pending = []
+
+    def _show(self, step: int, glimpse: Glimpse) -> None:
+        self._board.scalars(step, {f"probe/{name}": x for name, x in glimpse.accuracies.items()})
+        for direction, alignment in glimpse.alignments.items():
+            pixels = alignment.weights.repeat(_PIXELS, 0).repeat(_PIXELS, 1)
+            lines = ["Rows are the output. Columns:", " ".join(alignment.source_pieces)]
+            if pixels.size:
+                self._board.image(step, f"attention/{label(direction)}", pixels, lines)
+        if glimpse.labels:
+            self._board.embeddings(glimpse.embeddings, glimpse.labels)

@@ -2,14 +2,15 @@
 
 Take a corpus of the pivot P and a language X, and a language Z that P was trained to. The system
 translates the P side into Z*. Back-translation trains Z* → X, in place of X's denoising. Forward
-translation trains X → Z*, in place of P's (Chen et al. 2017). No human X–Z pair is needed.
+translation trains X → Z*, in place of P's (Chen et al. 2017). The distance is taken between X
+and Z*. No human X–Z pair is needed.
 """
 
 from typing import NamedTuple
 
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import Record
-from tfnmt.training.tasks import Task, translation, without_frozen
+from tfnmt.training.tasks import Encoding, Task, translation, without_frozen
 
 SYNTHETIC_SIDE = 2
 
@@ -38,7 +39,10 @@ def _pivoted(task: Task, pivot: int, third: str, record: Record) -> Pivoted:
         if wanted and possible and (first, last) not in record.trained:
             decodings = [d for d in decodings if not (d.reconstructs and d.side == replaced)]
             decodings.append(translation(source, target, config))
-    longer = task._replace(languages=languages, decodings=tuple(decodings))
+    compared = task.compared
+    if compared and any(d.source.side == SYNTHETIC_SIDE for d in decodings):
+        compared = compared[other], Encoding(SYNTHETIC_SIDE, SYNTHETIC_SIDE)
+    longer = task._replace(languages=languages, decodings=tuple(decodings), compared=compared)
     return Pivoted(without_frozen(longer, config), pivot)
 
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import tensorflow as tf
 from tfnmt.languages import label
 from tfnmt.runs.folder import SYNTHETIC
 from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runtime import side_by_side
 from tfnmt.search import beam_search
 from tfnmt.storage import atomic_file
 from tfnmt.text import EOS
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _STREAM = 2  # keeps the choice of rows apart from the batches' random streams
 _TOKENS_IN_A_BATCH = 4096
+_SHARE = 0.8  # of a round's steps. The others go on denoising, which is otherwise forgotten.
 _ROUNDS_KEPT = 2  # the newest checkpoint may still be in the round before
 
 Greedy = Callable[[np.ndarray, np.ndarray], tf.Tensor]
@@ -74,11 +75,7 @@ def _translate(greedy: Greedy, source: Sentences, rows: np.ndarray) -> list[np.n
         lengths = source.counts[rows[places]] + 1
         return greedy(source.padded(rows[places], lengths.max()), lengths).numpy()
 
-    threads = ThreadPoolExecutor(2)
-    try:
-        outputs = list(threads.map(translate, batches))
-    finally:
-        threads.shutdown(cancel_futures=True)
+    outputs = side_by_side(translate, batches)
     sentences = [ids[ids != EOS] for output in outputs for ids in output]
     sentences = [sentences[place] for place in np.argsort(order)]
     return [np.concatenate(sentences), np.array(list(map(len, sentences)), np.int32)]
@@ -109,7 +106,7 @@ class Synthesis:
         tokens = self._config.objective.synthesis_every * train.accumulate * train.batch_tokens
         arrays: dict[str, np.ndarray] = {}
         for number, (examples, tasks) in enumerate(self._parts):
-            part = tokens * self._shares[number] / self._sizes[number]
+            part = _SHARE * tokens * self._shares[number] / self._sizes[number]
             rng = np.random.default_rng([train.seed, _STREAM, start, number])
             chosen = rng.permutation(examples.rows)[: int(part * len(examples.rows)) + len(tasks)]
             for index, pivoted in enumerate(tasks):
@@ -157,7 +154,7 @@ class Synthesis:
                 every.append(
                     Examples(pivoted.task, [*examples.sides, Sentences(ids, counts)], rows)
                 )
-            every += [] if tasks else [examples]
-            parts = max(len(tasks), 1)
-            shares += [self._shares[number] / parts] * parts
+                shares.append(self._shares[number] * _SHARE / len(tasks))
+            every.append(examples)
+            shares.append(self._shares[number] * (1 - _SHARE if tasks else 1))
         return Batches(every, self._config, drawn, shares=shares, phase=start + 1)

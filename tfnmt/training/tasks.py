@@ -51,9 +51,11 @@ class Task(NamedTuple):
             else f"translation/{label((source, target))}"
             for source, target in self.directions
         ]
-        pair = "~".join(self.languages[:2])
-        names += [f"distance/{pair}"] * bool(self.compared)
-        return names + [f"adversary/{pair}"] * bool(self.judged)
+        return names + [
+            f"{term}/{'~'.join(self.languages[one.side] for one in pair)}"
+            for term, pair in (("distance", self.compared), ("adversary", self.judged))
+            if pair
+        ]
 
 
 def translation(source: int, target: int, config: Config) -> Decoding:

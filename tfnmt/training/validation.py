@@ -1,5 +1,6 @@
 """BLEU on the validation text, while training."""
 
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.metrics import Metrics
 from tfnmt.evaluation.pairs import parallel_text
 from tfnmt.languages import Direction
+from tfnmt.probes.glimpse import GLIMPSED, Glimpse, glimpse
+from tfnmt.probes.sample import Sample
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.translator import Translator
@@ -19,6 +22,7 @@ class Scores(NamedTuple):
     bleu: dict[Direction, float]
     mean: float  # over trained directions, so that zero-shot pairs have no say in what is best
     samples: dict[Direction, list[str]]
+    glimpse: Glimpse
 
 
 class Validation:
@@ -26,7 +30,9 @@ class Validation:
 
     def __init__(self, snapshot: Snapshot, corpora: list[Corpus]) -> None:
         config, record = snapshot.config, snapshot.run.record
-        self._translator = Translator(RunBackend(snapshot, config.search), warn=False)
+        run = RunBackend(snapshot, config.search)
+        self._translator = Translator(run, warn=False)
+        self._glimpse = partial(glimpse, run, Sample.draw(corpora, record, GLIMPSED))
         self._metrics = Metrics(config.text)
         most = config.train.valid_sentences
         self._text = {
@@ -61,4 +67,5 @@ class Validation:
                     "",
                 )
             ]
-        return Scores(bleu, fmean(bleu[direction] for direction in self._counted), samples)
+        mean = fmean(bleu[direction] for direction in self._counted)
+        return Scores(bleu, mean, samples, self._glimpse())

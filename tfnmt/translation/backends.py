@@ -1,21 +1,24 @@
 """Where a translator's graphs run: built from a run, or loaded from an export."""
 
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the ops that saved graphs use)
+from google.protobuf.message import DecodeError
 
 from tfnmt.config import SearchConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MOSES_ASSETS, Manifest, read_manifest
 from tfnmt.models.interface import Encoder
 from tfnmt.runs.snapshot import Snapshot
-from tfnmt.text.pipeline import Pipeline, load_pipeline
-from tfnmt.translation.graphs import DecoderGraphs, EncoderGraphs, Setting, Tensors
+from tfnmt.text.pipeline import Pipeline, Unchanged, load_pipeline
+from tfnmt.translation.graphs import Setting, Tensors
+from tfnmt.translation.inspection import InspectedDecoder, InspectedEncoder
 
 Arrays = dict[str, np.ndarray]
 
@@ -24,6 +27,8 @@ class Backend(Protocol):
     """Several threads may call it at once."""
 
     manifest: Manifest
+    max_rows: int = sys.maxsize  # in one call
+    sends_codes: bool = False  # from encoder to decoder, in place of states
 
     def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays: ...
 
@@ -40,14 +45,14 @@ def _run(function: Callable[..., Tensors], inputs: Mapping[str, Any]) -> Arrays:
     return {name: value.numpy() for name, value in outputs.items()}
 
 
-class RunBackend:
+class RunBackend(Backend):
     def __init__(self, snapshot: Snapshot, search: SearchConfig) -> None:
         self.snapshot = snapshot
         self.manifest = snapshot.manifest(search)
-        self._graphs: dict[str, EncoderGraphs | DecoderGraphs] = {}
+        self._graphs: dict[str, InspectedEncoder | InspectedDecoder] = {}
         self._lock = threading.Lock()  # whatever is made at first use is made once
 
-    def graphs(self, model: str) -> EncoderGraphs | DecoderGraphs:
+    def graphs(self, model: str) -> InspectedEncoder | InspectedDecoder:
         if model not in self._graphs:
             snapshot = self.snapshot
             module = snapshot.system.module(model)
@@ -56,15 +61,16 @@ class RunBackend:
                 vocabulary, snapshot.config, snapshot.space, snapshot.system.bottleneck
             )
             self._graphs[model] = (
-                EncoderGraphs(module, setting)
+                InspectedEncoder(module, setting)
                 if isinstance(module, Encoder)
-                else DecoderGraphs(module, setting, self.manifest.search)
+                else InspectedDecoder(module, setting, self.manifest.search)
             )
         return self._graphs[model]
 
     def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays:
         with self._lock:
-            function = self.graphs(model).signatures[signature]
+            graphs = self.graphs(model)
+            function = (graphs.signatures | graphs.inspections)[signature]
             traced = function.get_concrete_function()  # type: ignore[attr-defined]
         return _run(lambda **tensors: traced(tensors), inputs)
 
@@ -73,11 +79,11 @@ class RunBackend:
             return self.snapshot.lexicon.pipeline(language)
 
 
-class ExportBackend:
-    def __init__(self, path: Path) -> None:
-        self.manifest = read_manifest(path)
-        self._path = path
-        self._models: dict[str, Any] = {}
+class ExportFiles(Backend):
+    """The versions that an export's manifest names, wherever they run."""
+
+    def __init__(self, path: Path, manifest: Manifest | None = None) -> None:
+        self.manifest, self._path = manifest or read_manifest(path), path
         self._pipelines: dict[str, Pipeline] = {}
         self._lock = threading.Lock()
 
@@ -87,15 +93,35 @@ class ExportBackend:
             raise TfnmtError(f"The export lacks {folder}, which its manifest lists.")
         return folder
 
-    def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays:
-        with self._lock:
-            if model not in self._models:
-                self._models[model] = tf.saved_model.load(str(self._folder(model)))
-        return _run(self._models[model].signatures[signature], inputs)
-
     def pipeline(self, model: str, language: str) -> Pipeline:
+        if self.manifest.text != "moses":
+            return Unchanged()
         with self._lock:
             if language not in self._pipelines:
                 folder = self._folder(model) / MOSES_ASSETS / language
                 self._pipelines[language] = load_pipeline(self.manifest.text, folder)
         return self._pipelines[language]
+
+
+class ExportBackend(ExportFiles):
+    """Loads each model at its first use, unless `earlier` has loaded the same version."""
+
+    def __init__(
+        self, path: Path, manifest: Manifest | None = None, earlier: Self | None = None
+    ) -> None:
+        super().__init__(path, manifest)
+        self._models: dict[str, Any] = {
+            model: loaded
+            for model, loaded in (earlier._models.items() if earlier else ())
+            if earlier and earlier.manifest.pins[model] == self.manifest.pins.get(model)
+        }
+
+    def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays:
+        with self._lock:
+            if model not in self._models:
+                folder = self._folder(model)
+                try:
+                    self._models[model] = tf.saved_model.load(str(folder))
+                except (OSError, ValueError, DecodeError, tf.errors.OpError) as error:
+                    raise TfnmtError(f"Cannot load {folder}: {error}") from None
+        return _run(self._models[model].signatures[signature], inputs)

@@ -14,9 +14,9 @@ import tensorflow as tf
 from tfnmt.config import MAX_BEAM, Config, SearchConfig
 from tfnmt.manifest import FOREIGN, OK, TRUNCATED
 from tfnmt.models.dvq import Dvq
-from tfnmt.models.interface import Decoder, Encoder
+from tfnmt.models.interface import ContextEdit, Decoder, Encoder
 from tfnmt.models.layers import mean_pool, real_tokens
-from tfnmt.search import beam_search
+from tfnmt.search import Hypotheses, beam_search
 from tfnmt.text.multilingual import force_target
 from tfnmt.text.vocabulary import Vocabulary
 
@@ -25,12 +25,12 @@ Tensors = dict[str, tf.Tensor]
 _EXTRA_LENGTH = 10  # an output may have `search.length_ratio` × the source's length, plus this
 
 
-def _signature(
+def signature(
     function: Callable[[Tensors], Tensors], **inputs: tf.TensorSpec
 ) -> Callable[..., Tensors]:
     """A graph function of the named inputs, traced when first needed."""
     specs = {name: tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in inputs.items()}
-    return tf.function(partial(function), input_signature=[specs], autograph=False)
+    return tf.function(lambda tensors: function(tensors), input_signature=[specs], autograph=False)
 
 
 def length_caps(lengths: tf.Tensor, search: SearchConfig) -> tf.Tensor:
@@ -42,7 +42,7 @@ def _status(foreign: tf.Tensor, truncated: tf.Tensor) -> tf.Tensor:
     return tf.where(foreign, FOREIGN, tf.where(truncated, TRUNCATED, OK))
 
 
-def _without_padding(states: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+def without_padding(states: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     return tf.where(
         real_tokens(lengths, states)[:, :, None] > 0, states, tf.zeros([], states.dtype)
     )
@@ -90,11 +90,13 @@ class EncoderGraphs(_Graphs):
     def __init__(self, encoder: Encoder, setting: Setting) -> None:
         super().__init__(setting)
         self.module = encoder
-        inputs = {"text": self.TEXT, **self.language_inputs("source", "target")}
+        self.inputs = inputs = {"text": self.TEXT, **self.language_inputs("source", "target")}
         self.signatures = {
-            "serving_default": _signature(self._encode, **inputs),
-            "pieces": _signature(self._pieces, **inputs),
+            "serving_default": signature(self._encode, **inputs),
+            "pieces": signature(self._pieces, **inputs),
         }
+        if self.bottleneck:
+            self.signatures["codes"] = signature(self._codes, **inputs)
 
     def _read(self, inputs: Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Ids, lengths and status. A blank sentence has length 0."""
@@ -111,7 +113,7 @@ class EncoderGraphs(_Graphs):
 
     def _encode(self, inputs: Tensors) -> Tensors:
         ids, lengths, status = self._read(inputs)
-        states = _without_padding(self.module(ids, lengths).states, lengths)
+        states = without_padding(self.module(ids, lengths).states, lengths)
         outputs = {
             "states": states,
             "lengths": lengths,
@@ -121,9 +123,13 @@ class EncoderGraphs(_Graphs):
         }
         if self.bottleneck:
             codes = self.bottleneck.codes(states)
-            outputs["states"] = _without_padding(self.bottleneck.vectors(codes), lengths)
-            outputs["codes"] = _without_padding(codes, lengths)
+            outputs["states"] = without_padding(self.bottleneck.vectors(codes), lengths)
+            outputs["codes"] = without_padding(codes, lengths)
         return outputs
+
+    def _codes(self, inputs: Tensors) -> Tensors:
+        outputs = self.signatures["serving_default"](inputs)
+        return {name: value for name, value in outputs.items() if name != "states"}
 
     def _pieces(self, inputs: Tensors) -> Tensors:
         ids, lengths, status = self._read(inputs)
@@ -135,30 +141,28 @@ class DecoderGraphs(_Graphs):
     def __init__(self, decoder: Decoder, setting: Setting, search: SearchConfig) -> None:
         super().__init__(setting)
         self.module, self.search = decoder, search
-        inputs = {
-            "states": tf.TensorSpec([None, None, self.config.model.width]),
-            "lengths": self.NUMBER,
-            "space": self.TEXT,
-            **self.language_inputs("target"),
-        }
-        self.signatures = {
-            "serving_default": _signature(self._translate, **inputs),
-            "search": _signature(self._search, **inputs, beam=self.NUMBER),
-            "score": _signature(self._score, **inputs, text=self.TEXT),
-        }
-        if self.bottleneck:
-            del inputs["states"]
-            codes = tf.TensorSpec([None, None, self.config.model.dvq.tables], tf.int32)
-            translate = partial(self._translate_codes, self.bottleneck)
-            self.signatures["codes"] = _signature(translate, **inputs, codes=codes)
+        states = tf.TensorSpec([None, None, self.config.model.width])
+        others = {"lengths": self.NUMBER, "space": self.TEXT, **self.language_inputs("target")}
+        self.inputs = {"states": states, **others}
+        self.signatures = {}
+        for name, on_codes, function, more in (
+            ("serving_default", "codes", self._translate, {}),
+            ("search", "search_codes", self._search, {"beam": self.NUMBER}),
+            ("score", "score_codes", self._score, {"text": self.TEXT}),
+        ):
+            self.signatures[name] = signature(function, **self.inputs, **more)
+            if self.bottleneck:
+                codes = tf.TensorSpec([None, None, self.config.model.dvq.tables], tf.int32)
+                from_codes = partial(self._from_codes, self.bottleneck, name)
+                self.signatures[on_codes] = signature(from_codes, codes=codes, **others, **more)
 
-    def _translate_codes(self, bottleneck: Dvq, inputs: Tensors) -> Tensors:
+    def _from_codes(self, bottleneck: Dvq, name: str, inputs: Tensors) -> Tensors:
         """A row with a code that is in no table is foreign."""
-        others = {name: value for name, value in inputs.items() if name != "codes"}
-        codes = _without_padding(inputs["codes"], inputs["lengths"])
+        others = {key: value for key, value in inputs.items() if key != "codes"}
+        codes = without_padding(inputs["codes"], inputs["lengths"])
         known = tf.clip_by_value(codes, 0, self.config.model.dvq.codes - 1)
         space = tf.where(tf.reduce_all(codes == known, [1, 2]), inputs["space"], "")
-        return self._translate(others | {"states": bottleneck.vectors(known), "space": space})
+        return self.signatures[name](others | {"states": bottleneck.vectors(known), "space": space})
 
     def _receive(self, inputs: Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
         """States, lengths, target language, and which rows are foreign. Those become blank."""
@@ -167,7 +171,7 @@ class DecoderGraphs(_Graphs):
         lengths = tf.clip_by_value(inputs["lengths"], 0, tf.shape(inputs["states"])[1])
         lengths = tf.where(foreign, 0, lengths)
         # A server's batcher pads with a request's first element, not with zero.
-        return _without_padding(inputs["states"], lengths), lengths, target, foreign
+        return without_padding(inputs["states"], lengths), lengths, target, foreign
 
     def _translate(self, inputs: Tensors) -> Tensors:
         beam = tf.fill(tf.shape(inputs["lengths"]), self.search.beam)
@@ -178,21 +182,31 @@ class DecoderGraphs(_Graphs):
             "status": found["status"],
         }
 
-    def _search(self, inputs: Tensors) -> Tensors:
-        states, lengths, target, foreign = self._receive(inputs)
-        blank = lengths == 0
-        caps = length_caps(lengths, self.search)
-        found = beam_search(
+    def _beam_search(
+        self,
+        states: tf.Tensor,
+        lengths: tf.Tensor,
+        target: tf.Tensor,
+        beam: tf.Tensor,
+        edit: ContextEdit,
+    ) -> Hypotheses:
+        return beam_search(
             self.module,
             states,
             tf.maximum(lengths, 1),
             allowed=self.vocabulary.allowed(
                 target, own_symbols_only=self.search.target_symbols_only
             ),
-            beam=tf.clip_by_value(inputs["beam"], 1, MAX_BEAM),
-            caps=caps,
+            beam=tf.clip_by_value(beam, 1, MAX_BEAM),
+            caps=length_caps(lengths, self.search),
             length_penalty=self.search.length_penalty,
+            edit=edit,
         )
+
+    def _search(self, inputs: Tensors, edit: ContextEdit = tf.identity) -> Tensors:
+        states, lengths, target, foreign = self._receive(inputs)
+        blank, caps = lengths == 0, length_caps(lengths, self.search)
+        found = self._beam_search(states, lengths, target, inputs["beam"], edit)
         exists = tf.math.is_finite(found.scores)
         spoken = exists & ~blank[:, None]
         sizes = tf.where(spoken, found.lengths, 0)

@@ -8,8 +8,10 @@ from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MANIFEST
 from tfnmt.runs.folder import RECORD, Run, is_run
 from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runs.steering import read_steering
 from tfnmt.runtime import one_thread_for_each_op
 from tfnmt.translation.backends import ExportBackend, RunBackend
+from tfnmt.translation.inspection import Edit
 from tfnmt.translation.translator import Translator
 
 
@@ -28,20 +30,24 @@ def load(
     *,
     checkpoint: str | int | None = None,
     length_penalty: float | None = None,
+    steer: bool = False,
 ) -> Translator:
     """Open a run folder or an export folder.
 
     For a run, `checkpoint` is `best` (the default), `last`, `average` or a step, and
-    `length_penalty` replaces `search.length_penalty`. An export has both fixed.
+    `length_penalty` replaces `search.length_penalty`. An export has both fixed. With `steer`, a
+    run translates untrained pairs with the shift vectors that `probe` has learned for them.
     """
     path = Path(path)
     if is_run(path):
-        return Translator(
-            open_run(path, "best" if checkpoint is None else checkpoint, None, length_penalty)
-        )
+        run = open_run(path, "best" if checkpoint is None else checkpoint, None, length_penalty)
+        shifts = read_steering(run.snapshot) if steer else {}
+        return Translator(run, edits={way: Edit.shift(shift) for way, shift in shifts.items()})
     if not (path / MANIFEST).is_file():
         problem = f"it has no {RECORD} or {MANIFEST}" if path.exists() else "it does not exist"
         raise TfnmtError(f"{path} is neither a run nor an export: {problem}.")
+    if steer:
+        raise TfnmtError(f"{path} is an export, and steering needs a run.")
     one_thread_for_each_op()
     backend = ExportBackend(path)
     if checkpoint is not None or length_penalty not in (

@@ -1,8 +1,8 @@
 """The `Translator` that `tfnmt.load` returns."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -12,8 +12,10 @@ from tfnmt.config import MAX_BEAM
 from tfnmt.corpus.lines import MAX_LINE_BYTES, clean
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction, choose
-from tfnmt.manifest import FOREIGN, TRUNCATED
-from tfnmt.translation.backends import Arrays, Backend
+from tfnmt.runtime import side_by_side
+from tfnmt.translation.backends import Backend
+from tfnmt.translation.batch import Alignment, Batch, Hypothesis
+from tfnmt.translation.inspection import Edit
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +23,6 @@ Result = TypeVar("Result")
 
 BATCH_SIZE = 64
 _WINDOW = 32  # batches that are read ahead, to sort them by length
-_THREADS = 2
-
-
-class Hypothesis(NamedTuple):
-    text: str
-    score: float  # natural-log probability, EOS included, with no length penalty
 
 
 class _Lines(NamedTuple):
@@ -49,15 +45,6 @@ def _checked(sentences: Iterable[str]) -> Iterator[str]:
         yield clean(sentence)
 
 
-def _side_by_side(work: Callable[[_Lines], Result], batches: list[_Lines]) -> list[Result]:
-    """A search is a chain of small ops, and one alone leaves much of the machine idle."""
-    threads = ThreadPoolExecutor(_THREADS)
-    try:
-        return list(threads.map(work, batches))
-    finally:
-        threads.shutdown(cancel_futures=True)
-
-
 def _in_batches(
     sentences: Iterable[str], batch_size: int, work: Callable[[_Lines], Iterable[Result]]
 ) -> Iterator[Result]:
@@ -70,7 +57,7 @@ def _in_batches(
         parts = (order[start : start + batch_size] for start in range(0, len(order), batch_size))
         batches = [_Lines(numbers, [window[number] for number in numbers]) for numbers in parts]
         results: dict[int, Result] = {}
-        for lines, found in zip(batches, _side_by_side(work, batches), strict=True):
+        for lines, found in zip(batches, side_by_side(work, batches), strict=True):
             results.update(zip(lines.numbers, found, strict=True))
         yield from (results[number] for number in window)
 
@@ -82,8 +69,11 @@ class Translator:
     that is cut to the model's length limit is named in a warning of the logger `tfnmt`.
     """
 
-    def __init__(self, backend: Backend, *, warn: bool = True) -> None:
+    def __init__(
+        self, backend: Backend, *, warn: bool = True, edits: Mapping[Direction, Edit] | None = None
+    ) -> None:
         self._backend, self._manifest, self._warn = backend, backend.manifest, warn
+        self._edits = edits or {}
 
     @property
     def sources(self) -> list[str]:
@@ -114,6 +104,31 @@ class Translator:
         found = self.search(sentences, source, target, via=via, beam=beam, batch_size=batch_size)
         return [hypotheses[0].text for hypotheses in found]
 
+    def translate_many(
+        self,
+        sentences: Iterable[str],
+        source: str,
+        targets: Iterable[str],
+        *,
+        batch_size: int = BATCH_SIZE,
+    ) -> dict[str, list[str]]:
+        """What `translate` gives for each of `targets`, from one encoding of each sentence."""
+        first, beam = self._source(source), self._manifest.search.beam
+        codes = {
+            given: self._target(given)
+            for given in ([targets] if isinstance(targets, str) else targets)
+        }
+
+        def work(lines: _Lines) -> Iterable[tuple[list[Hypothesis], ...]]:
+            with self._batch(lines, first) as batch:
+                found = [
+                    batch.search(t, beam, 1, self._edits.get((first, t))) for t in codes.values()
+                ]
+            return zip(*found, strict=True)
+
+        rows = list(self._in_batches(sentences, batch_size, work)) if codes else []
+        return {given: [row[i][0].text for row in rows] for i, given in enumerate(codes)}
+
     def search(
         self,
         sentences: Iterable[str],
@@ -140,7 +155,19 @@ class Translator:
                 lines = lines._replace(texts=[hypotheses[0].text for hypotheses in halfway])
             return self._search(lines, pivot or first, last, width, n_best)
 
-        return _in_batches(sentences, batch_size, work)
+        return self._in_batches(sentences, batch_size, work)
+
+    def align(
+        self, sentences: Iterable[str], source: str, target: str, *, batch_size: int = BATCH_SIZE
+    ) -> list[Alignment]:
+        """The best translation of each sentence, with the decoder's attention at each piece."""
+        first, last = self._source(source), self._target(target)
+
+        def work(lines: _Lines) -> list[Alignment]:
+            with self._batch(lines, first) as batch:
+                return batch.align(last, self._edits.get((first, last)))
+
+        return list(self._in_batches(sentences, batch_size, work))
 
     def score(
         self,
@@ -158,24 +185,23 @@ class Translator:
             raise TfnmtError(f"Got {len(given)} sentences but {len(answers)} translations.")
 
         def work(lines: _Lines) -> list[float]:
-            prepare = self._backend.pipeline(self._manifest.decoders[last], last).prepare
-            text = [prepare(answers[number - 1]) for number in lines.numbers]
-            outputs = self._decode("score", self._encode(lines, first, last), last, text=text)
-            self._check(
-                outputs, lines, f"the {last} text was cut to {self._manifest.max_length} pieces"
-            )
-            return outputs["score"].tolist()
+            references = [answers[number - 1] for number in lines.numbers]
+            with self._batch(lines, first) as batch:
+                return batch.decode("score", last, references)["score"].tolist()
 
-        return list(_in_batches(given, batch_size, work))
+        return list(self._in_batches(given, batch_size, work))
 
     def embed(
         self, sentences: Iterable[str], language: str | None = None, *, batch_size: int = BATCH_SIZE
     ) -> np.ndarray:
         """[sentences, width]: the mean of each sentence's states. Zeros for a blank sentence."""
         code = self._source(language)
-        rows = _in_batches(
-            sentences, batch_size, lambda lines: self._encode(lines, code, code)["embedding"]
-        )
+
+        def work(lines: _Lines) -> np.ndarray:
+            with self._batch(lines, code) as batch:
+                return batch.embed()
+
+        rows = self._in_batches(sentences, batch_size, work)
         return np.array(list(rows), np.float32).reshape(-1, self._manifest.width)
 
     def _source(self, code: str | None) -> str:
@@ -184,47 +210,21 @@ class Translator:
     def _target(self, code: str | None) -> str:
         return choose(code, self.targets, "target")
 
-    def _tags(self, rows: int, **languages: str) -> dict[str, list[str]]:
-        shared = self._manifest.sharing == "shared"
-        return {name: [code] * rows for name, code in languages.items() if shared}
+    def _in_batches(
+        self, sentences: Iterable[str], size: int, work: Callable[[_Lines], Iterable[Result]]
+    ) -> Iterator[Result]:
+        return _in_batches(sentences, min(size, self._backend.max_rows), work)
 
-    def _encode(self, lines: _Lines, source: str, target: str) -> Arrays:
-        model = self._manifest.encoders[source]
-        text = list(map(self._backend.pipeline(model, source).prepare, lines.texts))
-        inputs = {"text": text, **self._tags(len(text), source=source, target=target)}
-        outputs = self._backend.call(model, "serving_default", inputs)
-        self._check(
-            outputs, lines, f"the {source} text was cut to {self._manifest.max_length} pieces"
-        )
-        return outputs
-
-    def _decode(self, signature: str, encoded: Arrays, target: str, **more: object) -> Arrays:
-        inputs = {name: encoded[name] for name in ("states", "lengths", "space")}
-        tags = self._tags(len(encoded["lengths"]), target=target)
-        return self._backend.call(self._manifest.decoders[target], signature, inputs | tags | more)
+    @contextmanager
+    def _batch(self, lines: _Lines, source: str) -> Iterator[Batch]:
+        batch = Batch(self._backend, lines.texts, source)
+        yield batch
+        for what, rows in batch.cuts.items() if self._warn else ():
+            numbers = ", ".join(map(str, sorted(lines.numbers[row] for row in rows)))
+            log.warning("%s %s: %s.", "Lines" if rows[1:] else "Line", numbers, what)
 
     def _search(
         self, lines: _Lines, source: str, target: str, beam: int, n_best: int
     ) -> list[list[Hypothesis]]:
-        encoded = self._encode(lines, source, target)
-        outputs = self._decode("search", encoded, target, beam=[beam] * len(lines.texts))
-        self._check(outputs, lines, f"the {target} translation was stopped at its length limit")
-        restore = self._backend.pipeline(self._manifest.decoders[target], target).restore
-        counts = np.clip(outputs["count"], 1, n_best)
-        return [
-            [Hypothesis(restore(texts[i].decode()), float(scores[i])) for i in range(count)]
-            for texts, scores, count in zip(outputs["text"], outputs["score"], counts, strict=True)
-        ]
-
-    def _check(self, outputs: Arrays, lines: _Lines, truncation: str) -> None:
-        statuses = [status.decode() for status in outputs["status"]]
-        if FOREIGN in statuses:
-            raise TfnmtError(
-                "The encoder and the decoder belong to different representation spaces: they come "
-                "from different runs or checkpoints. Export both from one."
-            )
-        cut = sorted(n for n, s in zip(lines.numbers, statuses, strict=True) if s == TRUNCATED)
-        if cut and self._warn:
-            log.warning(
-                "%s %s: %s.", "Lines" if cut[1:] else "Line", ", ".join(map(str, cut)), truncation
-            )
+        with self._batch(lines, source) as batch:
+            return batch.search(target, beam, n_best, self._edits.get((source, target)))

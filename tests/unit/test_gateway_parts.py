@@ -1,0 +1,64 @@
+import queue
+import threading
+
+import pytest
+
+from tests.serving.servers import COMPOSE
+from tfnmt.serving.batching import MAX_BATCH, Batcher
+from tfnmt.serving.paragraphs import Paragraphs
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "expected"),
+    [
+        (
+            "Dr. Smith paid 3.50 dollars. He left!",
+            "en",
+            "<Dr. Smith paid 3.50 dollars.> <He left!>",
+        ),
+        ("Am 3. Mai kam er, z. B. hier. Gut.", "de-AT", "<Am 3. Mai kam er, z. B. hier.> <Gut.>"),
+        ("我来了。你好吗？", "zh", "<我来了。><你好吗？>"),
+        ("One. Two.", "xx", "<One.> <Two.>"),
+        (" a\r\n\r\n\tb\u2028c \n", "en", " <a>\r\n\r\n\t<b>\u2028<c> \n"),
+        (" \n", "en", " \n"),
+        ("", "en", ""),
+    ],
+)
+def test_sentences_and_layout(text, language, expected):
+    paragraphs = Paragraphs(text, language)
+    assert paragraphs.joined((f"<{one}>" for one in paragraphs.sentences), language) == expected
+
+
+def test_jobs_that_wait_are_merged_by_their_work_and_fail_only_together():
+    sizes, released, busy = [], threading.Event(), threading.Semaphore(0)
+
+    def blocking(sentences):
+        busy.release()
+        released.wait()
+        return sentences
+
+    def upper(sentences):
+        return list(map(str.upper, sentences))
+
+    batcher = Batcher(MAX_BATCH + 5, sizes.append)
+    for _ in range(2):
+        batcher.submit(blocking, ["x"])
+        busy.acquire()
+    (first,) = batcher.submit(upper, ["a"])
+    (failing,) = batcher.submit(lambda sentences: 1 / 0, ["b"])
+    (second,) = batcher.submit(upper, ["c", "d"])
+    long = batcher.submit(upper, ["e"] * (MAX_BATCH + 1))
+    with pytest.raises(queue.Full):
+        batcher.submit(upper, ["f"])
+    released.set()
+    batcher.close()
+    assert (first.result(), second.result()) == (["A"], ["C", "D"])
+    assert [text for part in long for text in part.result()] == ["E"] * (MAX_BATCH + 1)
+    assert isinstance(failing.exception(), ZeroDivisionError)
+    assert sorted(sizes) == [1, 1, 1, 4, MAX_BATCH] and batcher.waiting == 0
+
+
+def test_compose_publishes_the_gateway_alone_and_on_loopback():
+    ports = {name: service.get("ports") for name, service in COMPOSE["services"].items()}
+    assert ports["tf-serving"] is None
+    assert [port.startswith("${TFNMT_HOST:-127.0.0.1}:") for port in ports["gateway"]] == [True]

@@ -1,0 +1,79 @@
+"""The commands that measure a run."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+import tfnmt
+from tfnmt.cli.options import Beam, Checkpoint, LengthPenalty, Run
+
+Data = Annotated[Path | None, Option(metavar="CONFIG", help="Use this config's data.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def evaluate(
+    run: Run,
+    split: Annotated[Literal["valid", "test"] | None, Option(help="Default: test, if any.")] = None,
+    data: Data = None,
+    against: Annotated[
+        Path | None, Option(metavar="RUN", help="Test each pair's BLEU against this run's.")
+    ] = None,
+    as_json: AsJson = False,
+    beam: Beam = None,
+    length_penalty: LengthPenalty = None,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Print BLEU and chrF for every source and target, and how well the modules compose."""
+    evaluation = tfnmt.evaluate(
+        run,
+        split=split,
+        data=data,
+        against=against,
+        checkpoint=checkpoint or "best",
+        beam=beam,
+        length_penalty=length_penalty,
+    )
+    print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
+
+
+def probe(
+    run: Run,
+    split: Annotated[
+        Literal["valid", "test"] | None, Option(help="Default: valid, if any.")
+    ] = None,
+    data: Data = None,
+    sentences: Annotated[int, Option(min=1, help="The most to read in each direction.")] = 1000,
+    vectors: Annotated[int, Option(min=1, help="The most to give to each probe.")] = 30_000,
+    save: Annotated[
+        Path | None, Option(metavar="FILE.npz", help="Save the vectors with their labels.")
+    ] = None,
+    as_json: AsJson = False,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Measure how much the representation tells of its languages, and whether that matters."""
+    probing = tfnmt.probe(
+        run,
+        split=split,
+        data=data,
+        checkpoint=checkpoint or "best",
+        sentences=sentences,
+        vectors=vectors,
+        save=save,
+    )
+    print(probing.model_dump_json(indent=2) if as_json else probing)
+
+
+def report(
+    run: Run,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Default: RUN/report.html.")
+    ] = None,
+    split: Annotated[
+        Literal["valid", "test"] | None, Option(help="Default: that of evaluate, and of probe.")
+    ] = None,
+    data: Data = None,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Evaluate and probe a run, and write it all up in one HTML file."""
+    print(tfnmt.report(run, out, split=split, data=data, checkpoint=checkpoint or "best"))

@@ -1,0 +1,1 @@
+"""How much a representation tells of its language: Mullov's experiments, and further ones."""

@@ -1,0 +1,52 @@
+"""What translation loses or gains when its vectors are changed."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from tfnmt.evaluation.language_id import LanguageIdentifier
+from tfnmt.evaluation.metrics import Metrics
+from tfnmt.languages import Direction
+from tfnmt.probes.results import Change
+from tfnmt.probes.sample import Sample
+from tfnmt.runtime import side_by_side
+from tfnmt.translation.backends import RunBackend
+from tfnmt.translation.inspection import Edit
+from tfnmt.translation.translator import Translator
+
+
+class Interventions:
+    """Translates held-out sentences greedily, with an edit and without."""
+
+    def __init__(self, run: RunBackend, sample: Sample) -> None:
+        self._run, self._metrics = run, Metrics(run.snapshot.config.text)
+        self._held = {way: [p for p in pairs if p.held] for way, pairs in sample.pairs.items()}
+        texts = {code: sample.texts(code).values() for code in sample.languages}
+        self._identifier = LanguageIdentifier(texts)
+        self._plain = cache(lambda direction: self._figures(direction, {}))
+
+    def _figures(
+        self, direction: Direction, edits: Mapping[Direction, Edit]
+    ) -> tuple[float, float]:
+        sources, references, *_ = zip(*self._held[direction], strict=True)
+        model = Translator(self._run, warn=False, edits=edits)
+        outputs = model.translate(sources, *direction, beam=1, batch_size=128)
+        return (
+            self._metrics.bleu(outputs, references, direction[1])[0],
+            self._identifier.off_target_rate(outputs, direction[1]),
+        )
+
+    def __call__(self, edits: Mapping[Direction, Edit]) -> list[Change]:
+        def change(direction: Direction) -> Change:
+            before, after = self._plain(direction), self._figures(direction, edits)
+            return Change(
+                source=direction[0],
+                target=direction[1],
+                zero_shot=direction not in self._run.manifest.trained,
+                sentences=len(self._held[direction]),
+                bleu_before=before[0],
+                bleu_after=after[0],
+                off_target_before=before[1],
+                off_target_after=after[1],
+            )
+
+        return side_by_side(change, [way for way in edits if self._held[way]])

@@ -1,0 +1,1 @@
+"""One HTML file that shows how language-independent a run is."""

@@ -1,0 +1,40 @@
+"""The shift vectors that `tfnmt probe` leaves in a run, for translation to steer by."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from tfnmt.errors import TfnmtError
+from tfnmt.languages import Direction
+from tfnmt.runs.folder import PROBES
+from tfnmt.runs.snapshot import Snapshot
+from tfnmt.storage import read_record, write_record
+
+FORMAT = 1
+
+
+class _Steering(BaseModel):
+    format: int = FORMAT
+    shifts: list[tuple[Direction, list[float]]]
+
+
+def _path(snapshot: Snapshot) -> Path:
+    return snapshot.run.path / PROBES / f"steering-{snapshot.checkpoint}-{snapshot.space}.json"
+
+
+def write_steering(snapshot: Snapshot, shifts: Mapping[Direction, np.ndarray]) -> None:
+    lists = [(direction, shift.tolist()) for direction, shift in shifts.items()]
+    write_record(_path(snapshot), _Steering(shifts=lists))
+
+
+def read_steering(snapshot: Snapshot) -> dict[Direction, np.ndarray]:
+    if not _path(snapshot).exists():
+        raise TfnmtError(
+            f"{snapshot.run.path} has no shift vectors for checkpoint {snapshot.checkpoint}. "
+            "`tfnmt probe` learns them, from text that is parallel in an untrained pair and a "
+            "third language."
+        )
+    record = read_record(_path(snapshot), _Steering, FORMAT)
+    return {direction: np.array(shift, np.float32) for direction, shift in record.shifts}

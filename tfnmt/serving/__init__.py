@@ -1,0 +1,1 @@
+"""Clients for TF Serving, and the HTTP gateway."""
