@@ -96,7 +96,8 @@ def test_the_new_modules_pair_with_those_already_exported(parent, child, tmp_pat
         "encoder-fr",
         "decoder-fr",
         "manifest.json",
-        "models.config",
+        "history",
+        *(f"{name}.config" for name in ("models", "encoders", "decoders")),
     }
     assert read_manifest(out).space == read_manifest(parent / "export").space
     for source, target in (("fr", "de"), ("de", "fr")):

@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import UNSEEN, python, write_lines
 
-EN, DE, _ = (list(column) for column in zip(*UNSEEN[:3], strict=True))
+EN, DE, *_ = (list(column) for column in zip(*UNSEEN[:3], strict=True))
 # A BOM, CRLF, a blank line, a line separator within a line, and no final newline.
 UNTIDY = f"\ufeff{EN[0]}\r\n\r\n{EN[1].replace(' ', chr(0x2028))}\r\n{EN[2]}".encode()
 TIDY = [EN[0], "", EN[1], EN[2]]
@@ -46,7 +46,7 @@ def test_a_mistake_gives_one_message_and_status_2(run, cli, tmp_path):
         "This model has: de, en, fr": ["translate", run, "--from", "en"],
         "Standard input, line 2: not UTF-8": ["translate", run, *pair],
         "it does not exist": ["translate", tmp_path / "absent", *pair],
-        "It has: best, last, average, 100": ["translate", run, *pair, "--checkpoint", "7"],
+        "It has: best, last, average, 180": ["translate", run, *pair, "--checkpoint", "7"],
         "length_penalty": ["translate", run, *pair, "--length-penalty", "-1"],
         "one has 1 lines": ["score", run, *pair, one, two],
         "Could not write": ["embed", run, "--lang", "en", "--out", tmp_path / "absent/e.npy"],

@@ -155,12 +155,17 @@ def test_exporting_again_adds_versions_and_spaces_do_not_mix(tmp_path, monkeypat
     after, manifest = contents(out), read_manifest(out)
     assert {path.name for path in before if after[path] != before[path]} == {
         "manifest.json",
-        "models.config",
+        *(f"{name}.config" for name in ("models", "encoders", "decoders")),
     }
     assert (
         manifest.versions["encoder-en"][1] != manifest.versions["encoder-en"][2] == manifest.space
     )
     assert (out / "models.config").read_text().count("versions: 2") == 2
+
+    tfnmt.export(run, out, beam=2)  # in the same space
+    assert (out / "models.config").read_text().count("{ versions: 2 versions: 3 }") == 2
+    tfnmt.roll_back(out)
+    assert read_manifest(out) == manifest
 
     shutil.rmtree(out / "encoder-en/2")
     (out / "encoder-en/1").rename(out / "encoder-en/2")

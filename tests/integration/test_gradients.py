@@ -55,7 +55,8 @@ def assert_same(found, expected):
     assert found.gradients.keys() == expected.gradients.keys()
     for name, gradient in expected.gradients.items():
         assert np.abs(gradient).max() > 1e-3
-        assert_allclose(found.gradients[name], gradient, atol=2e-5, rtol=1e-3)
+        rounding = 2e-5 + 1e-4 * np.abs(gradient).max()  # of sums whose largest terms cancel
+        assert_allclose(found.gradients[name], gradient, atol=rounding, rtol=1e-3)
 
 
 @pytest.fixture(scope="module")

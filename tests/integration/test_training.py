@@ -23,6 +23,7 @@ from tests.helpers import (
 )
 from tfnmt import TfnmtError
 from tfnmt.config import presets
+from tfnmt.probes.glimpse import Glimpse
 from tfnmt.runs.folder import Run
 from tfnmt.storage import sole_writer
 from tfnmt.text.lexicon import Lexicon
@@ -123,7 +124,8 @@ def test_non_finite_gradients_are_skipped_and_many_stop_the_run(tmp_path, plante
 def test_early_stopping_keeps_the_best_and_its_patience_resumes(tmp_path, planted, monkeypatch):
     planted([1.0] * 9)
     scores = iter([1, 5, 4, 5, 3, 9])
-    monkeypatch.setattr(Validation, "__call__", lambda _: Scores({}, next(scores), {}))
+    nothing = Glimpse({}, {}, np.zeros(0), [])
+    monkeypatch.setattr(Validation, "__call__", lambda _: Scores({}, next(scores), {}, nothing))
     settings = one_way(tmp_path) | {"train.validate_every": 1, "train.patience": 3}
     settings |= {"data.valid": settings["data.train"], "train.keep_checkpoints": 1}
     config = write_config(tmp_path, settings)

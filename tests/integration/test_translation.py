@@ -11,7 +11,7 @@ from tfnmt import TfnmtError, Translator
 from tfnmt.text import BOS, EOS, UNK
 from tfnmt.translation.loading import open_run
 
-EN, DE, FR = (list(column) for column in zip(*UNSEEN, strict=True))
+EN, DE, FR, _ = (list(column) for column in zip(*UNSEEN, strict=True))
 
 
 def test_line_i_answers_line_i_and_blank_gives_blank(model):

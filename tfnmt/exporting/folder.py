@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shutil
+from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def export(
     manifest, record = backend.manifest, backend.snapshot.run.record
     with sole_writer(out):
         old = read_manifest(out) if (out / MANIFEST).exists() else None
-        versions, models = old.versions if old else {}, manifest.models
+        versions, models = deepcopy(old.versions) if old else {}, manifest.models
         if old and (old.space, old.search) == (manifest.space, manifest.search):
             manifest = _joined(old, manifest)
             inherited = record.parent.modules if record.parent and record.inherited_space else []
