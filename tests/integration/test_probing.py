@@ -132,8 +132,9 @@ def test_a_one_way_system_gets_what_can_run_and_is_told_what_the_rest_needs(tmp_
 def test_the_report_in_a_browser(run, tmp_path, cli, page):
     run, hostile = copy_of(run.parent, tmp_path), UNSEEN[0]._replace(en=MARKUP)
     write_corpus(run.parent, "test", ["en", "de", "fr"], [hostile, *UNSEEN[1:]])
-    assert cli("report", run, "--split", "test", "--out", tmp_path / "r.html").status == 0
-    (results,) = run.glob("evaluations/test-300-beam4-*/results.json")
+    options = ["--data", run.parent / "config.yaml", "--split", "test"]
+    assert cli("report", run, *options, "--out", tmp_path / "r.html").status == 0
+    (results,) = run.glob("evaluations/config-test-300-beam4-*/results.json")
     untrained = [pair for pair in json.loads(results.read_text())["pairs"] if pair["zero_shot"]]
 
     page.goto((tmp_path / "r.html").as_uri())

@@ -167,5 +167,5 @@ def test_two_workers_one_killed_and_restarted_equal_two_replicas(config, unbroke
     found, expected = newest(training.run), newest(unbroken(2))
     np.testing.assert_equal(vars(found), vars(expected))
     # One writer: an event file for each of the first worker's two starts, and none of the other's.
-    events = [path.name.split(".")[-3] for path in (training.run / "tensorboard").iterdir()]
+    events = [path.name.split(".")[-3] for path in training.run.glob("tensorboard/events.*")]
     assert events == [str(first.pid)] * 2
