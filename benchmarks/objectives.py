@@ -24,7 +24,7 @@ from tfnmt.translation.loading import open_run
 
 FOLDER = Path("build/objectives").resolve()
 CONFIG = Path("configs/multi30k.yaml")
-STEPS = 400
+STEPS = 300
 
 _PAPER = {"objective.reconstruction": "copying"}
 _DVQ = {"model.bottleneck": "dvq", "model.dvq.tables": 16}

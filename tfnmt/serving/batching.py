@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple
 from tfnmt.runtime import THREADS
 
 MAX_BATCH = 64
+# A search of one sentence costs a good part of what one of 16 does, so a few ms of waiting pay.
+_WORTHWHILE, _PAUSE, _LONGEST_WAIT = 16, 0.005, 0.03
 
 # From sentences to a result for each. Requests share a batch if their work is equal.
 Work = Callable[[list[str]], Sequence[Any]]
@@ -21,13 +24,14 @@ class _Job(NamedTuple):
 
 
 class Batcher:
-    """A free thread takes the oldest job, and all that can share its batch. Nothing waits for a
-    batch to fill: under load, jobs gather while the threads are busy."""
+    """A free thread waits while jobs keep coming, and then takes the oldest with all that can
+    share its batch."""
 
     def __init__(self, max_queue: int, on_batch: Callable[[int], None]) -> None:
         self._max_queue, self._on_batch = max_queue, on_batch
         self._jobs: list[_Job] = []
         self._change = threading.Condition()
+        self._gathering = threading.Lock()  # so that two threads do not halve a batch
         self._closed = False
         self.waiting = 0  # sentences
         self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(THREADS)]
@@ -43,7 +47,7 @@ class Batcher:
                 raise queue.Full
             self._jobs += jobs
             self.waiting += len(sentences)
-            self._change.notify(len(jobs))
+            self._change.notify()
         return [job.results for job in jobs]
 
     def close(self) -> None:
@@ -55,8 +59,12 @@ class Batcher:
             thread.join()
 
     def _take(self) -> list[_Job]:
-        with self._change:
+        with self._gathering, self._change:
             self._change.wait_for(lambda: self._jobs or self._closed)
+            deadline = time.monotonic() + _LONGEST_WAIT
+            while self.waiting < _WORTHWHILE and time.monotonic() < deadline:
+                if not self._change.wait(_PAUSE):
+                    break
             taken, left, room = [], [], MAX_BATCH
             for job in self._jobs:
                 if job.work == self._jobs[0].work and len(job.sentences) <= room:
