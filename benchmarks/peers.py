@@ -67,14 +67,20 @@ def compare_time_to_goal(*toolkits: Toolkit) -> None:
 
 def compare_translation(ours: Tfnmt, opennmt: OpenNmt) -> None:
     _heading("Translating test2016", "Sentences/s", "Start-up", "BLEU", "Ratio")
-    for kind, peer_name, way, our_name in (
-        ("saved_model", "OpenNMT-tf's SavedModel", "saved_models", "tfnmt's SavedModels"),
+    saved_models = "saved_model", "OpenNMT-tf's SavedModel", "saved_models", "tfnmt's SavedModels"
+    for kind, peer_name, way, our_name, *calls in (
+        (*saved_models, "1"),
+        (*saved_models, "2"),
         ("ctranslate2", "CTranslate2", "translator", "`tfnmt.load(...).translate`"),
     ):
         outputs = [ours.data.folder / f"{name}.de" for name in (kind, way)]
-        theirs, own = opennmt.translating(kind, outputs[0]), ours.translating(way, outputs[1])
+        theirs = opennmt.translating(kind, outputs[0], *calls)
+        own = ours.translating(way, outputs[1], *calls)
         take_turns([theirs, own], PASSES)
-        for name, contender, out in zip((peer_name, our_name), (theirs, own), outputs, strict=True):
+        names = [
+            ", ".join([name, *(f"{n} at a time" for n in calls)]) for name in (peer_name, our_name)
+        ]
+        for name, contender, out in zip(names, (theirs, own), outputs, strict=True):
             bleu = ours.data.bleu(read_lines(out), "test", pieces=contender is theirs)
             _row(name, *_speed(contender), f"{bleu:.1f}", ratio(own, theirs) * (contender is own))
 

@@ -94,12 +94,12 @@ class Tfnmt(Toolkit):
         lines = read_lines(self.data.folder / f"{split}.en")
         return self.data.bleu(model.translate(lines, "en", "de", beam=BEAM), split, pieces=False)
 
-    def translating(self, way: str, out: Path) -> Contender:
-        """`way` is a function of `workers.ours`."""
+    def translating(self, way: str, out: Path, *more: str) -> Contender:
+        """`way` is a function of `workers.ours`, and `more` are its last arguments."""
         export = self.folder / "export"
         if not export.exists():
             tfnmt.export(self.folder / "run", export, beam=BEAM)
-        command = _worker(None, "ours", way, export, self.data.folder / "test.en", out)
+        command = _worker(None, "ours", way, export, self.data.folder / "test.en", out, *more)
         return Contender([*_TO_SEARCH, *command], self.folder / "log")
 
 
@@ -152,11 +152,11 @@ class OpenNmt(Toolkit):
     def bleu(self, step: int, split: str) -> float:
         """Through CTranslate2, which is quicker."""
         out = self.folder / f"{split}-{step}.de"
-        take_turns([self.translating("ctranslate2", out, step, split)], 1)
+        take_turns([self.translating("ctranslate2", out, step=step, split=split)], 1)
         return self.data.bleu(read_lines(out), split, pieces=True)
 
     def translating(
-        self, kind: str, out: Path, step: int | None = None, split: str = "test"
+        self, kind: str, out: Path, *more: str, step: int | None = None, split: str = "test"
     ) -> Contender:
         """`kind` is `saved_model` or `ctranslate2`."""
         number = str(step or self._steps)
@@ -171,7 +171,7 @@ class OpenNmt(Toolkit):
             else _worker("opennmt", "opennmt_tf", "translate")
         )
         source = self.data.folder / f"{split}.pieces.en"
-        return Contender([*_TO_SEARCH, *worker, model, source, out], self.folder / "log")
+        return Contender([*_TO_SEARCH, *worker, model, source, out, *more], self.folder / "log")
 
 
 def _read_marian_report(line: str) -> tuple[int, int] | None:

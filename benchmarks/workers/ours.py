@@ -1,4 +1,4 @@
-"""tfnmt: `train CONFIG RUN`, and `saved_models` or `translator` with `MODEL SOURCE OUT`."""
+"""tfnmt. The arguments are one of these functions' names, and then its own."""
 
 import sys
 from functools import partial
@@ -24,7 +24,7 @@ def train(config: str, run: str) -> None:
     tfnmt.train(config, run)
 
 
-def saved_models(export: str, source: str, out: str) -> None:
+def saved_models(export: str, source: str, out: str, calls: str) -> None:
     import tensorflow as tf
     import tensorflow_text  # noqa: F401  (registers the ops that saved graphs use)
 
@@ -38,7 +38,7 @@ def saved_models(export: str, source: str, out: str) -> None:
         outputs = decoder.signatures["serving_default"](**inputs)["text"]
         return [text.decode() for text in outputs.numpy()]
 
-    reports.translate_until_stopped(reports.in_sorted_batches(translate), source, out)
+    reports.translate_until_stopped(reports.in_sorted_batches(translate, int(calls)), source, out)
 
 
 def translator(export: str, source: str, out: str) -> None:

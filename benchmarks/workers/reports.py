@@ -1,7 +1,8 @@
 """How a worker tells the benchmark what it has done."""
 
 from collections.abc import Callable
-from itertools import count
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, count
 from pathlib import Path
 
 BEAM, BATCH = 4, 32
@@ -15,15 +16,17 @@ def report(step: int, units: int) -> None:
     print(f"@ {step} {units}", flush=True)
 
 
-def in_sorted_batches(translate: Translate) -> Translate:
-    """For a SavedModel, which leaves batching to its caller."""
+def in_sorted_batches(translate: Translate, calls: int) -> Translate:
+    """For a SavedModel, which leaves batching to its caller. `calls` batches run at once."""
 
     def whole(lines: list[str]) -> list[str]:
         order = sorted(range(len(lines)), key=lambda row: len(lines[row]))
-        outputs: dict[int, str] = {}
-        for start in range(0, len(order), BATCH):
-            rows = order[start : start + BATCH]
-            outputs.update(zip(rows, translate([lines[row] for row in rows]), strict=True))
+        batches = [
+            [lines[row] for row in order[i : i + BATCH]] for i in range(0, len(order), BATCH)
+        ]
+        with ThreadPoolExecutor(calls) as threads:
+            found = chain.from_iterable(threads.map(translate, batches))
+        outputs = dict(zip(order, found, strict=True))
         return [outputs[row] for row in range(len(lines))]
 
     return whole
