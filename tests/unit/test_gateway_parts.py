@@ -1,5 +1,6 @@
 import queue
 import threading
+from concurrent.futures import wait
 
 import pytest
 
@@ -56,6 +57,22 @@ def test_jobs_that_wait_are_merged_by_their_work_and_fail_only_together():
     assert [text for part in long for text in part.result()] == ["E"] * (MAX_BATCH + 1)
     assert isinstance(failing.exception(), ZeroDivisionError)
     assert sorted(sizes) == [1, 1, 1, 4, MAX_BATCH] and batcher.waiting == 0
+
+
+def test_a_thread_waits_for_its_share_of_the_recent_load_and_no_more(monkeypatch):
+    monkeypatch.setattr("tfnmt.serving.batching._LONGEST_WAIT", 600)
+    sizes = []
+    batcher = Batcher(100, sizes.append)
+    for sentences in (["a"], ["b"], ["c"], ["d"] * 8):
+        assert batcher.submit(list, sentences)[0].result(30) == sentences
+    parts = [batcher.submit(list, ["e"])[0] for _ in range(3)]
+    assert not wait(parts, 0.05).done
+    assert batcher.submit(list, ["f"])[0].result(30) == ["f"]
+    batcher.submit(list, ["g"] * 4)[0].result(30)
+    assert sizes == [1, 1, 1, 8, 4, 4]
+    batcher.submit(list, ["h"])
+    batcher.close()
+    assert sizes[6:] == [1]
 
 
 def test_compose_publishes_the_gateway_alone_and_on_loopback():

@@ -69,6 +69,7 @@ def serve(
         config = uvicorn.Config(
             create_app(service, metrics, api_key),
             access_log=False,
+            http="h11",  # the parser that limits the size of headers
             log_level="warning",
             timeout_graceful_shutdown=60,
         )
