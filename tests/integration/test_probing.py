@@ -45,6 +45,7 @@ def test_probe_runs_everything_saves_its_vectors_and_lets_translate_steer(run, t
     assert len(found.shifts) == found.shift_success.four_tuples == 6
     assert all(shift.closed_form_error < 0.02 * shift.norm for shift in found.shifts)
     assert [(one.source, one.target) for one in found.steering] == [("de", "fr"), ("fr", "de")]
+    assert "de->fr†" in str(found) and "de->en†" not in str(found)
     assert [len(erasure.changes) for erasure in found.erasures] == [6, 6]
     assert len(found.similarity) == 3 and all(0.5 < one.cka < 1 for one in found.similarity)
     with np.load(tmp_path / "v.npz") as saved:

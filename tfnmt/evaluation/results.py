@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from statistics import fmean
+from typing import Protocol
 
 from pydantic import BaseModel, computed_field
 
@@ -42,7 +43,12 @@ def aligned(rows: list[list[str]]) -> list[str]:
     ]
 
 
-def mark(pair: PairResult) -> str:
+class Marked(Protocol):
+    zero_shot: bool
+    synthetic: bool
+
+
+def mark(pair: Marked) -> str:
     return "†" if pair.synthetic else "*" * pair.zero_shot
 
 

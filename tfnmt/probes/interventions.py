@@ -5,7 +5,7 @@ from functools import cache
 
 from tfnmt.evaluation.language_id import LanguageIdentifier
 from tfnmt.evaluation.metrics import Metrics
-from tfnmt.languages import Direction
+from tfnmt.languages import Direction, label
 from tfnmt.probes.results import Change
 from tfnmt.probes.sample import Sample
 from tfnmt.runtime import side_by_side
@@ -19,6 +19,7 @@ class Interventions:
 
     def __init__(self, run: RunBackend, sample: Sample) -> None:
         self._run, self._metrics = run, Metrics(run.snapshot.config.text)
+        self._synthetic = run.snapshot.run.record.synthetic_at(run.snapshot.checkpoint)
         self._held = {way: [p for p in pairs if p.held] for way, pairs in sample.pairs.items()}
         texts = {code: sample.texts(code).values() for code in sample.languages}
         self._identifier = LanguageIdentifier(texts)
@@ -42,6 +43,7 @@ class Interventions:
                 source=direction[0],
                 target=direction[1],
                 zero_shot=direction not in self._run.manifest.trained,
+                synthetic=label(direction) in self._synthetic,
                 sentences=len(self._held[direction]),
                 bleu_before=before[0],
                 bleu_after=after[0],

@@ -55,6 +55,7 @@ class Change(BaseModel):
     source: str
     target: str
     zero_shot: bool
+    synthetic: bool  # trained on text that the system made through a pivot
     sentences: int
     bleu_before: float
     bleu_after: float

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from tfnmt.evaluation.results import aligned
+from tfnmt.evaluation.results import aligned, mark
 from tfnmt.languages import label
 from tfnmt.probes.results import Accuracy, Change, Probe, Probing
 
@@ -11,7 +11,8 @@ Table = list[list[str]]  # its first row is the heading
 GIVEN = "‡"
 LEGEND = (
     "Accuracy in % on held-out sentences (95% interval) [majority class; shuffled labels]. "
-    f"{GIVEN} marks a score that holds by construction."
+    f"{GIVEN} marks a score that holds by construction, * a zero-shot pair, and † one that was "
+    "trained on synthetic text."
 )
 
 
@@ -38,7 +39,7 @@ def _probes(title: str, probes: list[Probe]) -> Table:
 
 def _changes(title: str, changes: list[Change], *, whole: bool) -> Table:
     """Unless `whole`, more than six directions give way to their mean."""
-    parts = {label((c.source, c.target)) + "*" * c.zero_shot: [c] for c in changes}
+    parts = {label((c.source, c.target)) + mark(c): [c] for c in changes}
     mean = {f"mean of {len(changes)}": changes} if changes[1:] else {}
     figures = {"bleu": ".1f", "off_target": ".1%"}
     rows = [
