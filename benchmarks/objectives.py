@@ -24,8 +24,9 @@ from tfnmt.translation.loading import open_run
 
 FOLDER = Path("build/objectives").resolve()
 CONFIG = Path("configs/multi30k.yaml")
-STEPS = 300
+STEPS = 750
 
+_ALONE = {"objective.reconstruction": "none", "objective.distance": "none"}
 _PAPER = {"objective.reconstruction": "copying"}
 _DVQ = {"model.bottleneck": "dvq", "model.dvq.tables": 16}
 _NO_SYNTHESIS = {"objective.back_translation": False}
@@ -36,13 +37,13 @@ _HALVES = [
 
 # Each with the time that it takes for a step, relative to the default's without synthesis.
 OBJECTIVES: dict[str, tuple[float, dict[str, Any]]] = {
-    "Translation alone": (0.6, {"objective.reconstruction": "none", "objective.distance": "none"}),
+    "Translation alone": (0.75, _ALONE),
     "Copying + correlation": (1, _PAPER | {"objective.distance": "correlation"}),
     "Copying + maximum": (1, _PAPER | {"objective.distance": "maximum"}),
     "Copying + correlation + DVQ": (1.1, _PAPER | _DVQ | {"objective.distance": "correlation"}),
     "Copying + maximum + DVQ": (1.1, _PAPER | _DVQ | {"objective.distance": "maximum"}),
     "Denoising + contrastive": (1, _NO_SYNTHESIS),
-    "The same + discriminator": (1, _NO_SYNTHESIS | {"objective.adversary_weight": 0.1}),
+    "The same + discriminator": (1.1, _NO_SYNTHESIS | {"objective.adversary_weight": 0.1}),
     "Denoising + contrastive + back-translation †": (1.2, {"objective.forward_translation": False}),
     "The same + forward translation (the default) †": (1.2, {}),
     "The default, on disjoint halves †": (1.2, {"data.train": _HALVES}),
