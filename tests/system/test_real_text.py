@@ -53,6 +53,12 @@ def test_multi30k_its_nine_exported_pairs_and_czech_added(tmp_path):
     assert all(pair.pivot_ratio >= 0.8 for pair in untrained)
 
 
+def test_the_long_multi30k_config(tmp_path):
+    tfnmt.train(ROOT / "configs/multi30k-long.yaml", tmp_path)
+    there, back = (pair for pair in tfnmt.evaluate(tmp_path).pairs if pair.zero_shot)
+    assert there.bleu + back.bleu >= max(2 * 28, 0.95 * (there.pivot_bleu + back.pivot_bleu))
+
+
 def test_the_bilingual_transformer(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k-en-de.yaml", tmp_path)
     assert tfnmt.evaluate(tmp_path).trained_bleu >= 34
