@@ -41,8 +41,9 @@ class _Open(NamedTuple):
 
 
 class _Step(NamedTuple):
-    """What is kept of a step: [batch, beam, ...]. Hypotheses are put together at the end."""
+    """What is kept of a step: [n, beam, ...]. Hypotheses are put together at the end."""
 
+    places: tf.Tensor  # [n]: position × batch + row
     previous: tf.Tensor  # each slot's last symbol
     attention: tf.Tensor
     ending: tf.Tensor  # its score if it ends here, else −inf
@@ -135,9 +136,10 @@ def beam_search(
     matrix, bias = _in_whole_groups(decoder.output_layer(size))
     spare = bias.shape[0] - size
     extending = tf.pad(allowed & (tf.range(size) != EOS), [[0, 0], [0, spare]])
+    decode = decoder.stepper(tf.reduce_max(caps) + 1, edit)
 
     def advance(position: tf.Tensor, now: _Open) -> tuple[_Open, _Step, tf.Tensor]:
-        decoded, cache = decoder.step(now.previous, position, now.memory, now.cache, edit)
+        decoded, cache = decode(now.previous, position, now.memory, now.cache)
         log_probs = tf.nn.log_softmax(project(decoded.features, matrix, bias))
         capped = (position >= now.caps)[:, None]
         ending = tf.where(capped | (position > 0), now.scores + log_probs[:, :, EOS], NEVER)
@@ -157,17 +159,12 @@ def beam_search(
             scores=scores,
             finished=finished,
         )
-        return later, _Step(now.previous, decoded.attention, ending, origins), going
+        places = position * batch + now.rows
+        return later, _Step(places, now.previous, decoded.attention, ending, origins), going
 
     def step(position: tf.Tensor, now: _Open, kept: _Step) -> tuple[tf.Tensor, _Open, _Step]:
         later, one, going = advance(position, now)
-        blanks = _Step(EOS, 0.0, NEVER, 0)
-        kept = _Step(
-            *(
-                array.write(position, _spread(part, now.rows, batch, blank))
-                for array, part, blank in zip(kept, one, blanks, strict=True)
-            )
-        )
+        kept = _Step(*(array.write(position, part) for array, part in zip(kept, one, strict=True)))
         later = tf.cond(tf.reduce_all(going), lambda: later, lambda: _only(later, going))
         return position + 1, later, kept
 
@@ -182,27 +179,38 @@ def beam_search(
         scores=tf.where(tf.range(width) == 0, 0.0, nothing),
         finished=nothing,
     )
-    kinds = _Step((tf.int32, 2), (tf.float32, 3), (tf.float32, 2), (tf.int32, 2))
+    kinds = _Step((tf.int32, 1), (tf.int32, 2), (tf.float32, 3), (tf.float32, 2), (tf.int32, 2))
     empty = _Step(
         *(
-            tf.TensorArray(dtype, 0, dynamic_size=True, element_shape=[None] * rank)
+            tf.TensorArray(
+                dtype, 0, dynamic_size=True, element_shape=[None] * rank, infer_shape=False
+            )
             for dtype, rank in kinds
         )
     )
     anything = _Step(*[tf.TensorShape(None)] * len(empty))
-    *_, kept = tf.while_loop(
+    time, _, kept = tf.while_loop(
         lambda position, now, kept: tf.size(now.rows) > 0,
         step,
         (tf.constant(0), first, empty),
         (tf.TensorShape([]), tf.nest.map_structure(_loose_shape, first), anything),
     )
-    return _trace_back(_Step(*(array.stack() for array in kept)), beam, length_penalty)
+    steps = _spread(_Step(*(array.concat() for array in kept)), time, batch)
+    return _trace_back(steps, beam, length_penalty)
 
 
-def _spread(part: tf.Tensor, rows: tf.Tensor, batch: tf.Tensor, blank: float) -> tf.Tensor:
-    """`part` [n, ...] at its `rows` of the whole batch."""
-    whole = tf.fill(tf.concat([[batch], tf.shape(part)[1:]], 0), tf.constant(blank, part.dtype))
-    return tf.tensor_scatter_nd_update(whole, rows[:, None], part)
+def _spread(steps: _Step, time: tf.Tensor, batch: tf.Tensor) -> _Step:
+    """From one step's rows after another's, to [time, batch, ...]."""
+    count = tf.size(steps.places)
+    absent = tf.fill([time * batch], count)
+    rows = tf.tensor_scatter_nd_update(absent, steps.places[:, None], tf.range(count))
+
+    def whole(part: tf.Tensor, blank: float) -> tf.Tensor:
+        one_more = [[0, 1]] + [[0, 0]] * (part.shape.rank - 1)
+        padded = tf.pad(part, one_more, constant_values=blank)
+        return tf.gather(padded, tf.reshape(rows, [time, batch]))
+
+    return _Step(*map(whole, steps, _Step(0, EOS, 0.0, NEVER, 0)))
 
 
 def _only(sentences: _Open, keep: tf.Tensor) -> _Open:

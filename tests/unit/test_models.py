@@ -60,7 +60,8 @@ def test_the_encoder_block_equals_keras_nlps():
     x = tf.random.stateless_normal([2, 5, 32], [0, 1])
     twin = keras_twin(block, keras_nlp.layers.TransformerEncoder, x)
     expected = twin(x, padding_mask=tf.sequence_mask(LENGTHS))
-    assert_allclose(block(x, padding_bias(LENGTHS, x)[:, None, None]), expected, atol=1e-4)
+    rows = block(tf.reshape(x, [10, 32]), padding_bias(LENGTHS, x)[:, None, None], grid=[2, 5])
+    assert_allclose(tf.reshape(rows, x.shape), expected, atol=1e-4)
 
 
 def test_the_decoder_block_equals_keras_nlps():
@@ -73,7 +74,8 @@ def test_the_decoder_block_equals_keras_nlps():
     expected = twin(x, states, encoder_padding_mask=tf.sequence_mask(LENGTHS))
     source, bias = block.cross_attention.keys_values(states), padding_bias(LENGTHS, states)
     causal = tf.constant(np.triu(np.full((4, 4), -1e9, "float32"), 1))
-    assert_allclose(block(x, source, bias[:, None, None], causal)[0].features, expected, atol=1e-4)
+    rows, _ = block(tf.reshape(x, [8, 32]), source, bias[:, None, None], causal, grid=[2, 4])
+    assert_allclose(tf.reshape(rows.features, x.shape), expected, atol=1e-4)
 
 
 def test_cached_steps_equal_the_full_pass(pair):
@@ -87,8 +89,9 @@ def test_cached_steps_equal_the_full_pass(pair):
     whole = [decoder(target, states, LENGTHS, edit=edit) for target in targets]
     memory, cache = decoder.start(states, LENGTHS, 2)
     previous = tf.stack([shift_right(target) for target in targets], 1)
+    decode = decoder.stepper(4, edit)
     for time in range(4):
-        step, cache = decoder.step(previous[:, :, time], tf.constant(time), memory, cache, edit)
+        step, cache = decode(previous[:, :, time], tf.constant(time), memory, cache)
         for slot, expected in enumerate(whole):
             for part, reference in zip(step, expected, strict=True):
                 assert_allclose(part[:, slot], reference[:, time], atol=1e-4)

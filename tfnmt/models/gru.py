@@ -19,6 +19,7 @@ from tfnmt.models.interface import (
     Encoded,
     Encoder,
     Nest,
+    Step,
     shift_right,
 )
 from tfnmt.models.layers import (
@@ -242,18 +243,17 @@ class GruDecoder(Decoder):
         state = tf.tile(self.initial_state(states, lengths, NO_DROPOUT), [1, beam, 1])
         return self._memory(states, lengths, NO_DROPOUT), state
 
-    def step(
-        self,
-        previous: tf.Tensor,
-        position: tf.Tensor,
-        memory: Nest,
-        cache: Nest,
-        edit: ContextEdit = tf.identity,
-    ) -> tuple[Decoded, Nest]:
-        embedded = self._embed(previous, position)
-        x = self.first.read(embedded)
-        state, weights, context = self.conditional_gru(x, cache, memory, _Masks(), edit)
-        return Decoded(self.readout(state, embedded, context, NO_DROPOUT), weights, context), state
+    def stepper(self, steps: tf.Tensor, edit: ContextEdit = tf.identity) -> Step:
+        def step(
+            previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest
+        ) -> tuple[Decoded, Nest]:
+            embedded = self._embed(previous, position)
+            x = self.first.read(embedded)
+            state, weights, context = self.conditional_gru(x, cache, memory, _Masks(), edit)
+            features = self.readout(state, embedded, context, NO_DROPOUT)
+            return Decoded(features, weights, context), state
+
+        return step
 
     def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
         return tf.gather(cache, origins, batch_dims=1)

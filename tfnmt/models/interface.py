@@ -28,6 +28,11 @@ class Decoded(NamedTuple):
     contexts: tf.Tensor  # [batch, n, width]
 
 
+# From `previous` [batch, beam], which is BOS at 0, `position`, the memory and the cache, to what
+# predicts the symbol at `position`, and the next cache.
+Step = Callable[[tf.Tensor, tf.Tensor, Nest, Nest], tuple[Decoded, Nest]]
+
+
 class OutputLayer(NamedTuple):
     table: tf.Tensor  # [table size, features]
     bias: tf.Tensor  # [table size]; MASKED at spare rows
@@ -75,15 +80,8 @@ class Decoder(Layer):
         """
         raise NotImplementedError
 
-    def step(
-        self,
-        previous: tf.Tensor,
-        position: tf.Tensor,
-        memory: Nest,
-        cache: Nest,
-        edit: ContextEdit = tf.identity,
-    ) -> tuple[Decoded, Nest]:
-        """Predict the symbol at `position` from `previous` [batch, beam], which is BOS at 0."""
+    def stepper(self, steps: tf.Tensor, edit: ContextEdit = tf.identity) -> Step:
+        """For positions below `steps`. What all steps share is computed here, outside the loop."""
         raise NotImplementedError
 
     def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:

@@ -2,6 +2,9 @@
 
 The blocks compute what keras-nlp's do with `normalize_first=True`. They are our own because
 those return no context vectors and keep their dropout state on the layer.
+
+A block reads and writes a matrix, whose rows are a `grid` of [batch, n] positions. Reshaping
+around each product would add a sixth to the ops of a search step.
 """
 
 from typing import NamedTuple
@@ -11,7 +14,7 @@ import tensorflow as tf
 from numpy.random import Generator
 
 from tfnmt.config import ModelConfig
-from tfnmt.models.arithmetic import by_rows, matmul, project, shape_of
+from tfnmt.models.arithmetic import matmul, project, shape_of
 from tfnmt.models.interface import (
     ContextEdit,
     Decoded,
@@ -19,6 +22,7 @@ from tfnmt.models.interface import (
     Encoded,
     Encoder,
     Nest,
+    Step,
     shift_right,
 )
 from tfnmt.models.layers import (
@@ -31,6 +35,15 @@ from tfnmt.models.layers import (
     glorot,
     padding_bias,
 )
+
+Grid = list[int | tf.Tensor]  # [batch, n]
+
+
+class Fused(NamedTuple):
+    """Linear layers side by side."""
+
+    kernel: tf.Tensor
+    bias: tf.Tensor
 
 
 class KeysValues(NamedTuple):
@@ -46,6 +59,10 @@ class Cache(NamedTuple):
 
     pasts: list[KeysValues]  # for each block
     lineage: tf.Tensor  # [batch, beam, steps × beam]: 0 at a hypothesis's ancestors, else MASKED
+
+
+def _rows(x: tf.Tensor, width: int) -> tf.Tensor:
+    return tf.reshape(x, [-1, width])
 
 
 def dot_product_attention(
@@ -67,41 +84,51 @@ class Attention(Layer):
             for part, gain in (("query", 0.7), ("key", 0.7), ("value", 0.7), ("out", 1.0))
         )
 
-    def _heads(self, x: tf.Tensor, *layers: Linear) -> list[tf.Tensor]:
-        """Each layer's projection [batch, heads, n, depth] of `x`, all in one product.
-
-        Queries come scaled by 1 / √depth.
-        """
+    def _fused(self, *layers: Linear) -> Fused:
+        """Keys come scaled by 1 / √depth."""
         parts = [
-            [w * self.depth**-0.5 if layer is self.query else w for w in (layer.kernel, layer.bias)]
+            [w * self.depth**-0.5 if layer is self.key else w for w in (layer.kernel, layer.bias)]
             for layer in layers
         ]
-        kernel, bias = (tf.concat(list(column), -1) for column in zip(*parts, strict=True))
-        rows = project(tf.reshape(x, [-1, self.width]), kernel, bias)
-        apart = tf.reshape(rows, [*shape_of(x)[:2], len(layers), self.heads, self.depth])
+        return Fused(*(tf.concat(list(column), -1) for column in zip(*parts, strict=True)))
+
+    def projections(self) -> Fused:
+        """Queries, keys and values, for `to_self`."""
+        return self._fused(self.query, self.key, self.value)
+
+    def _heads(self, x: tf.Tensor, grid: Grid, layers: Fused) -> list[tf.Tensor]:
+        """Each layer's projection [batch, heads, n, depth] of `x`, all in one product."""
+        count = layers.bias.shape[0] // self.width
+        apart = tf.reshape(project(x, *layers), [*grid, count, self.heads, self.depth])
         return tf.unstack(tf.transpose(apart, [2, 0, 3, 1, 4]))
 
     def _attend(
         self, queries: tf.Tensor, source: KeysValues, bias: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         attended, weights = dot_product_attention(queries, source, bias)
-        joined = tf.transpose(attended, [0, 2, 1, 3])
-        return self.out(tf.reshape(joined, [*shape_of(joined)[:2], self.width])), weights
+        return self.out(_rows(tf.transpose(attended, [0, 2, 1, 3]), self.width)), weights
 
     def keys_values(self, states: tf.Tensor) -> KeysValues:
-        return KeysValues(*self._heads(states, self.key, self.value))
+        layers = self._fused(self.key, self.value)
+        return KeysValues(*self._heads(_rows(states, self.width), shape_of(states)[:2], layers))
 
-    def call(
-        self, x: tf.Tensor, source: KeysValues, bias: tf.Tensor
+    def to_source(
+        self, x: tf.Tensor, grid: Grid, source: KeysValues, bias: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Attend from `x` [batch, n, width]. Gives the output, and the weights."""
-        return self._attend(self._heads(self.norm(x), self.query)[0], source, bias)
+        """Gives the output, and the weights."""
+        queries = tf.reshape(self.query(self.norm(x)), [*grid, self.heads, self.depth])
+        return self._attend(tf.transpose(queries, [0, 2, 1, 3]), source, bias)
 
     def to_self(
-        self, x: tf.Tensor, bias: tf.Tensor, past: KeysValues | None = None
+        self,
+        x: tf.Tensor,
+        grid: Grid,
+        bias: tf.Tensor,
+        past: KeysValues | None = None,
+        projections: Fused | None = None,
     ) -> tuple[tf.Tensor, KeysValues]:
         """Attend to `past` followed by `x` itself. Gives the output, and those keys and values."""
-        queries, *own = self._heads(self.norm(x), self.query, self.key, self.value)
+        queries, *own = self._heads(self.norm(x), grid, projections or self.projections())
         if past is not None:
             own = [tf.concat(pair, 2) for pair in zip(past, own, strict=True)]
         return self._attend(queries, KeysValues(*own), bias)[0], KeysValues(*own)
@@ -116,7 +143,7 @@ class FeedForward(Layer):
         self.out = Linear(f"{name}.out", glorot(rng, inner, width))
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        return by_rows(lambda rows: self.out(tf.nn.relu(self.inner(self.norm(rows)))), x)
+        return self.out(tf.nn.relu(self.inner(self.norm(x))))
 
 
 class EncoderBlock(Layer):
@@ -126,8 +153,10 @@ class EncoderBlock(Layer):
         self.self_attention = Attention(f"{name}.self_attention", config, rng)
         self.feed_forward = FeedForward(f"{name}.feed_forward", config, rng)
 
-    def call(self, x: tf.Tensor, bias: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
-        x += dropout(self.self_attention.to_self(x, bias)[0], self.rate)
+    def call(
+        self, x: tf.Tensor, bias: tf.Tensor, *, grid: Grid, dropout: Dropout = NO_DROPOUT
+    ) -> tf.Tensor:
+        x += dropout(self.self_attention.to_self(x, grid, bias)[0], self.rate)
         return x + dropout(self.feed_forward(x), self.rate)
 
 
@@ -146,13 +175,16 @@ class DecoderBlock(Layer):
         bias: tf.Tensor,
         own_bias: tf.Tensor,
         past: KeysValues | None = None,
+        projections: Fused | None = None,
+        *,
+        grid: Grid,
         dropout: Dropout = NO_DROPOUT,
         edit: ContextEdit = tf.identity,
     ) -> tuple[Decoded, KeysValues]:
-        """A whole target [batch, time, width] or, given `past`, one step [batch, beam, width]."""
-        attended, past = self.self_attention.to_self(x, own_bias, past)
+        """A whole target [batch, time] or, given `past`, one step [batch, beam]."""
+        attended, past = self.self_attention.to_self(x, grid, own_bias, past, projections)
         x += dropout(attended, self.rate)
-        contexts, weights = self.cross_attention(x, source, bias)
+        contexts, weights = self.cross_attention.to_source(x, grid, source, bias)
         contexts = edit(contexts)
         x += dropout(contexts, self.rate)
         x += dropout(self.feed_forward(x), self.rate)
@@ -169,11 +201,15 @@ class Positions(Layer):
         self.width = width
         self.sinusoids = keras_nlp.layers.SinePositionEncoding(dtype="float32")
 
-    def call(self, embedded: tf.Tensor, step: tf.Tensor | None = None) -> tf.Tensor:
-        """`embedded` is [batch, time, width] or, all at position `step`, [batch, beam, width]."""
-        time, start = (shape_of(embedded)[1], 0) if step is None else (1, step)
-        sinusoids = self.sinusoids(tf.zeros([1, time, self.width]), start_index=start)
-        return embedded * self.width**0.5 + sinusoids
+    def table(self, time: int | tf.Tensor) -> tf.Tensor:
+        """[time, width]"""
+        return self.sinusoids(tf.zeros([1, time, self.width]))[0]
+
+    def call(self, embedded: tf.Tensor, sinusoids: tf.Tensor | None = None) -> tf.Tensor:
+        """Rows, from [batch, time, width] or, with one position's `sinusoids`, from a beam."""
+        if sinusoids is None:
+            sinusoids = self.table(shape_of(embedded)[1])
+        return _rows(embedded * self.width**0.5 + sinusoids, self.width)
 
 
 def _embeddings(rng: Generator, rows: int, width: int) -> np.ndarray:
@@ -194,12 +230,12 @@ class TransformerEncoder(Encoder):
     def call(self, ids: tf.Tensor, lengths: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> Encoded:
         x = dropout(self.positions(tf.gather(self.embeddings, ids)), self.rate)
         bias = padding_bias(lengths, ids)[:, None, None]
-        layers = []
+        grid, outputs = shape_of(ids), []
         for block in self.blocks:
-            x = block(x, bias, dropout=dropout)
-            layers.append(x)
-        states = self.norm(x)
-        return Encoded(states, lengths, (*layers[:-1], states))
+            x = block(x, bias, grid=grid, dropout=dropout)
+            outputs.append(x)
+        layers = [tf.reshape(x, [*grid, x.shape[1]]) for x in (*outputs[:-1], self.norm(x))]
+        return Encoded(layers[-1], lengths, tuple(layers))
 
 
 class TransformerDecoder(Decoder):
@@ -223,10 +259,11 @@ class TransformerDecoder(Decoder):
         edit: ContextEdit = tf.identity,
     ) -> Decoded:
         x = dropout(self.positions(tf.gather(self.embeddings, shift_right(targets))), self.rate)
-        time = tf.range(shape_of(x)[1])
+        grid = shape_of(targets)
+        time = tf.range(grid[1])
         causal = tf.where(time > time[:, None], MASKED, 0.0)
-        no_past = [None] * len(self.blocks)
-        return self._stack(x, self._memory(states, lengths), causal, no_past, dropout, edit)[0]
+        memory, fresh = self._memory(states, lengths), [(None, None)] * len(self.blocks)
+        return self._stack(x, grid, memory, causal, fresh, dropout, edit)[0]
 
     def start(self, states: tf.Tensor, lengths: tf.Tensor, beam: tf.Tensor) -> tuple[Nest, Nest]:
         batch, attention = shape_of(states)[0], self.blocks[0].self_attention
@@ -234,20 +271,22 @@ class TransformerDecoder(Decoder):
         cache = Cache([KeysValues(empty, empty) for _ in self.blocks], tf.zeros([batch, beam, 0]))
         return self._memory(states, lengths), cache
 
-    def step(
-        self,
-        previous: tf.Tensor,
-        position: tf.Tensor,
-        memory: Nest,
-        cache: Nest,
-        edit: ContextEdit = tf.identity,
-    ) -> tuple[Decoded, Nest]:
-        x = self.positions(tf.gather(self.embeddings, previous), step=position)
-        batch, beam = shape_of(previous)
-        itself = tf.one_hot(tf.tile(tf.range(beam)[None], [batch, 1]), beam, 0.0, MASKED)
-        lineage = tf.concat([cache.lineage, itself], 2)
-        decoded, pasts = self._stack(x, memory, lineage[:, None], cache.pasts, NO_DROPOUT, edit)
-        return decoded, Cache(pasts, lineage)
+    def stepper(self, steps: tf.Tensor, edit: ContextEdit = tf.identity) -> Step:
+        sinusoids = self.positions.table(steps)
+        projections = [block.self_attention.projections() for block in self.blocks]
+
+        def step(
+            previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest
+        ) -> tuple[Decoded, Nest]:
+            x = self.positions(tf.gather(self.embeddings, previous), tf.gather(sinusoids, position))
+            batch, beam = grid = shape_of(previous)
+            itself = tf.one_hot(tf.tile(tf.range(beam)[None], [batch, 1]), beam, 0.0, MASKED)
+            lineage = tf.concat([cache.lineage, itself], 2)
+            known = list(zip(cache.pasts, projections, strict=True))
+            decoded, pasts = self._stack(x, grid, memory, lineage[:, None], known, NO_DROPOUT, edit)
+            return decoded, Cache(pasts, lineage)
+
+        return step
 
     def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
         return cache._replace(lineage=tf.gather(cache.lineage, origins, batch_dims=1))
@@ -259,19 +298,24 @@ class TransformerDecoder(Decoder):
     def _stack(
         self,
         x: tf.Tensor,
+        grid: Grid,
         memory: Nest,
         own_bias: tf.Tensor,
-        pasts: Nest,
+        known: Nest,
         dropout: Dropout,
         edit: ContextEdit,
     ) -> tuple[Decoded, Nest]:
+        """`known` has each block's `past` and `projections`."""
         sources, bias = memory
-        longer = []
-        for block, source, past in zip(self.blocks, sources, pasts, strict=True):
+        pasts = []
+        for block, source, own in zip(self.blocks, sources, known, strict=True):
             change = edit if block is self.blocks[-1] else tf.identity
             decoded, past = block(
-                x, source, bias, own_bias, past=past, dropout=dropout, edit=change
+                x, source, bias, own_bias, *own, grid=grid, dropout=dropout, edit=change
             )
             x = decoded.features
-            longer.append(past)
-        return decoded._replace(features=self.norm(x)), longer
+            pasts.append(past)
+        features, contexts = (
+            tf.reshape(rows, [*grid, x.shape[1]]) for rows in (self.norm(x), decoded.contexts)
+        )
+        return Decoded(features, decoded.attention, contexts), pasts
