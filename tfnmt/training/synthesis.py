@@ -27,6 +27,7 @@ _STREAM = 2  # keeps the choice of rows apart from the batches' random streams
 _TOKENS_IN_A_BATCH = 4096
 _SHARE = 0.8  # of a round's steps. The others go on denoising, which is otherwise forgotten.
 _ROUNDS_KEPT = 2  # the newest checkpoint may still be in the round before
+_LONGEST_LOOP = 4  # pieces
 
 Greedy = Callable[[np.ndarray, np.ndarray], tf.Tensor]
 
@@ -65,8 +66,20 @@ def _greedy(snapshot: Snapshot, source: str, target: str) -> Greedy:
     return lambda ids, lengths: traced(tf.constant(ids, tf.int32), tf.constant(lengths, tf.int32))
 
 
+def loops(ids: np.ndarray) -> bool:
+    """Whether a few pieces come three times in a row."""
+    return any(
+        bytes(2 * period) in (ids[period:] != ids[:-period]).tobytes()
+        for period in range(1, _LONGEST_LOOP + 1)
+    )
+
+
 def _translate(greedy: Greedy, source: Sentences, rows: np.ndarray) -> list[np.ndarray]:
-    """The ids of `rows`' translations end to end, and the number in each."""
+    """The rows that are kept, their translations' ids end to end, and the number in each.
+
+    A decoder that is trained on its own loops makes more of them in each round, so they are left
+    out, unless there is nothing else.
+    """
     order = np.argsort(source.counts[rows], kind="stable")
     ends = np.cumsum(source.counts[rows[order]] + 1) // _TOKENS_IN_A_BATCH
     batches = np.split(order, np.flatnonzero(np.diff(ends)) + 1)
@@ -78,7 +91,9 @@ def _translate(greedy: Greedy, source: Sentences, rows: np.ndarray) -> list[np.n
     outputs = side_by_side(translate, batches)
     sentences = [ids[ids != EOS] for output in outputs for ids in output]
     sentences = [sentences[place] for place in np.argsort(order)]
-    return [np.concatenate(sentences), np.array(list(map(len, sentences)), np.int32)]
+    kept = [place for place, ids in enumerate(sentences) if not loops(ids)] or range(len(rows))
+    sentences = [sentences[place] for place in kept]
+    return [rows[kept], np.concatenate(sentences), np.array(list(map(len, sentences)), np.int32)]
 
 
 class Synthesis:
@@ -112,7 +127,7 @@ class Synthesis:
             for index, pivoted in enumerate(tasks):
                 # With fewer rows than tasks, some rows serve twice.
                 rows = np.sort(chosen[index % len(chosen) :: len(tasks)])
-                made = [rows, *self._synthesize(examples, pivoted, rows)]
+                made = self._synthesize(examples, pivoted, rows)
                 arrays |= {f"{number}.{index}.{i}": array for i, array in enumerate(made)}
         self._folder.mkdir(exist_ok=True)
         with atomic_file(self._path(start)) as file:

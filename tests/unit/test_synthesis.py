@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tfnmt.training.cache import Sentences
+from tfnmt.training.synthesis import _translate, loops
+
+
+@pytest.mark.parametrize(
+    ("digits", "expected"),
+    [
+        ("", False),
+        ("55", False),
+        ("555", True),
+        ("4556655", False),
+        ("456565", False),
+        ("45656567", True),
+        ("9456745674567", True),
+        ("945674567456", False),
+    ],
+)
+def test_a_loop_is_a_few_pieces_three_times_in_a_row(digits, expected):
+    assert loops(np.array(list(digits), np.int32)) is expected
+
+
+def test_translations_that_loop_are_left_out_unless_all_do():
+    source = Sentences(np.array([4, 5, 6, 7, 7, 7, 7, 8, 9, 9, 9]), np.array([3, 4, 1, 3]))
+
+    def copied(*rows):
+        made = _translate(lambda ids, _: tf.constant(ids), source, np.array(rows))
+        return [array.tolist() for array in made]
+
+    assert copied(0, 1, 2, 3) == [[0, 2], [4, 5, 6, 8], [3, 1]]
+    assert copied(1, 3) == [[1, 3], [7, 7, 7, 7, 9, 9, 9], [4, 3]]
