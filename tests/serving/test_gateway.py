@@ -22,8 +22,9 @@ def api(export):
     with gateway(
         export, "--max-body", 20_000, "--max-sentences", 100, TFNMT_API_KEY=KEY
     ) as running:
+        at_start = running.log.read_text()
         yield running
-        assert len(running.log.read_text().splitlines()) == 1  # no request left a trace
+        assert running.log.read_text() == at_start  # no request left a trace
 
 
 def translate(api, **fields):
