@@ -1,6 +1,6 @@
 """`make bench-gateway`: 32 one-sentence clients against offline translation.
 
-Usage: python -m benchmarks.gateway RUN, for a run of `configs/multi30k.yaml`. Prints Markdown.
+Usage: python -m benchmarks.gateway RUN, for a Multi30k run with de, en and fr. Prints Markdown.
 """
 
 import asyncio
