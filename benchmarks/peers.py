@@ -68,18 +68,17 @@ def compare_time_to_goal(*toolkits: Toolkit) -> None:
 def compare_translation(ours: Tfnmt, opennmt: OpenNmt) -> None:
     _heading("Translating test2016", "Sentences/s", "Start-up", "BLEU", "Ratio")
     saved_models = "saved_model", "OpenNMT-tf's SavedModel", "saved_models", "tfnmt's SavedModels"
-    for kind, peer_name, way, our_name, *calls in (
-        (*saved_models, "1"),
-        (*saved_models, "2"),
-        ("ctranslate2", "CTranslate2", "translator", "`tfnmt.load(...).translate`"),
+    for kind, peer_name, way, our_name, calls in (
+        (*saved_models, 1),
+        (*saved_models, 2),
+        ("ctranslate2", "CTranslate2", "translator", "`tfnmt.load(...).translate`", 0),
     ):
         outputs = [ours.data.folder / f"{name}.de" for name in (kind, way)]
-        theirs = opennmt.translating(kind, outputs[0], *calls)
-        own = ours.translating(way, outputs[1], *calls)
+        theirs = opennmt.translating(kind, outputs[0], calls)
+        own = ours.translating(way, outputs[1], calls)
         take_turns([theirs, own], PASSES)
-        names = [
-            ", ".join([name, *(f"{n} at a time" for n in calls)]) for name in (peer_name, our_name)
-        ]
+        how = f", {calls} at a time" if calls else ""
+        names = [peer_name + how, our_name + how]
         for name, contender, out in zip(names, (theirs, own), outputs, strict=True):
             bleu = ours.data.bleu(read_lines(out), "test", pieces=contender is theirs)
             _row(name, *_speed(contender), f"{bleu:.1f}", ratio(own, theirs) * (contender is own))

@@ -45,6 +45,12 @@ class Toolkit:
         (self.folder / "config.json").write_text(json.dumps(config, default=str))
         return self.folder / "config.json"
 
+    def _translating(self, command: list[str | Path], calls: int) -> Contender:
+        """Several `calls` at a time get one thread for each op, which is faster for every model."""
+        threads = ["TF_NUM_INTRAOP_THREADS=1"] if calls > 1 else []
+        last = [str(calls)] if calls else []
+        return Contender([*_TO_SEARCH, *threads, *command, *last], self.folder / "log")
+
     def _run(self, command: list[str | Path]) -> None:
         with (self.folder / "log").open("a") as log:
             subprocess.run(command, stdout=log, stderr=log, check=True)
@@ -94,13 +100,13 @@ class Tfnmt(Toolkit):
         lines = read_lines(self.data.folder / f"{split}.en")
         return self.data.bleu(model.translate(lines, "en", "de", beam=BEAM), split, pieces=False)
 
-    def translating(self, way: str, out: Path, *more: str) -> Contender:
-        """`way` is a function of `workers.ours`, and `more` are its last arguments."""
+    def translating(self, way: str, out: Path, calls: int = 0) -> Contender:
+        """`way` is a function of `workers.ours`. `calls` is for SavedModels."""
         export = self.folder / "export"
         if not export.exists():
             tfnmt.export(self.folder / "run", export, beam=BEAM)
-        command = _worker(None, "ours", way, export, self.data.folder / "test.en", out, *more)
-        return Contender([*_TO_SEARCH, *command], self.folder / "log")
+        command = _worker(None, "ours", way, export, self.data.folder / "test.en", out)
+        return self._translating(command, calls)
 
 
 class OpenNmt(Toolkit):
@@ -156,7 +162,7 @@ class OpenNmt(Toolkit):
         return self.data.bleu(read_lines(out), split, pieces=True)
 
     def translating(
-        self, kind: str, out: Path, *more: str, step: int | None = None, split: str = "test"
+        self, kind: str, out: Path, calls: int = 0, step: int | None = None, split: str = "test"
     ) -> Contender:
         """`kind` is `saved_model` or `ctranslate2`."""
         number = str(step or self._steps)
@@ -171,7 +177,7 @@ class OpenNmt(Toolkit):
             else _worker("opennmt", "opennmt_tf", "translate")
         )
         source = self.data.folder / f"{split}.pieces.en"
-        return Contender([*_TO_SEARCH, *worker, model, source, out, *more], self.folder / "log")
+        return self._translating([*worker, model, source, out], calls)
 
 
 def _read_marian_report(line: str) -> tuple[int, int] | None:
