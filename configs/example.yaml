@@ -100,6 +100,7 @@ train:
   adam_beta1: 0.9 # also Muon's momentum
   adam_beta2: 0.98
   adam_epsilon: 1e-8
+  weight_decay: 0 # an update shrinks matrices and embeddings by this × the learning rate
   clip_norm: 1 # of the whole gradient; null for no clipping
   validate_every: 500 # steps; a validation also saves a checkpoint [size]
   valid_sentences: 300 # in each direction, translated greedily

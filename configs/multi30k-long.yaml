@@ -15,3 +15,4 @@ objective:
 train:
   steps: 2400
   batch_tokens: 2048
+  weight_decay: 0.1

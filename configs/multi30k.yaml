@@ -14,3 +14,4 @@ model:
   transformer: {encoder_layers: 2, decoder_layers: 2, feed_forward: 256}
 train:
   steps: 1800
+  weight_decay: 0.1

@@ -12,8 +12,8 @@ LAYOUT = Layout(("a/kernel", "b/kernel", "c/kernel", "c/bias"), ((4, 9), (4, 9),
 SIZE = sum(LAYOUT.sizes)
 
 
-def steps(config, gradients):
-    vectors = (tf.zeros(SIZE),) * 3
+def steps(config, gradients, start=0.0):
+    vectors = tf.fill([SIZE], start), tf.zeros(SIZE), tf.zeros(SIZE)
     for count, gradient in enumerate(gradients, 1):
         vectors = update(config, LAYOUT, vectors, tf.constant(gradient), float(count), 0.1)
     return vectors[0]
@@ -39,6 +39,14 @@ def test_muon_keeps_a_matrixs_singular_vectors_and_evens_out_its_singular_values
         assert_allclose(spectrum, np.diag(np.diag(spectrum)), atol=1e-4)
         assert_allclose(np.diag(spectrum), 1, atol=0.33)
     assert_allclose(moved["c/bias"], -0.1 * np.sign(given["c/bias"]), atol=1e-5)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_weight_decay_shrinks_matrices_and_no_bias(optimizer):
+    config = TrainConfig(optimizer=optimizer, weight_decay=0.5)
+    weights = LAYOUT.arrays(steps(config, np.zeros((2, SIZE), "float32"), start=1.0))
+    for path in LAYOUT.paths:
+        assert_allclose(weights[path], 1 if path == "c/bias" else 0.95**2, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -138,6 +138,7 @@ class TrainConfig(Section):
     adam_beta1: Rate = 0.9
     adam_beta2: Rate = 0.98
     adam_epsilon: PositiveFloat = 1e-8
+    weight_decay: float = Field(default=0.0, ge=0, le=1)
     clip_norm: PositiveFloat | None = 1.0
     validate_every: PositiveInt = 500
     valid_sentences: PositiveInt = 300

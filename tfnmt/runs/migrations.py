@@ -10,7 +10,7 @@ from tfnmt.storage import Migrations
 
 def _from_format_1(record: dict[str, Any]) -> None:
     config = record["config"]
-    config["train"] |= {"precision": "float32", "profile": [], "freeze": []}
+    config["train"] |= {"precision": "float32", "profile": [], "freeze": [], "weight_decay": 0.0}
     config["model"]["dvq"] = {  # unused: format 1 has no bottleneck
         "tables": 32,
         "codes": 256,

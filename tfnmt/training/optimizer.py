@@ -61,6 +61,12 @@ def _adam(
     return weights - rate * direction, first, second
 
 
+def _decayed(weights: tf.Tensor, layout: Layout, factor: tf.Tensor) -> tf.Tensor:
+    """Matrices and embeddings shrink, apart from the gradient (Loshchilov and Hutter 2019)."""
+    parts = zip(tf.split(weights, layout.sizes), layout.shapes, strict=True)
+    return tf.concat([part * factor if len(shape) == 2 else part for part, shape in parts], 0)
+
+
 def update(
     config: TrainConfig,
     layout: Layout,
@@ -84,6 +90,8 @@ def update(
             for momentum, shape in zip(momenta, stacks, strict=True)
         ]
         weights = tf.concat([vectors[0][:end] - tf.concat(steps, 0), weights[end:]], 0)
+    if config.weight_decay:
+        weights = _decayed(weights, layout, 1 - rate * config.weight_decay)
     return weights, first, second
 
 
