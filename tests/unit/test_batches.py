@@ -42,6 +42,17 @@ def test_batches_have_few_shapes_within_the_token_limit_and_keep_sentences_whole
     assert len({i for batch in drawn for i in batch.ids[0, :, 0]}) == 500
 
 
+@pytest.mark.parametrize("size", [40, 100, 400])
+def test_a_small_corpus_in_many_buckets_still_fills_its_batches(size):
+    counts = np.random.default_rng(size).geometric(0.15, size).clip(max=30)
+    batches = Batches([examples("a", counts)], small_config({"train.buckets": 32}), [])
+    drawn = [batches.draw()[1] for _ in range(300)]
+    shortest = min(batch.ids.shape[2] for batch in drawn)
+    assert all(batch.lengths.all() for batch in drawn if batch.ids.shape[2] > shortest)
+    assert np.mean([batch.lengths.sum() for batch in drawn]) > 256 / 3
+    assert len({i for batch in drawn for i in batch.ids[0, :, 0]} - {0}) == size
+
+
 def test_a_sorted_corpus_is_shuffled_as_a_whole_and_anew_each_epoch():
     batches = Batches([examples("a", [3] * 64_000)], small_config(), [])
     epochs = [np.array([batches.draw()[1].ids[0, :, 0] for _ in range(1000)]) for _ in range(2)]

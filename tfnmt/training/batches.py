@@ -48,6 +48,26 @@ def bucket_lengths(frequencies: np.ndarray, count: int) -> list[int]:
     return best[-1][1]
 
 
+def _filled_buckets(
+    examples: Examples, buckets: list[int], tokens: int
+) -> list[tuple[int, np.ndarray]]:
+    """Each length that is used, shortest first, with its rows.
+
+    A bucket with less than a batch takes the next longest rows. Otherwise a small corpus would
+    spend most of its steps on a few sentences each.
+    """
+    lengths = examples.lengths
+    order = np.argsort(lengths, kind="stable")
+    padded = np.array(buckets)[np.searchsorted(buckets, lengths[order])]
+    filled, end = [], len(order)
+    while end:
+        length = int(padded[end - 1])
+        start = max(min(int(np.searchsorted(padded, length)), end - tokens // length), 0)
+        filled.append((length, examples.rows[np.sort(order[start:end])]))
+        end = start
+    return filled[::-1]
+
+
 def add_noise(
     ids: np.ndarray, lengths: np.ndarray, drop: float, shuffle: float, rng: Generator
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -111,18 +131,11 @@ class Batches:
         )
         buckets = bucket_lengths(np.asarray(frequencies), config.train.buckets)
         self._streams: list[_Stream] = []
-        parts = []
+        parts, tokens = [], config.train.batch_tokens
         for number, one in enumerate(examples):
-            bucket_of = np.searchsorted(buckets, one.lengths)
             streams = [
-                _Stream(
-                    one,
-                    one.rows[bucket_of == bucket],
-                    buckets[bucket],
-                    config.train.batch_tokens,
-                    [self._seed, _ORDER, len(self._streams) + offset],
-                )
-                for offset, bucket in enumerate(np.unique(bucket_of))
+                _Stream(one, rows, length, tokens, [self._seed, _ORDER, len(self._streams) + i])
+                for i, (length, rows) in enumerate(_filled_buckets(one, buckets, tokens))
             ]
             sizes = np.array([stream.batches_per_epoch for stream in streams])
             share = shares[number] if shares else sizes.sum() ** (1 / config.data.temperature)
