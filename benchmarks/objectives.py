@@ -38,7 +38,6 @@ _HALVES = [
 # Each with the time that it takes for a step, relative to the default's without synthesis.
 OBJECTIVES: dict[str, tuple[float, dict[str, Any]]] = {
     "Translation alone": (0.75, _ALONE),
-    "Translation alone, with the default's steps": (1.2, _ALONE),
     "Copying + correlation": (1, _PAPER | {"objective.distance": "correlation"}),
     "Copying + maximum": (1, _PAPER | {"objective.distance": "maximum"}),
     "Copying + correlation + DVQ": (1.1, _PAPER | _DVQ | {"objective.distance": "correlation"}),

@@ -91,7 +91,7 @@ train:
   seed: 1
   batch_tokens: 1024 # rows × padded length of one side, over all replicas [size]
   accumulate: 1 # batches in an update
-  buckets: null # lengths to pad to: 32, or 8 under XLA, which compiles for each
+  buckets: null # lengths to pad to: 32; 8 under XLA, which compiles for each; 5 with a GRU
   max_length: 100 # pieces; a pair with a longer side is dropped
   optimizer: muon # Muon for hidden matrices and Adam for the rest; or adam for all
   learning_rate: 0.01 # the peak; 0.3 times as much with adam [size]

@@ -55,6 +55,8 @@ def derived_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
         defaults["text.merges"] = 2 * config.text.merges
     if config.objective.distance in ("correlation", "maximum"):
         defaults["objective.distance_weight"] = 1.0  # as in Escolano et al.
+    if "gru" in model.architectures:  # it learns less from batches of one length
+        defaults["train.buckets"] = 5
     if model.architectures == {"gru"}:
         defaults["model.width"] = 2 * model.gru.state
     width = model.width if "model.width" in given else defaults.get("model.width", model.width)
