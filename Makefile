@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test loader test-slow bench bench-scale bench-gateway objectives lint lock
+.PHONY: install demo test loader test-slow bench bench-scale bench-gateway replay objectives lint lock
 
 install: $(READY)
 
@@ -49,6 +49,10 @@ RUN ?= runs/multi30k
 
 bench-gateway: $(READY)
 	$(BIN)/python -m benchmarks.gateway $(RUN)
+
+# Then, on a machine with JAX and PyTorch: python -m benchmarks.replay.play
+replay: $(READY)
+	$(BIN)/python -m benchmarks.replay.record
 
 objectives: $(READY)
 	$(BIN)/python -m benchmarks.objectives

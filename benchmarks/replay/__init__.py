@@ -1,0 +1,1 @@
+"""The compiled training step, timed on a GPU machine that has JAX and PyTorch but no TensorFlow."""
