@@ -9,7 +9,7 @@ from tfnmt.config import CorpusConfig
 from tfnmt.corpus.lines import read_lines
 from tfnmt.corpus.splits import read_corpora
 from tfnmt.storage import write_text
-from tfnmt.text.pieces import CONTROLS, SENTENCEPIECE, learn_sentencepiece
+from tfnmt.tokenizers.pieces import CONTROLS, SENTENCEPIECE, learn_sentencepiece
 
 LAYERS, WIDTH, HEADS, FEED_FORWARD, PIECES = 3, 128, 4, 512, 4000
 BATCH_TOKENS, DROPOUT, SMOOTHING = 2048, 0.1, 0.1

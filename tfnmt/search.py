@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfnmt.models.arithmetic import project
 from tfnmt.models.interface import ContextEdit, Decoder, Nest, OutputLayer
 from tfnmt.models.layers import MASKED
-from tfnmt.text import BOS, EOS
+from tfnmt.tokenizers import BOS, EOS
 
 NEVER = float("-inf")
 _GROUP = 64  # symbols that stand for one in the first round of `_best_extensions`

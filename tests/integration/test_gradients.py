@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from tests.helpers import PHRASES, TRANSLATION_ONLY, corpus_of, log_softmax, randomize, small_config
 from tests.unit.test_objectives import correlation
 from tfnmt.models.system import System
-from tfnmt.text.lexicon import Lexicon
+from tfnmt.tokenizers.lexicon import Lexicon
 from tfnmt.training.batches import Batch, Batches
 from tfnmt.training.cache import Cache
 from tfnmt.training.cluster import Cluster

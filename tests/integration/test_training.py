@@ -26,7 +26,7 @@ from tfnmt.config import presets
 from tfnmt.probes.glimpse import Glimpse
 from tfnmt.runs.folder import Run
 from tfnmt.storage import sole_writer
-from tfnmt.text.lexicon import Lexicon
+from tfnmt.tokenizers.lexicon import Lexicon
 from tfnmt.training.gradients import Gradients, Result
 from tfnmt.training.loop import Trainer
 from tfnmt.training.optimizer import Optimizer

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import tfnmt
 from tests.helpers import UNSEEN
 from tfnmt import TfnmtError, Translator
-from tfnmt.text import BOS, EOS, UNK
+from tfnmt.tokenizers import BOS, EOS, UNK
 from tfnmt.translation.loading import open_run
 
 EN, DE, FR, _ = (list(column) for column in zip(*UNSEEN, strict=True))

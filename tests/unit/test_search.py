@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from tests.helpers import log_softmax, randomize, small_config
 from tfnmt.models.system import System
 from tfnmt.search import _best_extensions, beam_search
-from tfnmt.text import EOS
+from tfnmt.tokenizers import EOS
 
 WORDS = [3, 4, 5]
 SIZE = 6  # the table has two spare rows

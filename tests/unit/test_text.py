@@ -7,11 +7,11 @@ import tensorflow as tf
 
 from tests.helpers import PHRASES, encode, small_config
 from tfnmt import TfnmtError
-from tfnmt.corpus.lines import clean
-from tfnmt.text import UNK
-from tfnmt.text.lexicon import Lexicon, distinct_sample
-from tfnmt.text.multilingual import force_target
-from tfnmt.text.vocabulary import clean_in_graph
+from tfnmt.text.cleaning import clean
+from tfnmt.tokenizers import UNK
+from tfnmt.tokenizers.lexicon import Lexicon, distinct_sample
+from tfnmt.tokenizers.multilingual import force_target
+from tfnmt.tokenizers.vocabulary import clean_in_graph
 
 LOOKALIKES = ["</s>", "<s>", "<unk>", "UNK", "eos", "@de", "@en@x", "a@@ b", "@@", "x | y &amp;"]
 CODED = {"model.sharing": "shared", "text.language_coding": True}

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from tfnmt.corpus.lines import clean
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
+from tfnmt.text.cleaning import clean
 
 _BLOCK = 2**20  # characters that are in memory at a time
 

@@ -1,10 +1,8 @@
-"""Bytes to lines, and lines to clean sentences: the one way in for every command's text."""
+"""Bytes to lines: the one way in for every command's text."""
 
 import bz2
 import gzip
 import lzma
-import re
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,21 +15,6 @@ from tfnmt.errors import TfnmtError
 MAX_LINE_BYTES = 1_000_000
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-
-# Both Python and RE2 read these patterns, so that exported graphs clean text exactly as we do.
-# A tab is ordinary text inside a sentence.
-_BREAKS = " \x00-\x08\n-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
-_SPACES = f"{_BREAKS}\t\u200b\ufeff"
-BREAKS = f"[{_BREAKS}]+"
-MARGINS = f"^[{_SPACES}]+|[{_SPACES}]+$"
-
-_breaks = re.compile(BREAKS)
-_spaces = "".join(re.findall(f"[{_SPACES}]", "".join(map(chr, range(0x10000)))))
-
-
-def clean(sentence: str) -> str:
-    """Compose accents, turn each run of spaces and control characters into one space, and trim."""
-    return _breaks.sub(" ", unicodedata.normalize("NFC", sentence)).strip(_spaces)
 
 
 def decode_lines(stream: IO[bytes], name: str) -> Iterator[str]:

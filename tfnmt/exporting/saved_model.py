@@ -8,7 +8,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MOSES_ASSETS, Manifest
-from tfnmt.text.pieces import PIECE_LIST
+from tfnmt.tokenizers.pieces import PIECE_LIST
 from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.requests import predict_request, warm_up_requests
 

@@ -14,8 +14,8 @@ from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Checkpoint, Progress
 from tfnmt.runs.folder import VOCABULARIES, Record, Run, claim
 from tfnmt.storage import sole_writer
-from tfnmt.text import UNK, moses
-from tfnmt.text.pieces import CONTROLS, write_piece_list
+from tfnmt.tokenizers import UNK, moses
+from tfnmt.tokenizers.pieces import CONTROLS, write_piece_list
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tfnmt.errors import TfnmtError
-from tfnmt.text import BOS
+from tfnmt.tokenizers import BOS
 
 Arrays = dict[str, np.ndarray]
 Affines = dict[str, tuple[str, str | None]]  # our layer: Nematus's matrix and bias

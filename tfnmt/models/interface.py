@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfnmt.models.arithmetic import project
 from tfnmt.models.layers import MASKED, NO_DROPOUT, Dropout, Layer
-from tfnmt.text import BOS
+from tfnmt.tokenizers import BOS
 
 Nest = Any  # tensors, in any nesting of lists and tuples
 ContextEdit = Callable[[tf.Tensor], tf.Tensor]  # [..., width] to the same shape

@@ -8,7 +8,7 @@ from tfnmt.manifest import Manifest
 from tfnmt.models.system import System, Weights
 from tfnmt.runs.checkpoints import space_of
 from tfnmt.runs.folder import VOCABULARIES, Record, Run
-from tfnmt.text.lexicon import Lexicon
+from tfnmt.tokenizers.lexicon import Lexicon
 
 
 def system_of(record: Record, weights: Weights | None) -> System:

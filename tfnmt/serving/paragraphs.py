@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sentencex import segment
 
-from tfnmt.corpus.lines import clean
+from tfnmt.text.cleaning import clean
 
 _LINE = re.compile(r"\S(?:[^\n\r\v\f\x85\u2028\u2029]*\S)?")  # without its margins
 _UNSPACED = ("ja", "zh")

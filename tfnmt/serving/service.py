@@ -8,7 +8,6 @@ from typing import NamedTuple
 from babel import Locale, UnknownLocaleError
 from starlette.exceptions import HTTPException
 
-from tfnmt.corpus.lines import clean
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import choose
 from tfnmt.serving import messages
@@ -16,6 +15,7 @@ from tfnmt.serving.batching import Batcher
 from tfnmt.serving.deployment import Deployment
 from tfnmt.serving.paragraphs import Paragraphs
 from tfnmt.serving.work import Aligning, Embedding, Result, Translating, Work
+from tfnmt.text.cleaning import clean
 from tfnmt.translation.batch import Alignment, Hypothesis
 
 

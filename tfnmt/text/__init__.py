@@ -1,4 +1,1 @@
-"""Sentences to ids and back."""
-
-# Every vocabulary starts with these, as Nematus's do. Padding is 0 too: masks come from lengths.
-EOS, BOS, UNK = 0, 1, 2
+"""From text as people write it to the sentences that a model reads, and back. No TensorFlow."""

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tfnmt.corpus import Corpus, Outline
 from tfnmt.storage import atomic_file, write_record
-from tfnmt.text.lexicon import Lexicon
+from tfnmt.tokenizers.lexicon import Lexicon
 
 _INDEX = "index.json"
 

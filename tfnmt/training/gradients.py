@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfnmt.config import BOTTLENECK, DISCRIMINATOR, Config
 from tfnmt.models.dvq import Usage
 from tfnmt.models.system import System
-from tfnmt.text.lexicon import Lexicon
+from tfnmt.tokenizers.lexicon import Lexicon
 from tfnmt.training.batches import Batch
 from tfnmt.training.devices import Devices
 from tfnmt.training.layout import Layout

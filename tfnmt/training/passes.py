@@ -12,7 +12,7 @@ from tfnmt.models.discriminator import Discriminator
 from tfnmt.models.dvq import Dvq, Usage, commitment, straight_through
 from tfnmt.models.interface import Decoder, Encoder
 from tfnmt.models.layers import Dropout, mean_pool, real_tokens
-from tfnmt.text.multilingual import force_target
+from tfnmt.tokenizers.multilingual import force_target
 from tfnmt.training.batches import Batch
 from tfnmt.training.devices import Devices
 from tfnmt.training.layout import Layout

@@ -9,7 +9,7 @@ from tfnmt.corpus import Corpus, Split
 from tfnmt.runs.checkpoints import Arrays, Checkpoint
 from tfnmt.runs.folder import CACHE, VOCABULARIES, Record, Run
 from tfnmt.runs.snapshot import Snapshot, system_of
-from tfnmt.text.lexicon import Lexicon
+from tfnmt.tokenizers.lexicon import Lexicon
 from tfnmt.training.cache import Cache
 from tfnmt.training.cluster import Cluster
 from tfnmt.training.devices import Devices

@@ -13,8 +13,8 @@ from tfnmt.runs.snapshot import Snapshot
 from tfnmt.runtime import side_by_side
 from tfnmt.search import beam_search
 from tfnmt.storage import atomic_file
-from tfnmt.text import EOS
-from tfnmt.text.multilingual import force_target
+from tfnmt.tokenizers import EOS
+from tfnmt.tokenizers.multilingual import force_target
 from tfnmt.training.batches import Batches
 from tfnmt.training.cache import Sentences
 from tfnmt.training.examples import Examples

@@ -16,7 +16,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MOSES_ASSETS, Manifest, read_manifest
 from tfnmt.models.interface import Encoder
 from tfnmt.runs.snapshot import Snapshot
-from tfnmt.text.pipeline import Pipeline, Unchanged, load_pipeline
+from tfnmt.tokenizers.pipeline import Pipeline, Unchanged, load_pipeline
 from tfnmt.translation.graphs import Setting, Tensors
 from tfnmt.translation.inspection import InspectedDecoder, InspectedEncoder
 

@@ -17,8 +17,8 @@ from tfnmt.models.dvq import Dvq
 from tfnmt.models.interface import ContextEdit, Decoder, Encoder
 from tfnmt.models.layers import mean_pool, real_tokens
 from tfnmt.search import Hypotheses, beam_search
-from tfnmt.text.multilingual import force_target
-from tfnmt.text.vocabulary import Vocabulary
+from tfnmt.tokenizers.multilingual import force_target
+from tfnmt.tokenizers.vocabulary import Vocabulary
 
 Tensors = dict[str, tf.Tensor]
 

@@ -9,10 +9,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from tfnmt.config import MAX_BEAM
-from tfnmt.corpus.lines import MAX_LINE_BYTES, clean
+from tfnmt.corpus.lines import MAX_LINE_BYTES
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction, choose
 from tfnmt.runtime import side_by_side
+from tfnmt.text.cleaning import clean
 from tfnmt.translation.backends import Backend
 from tfnmt.translation.batch import Alignment, Batch, Hypothesis
 from tfnmt.translation.inspection import Edit

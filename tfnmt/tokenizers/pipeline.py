@@ -25,6 +25,6 @@ class Unchanged:
 def load_pipeline(kind: str, folder: Path) -> Pipeline:
     if kind != "moses":
         return Unchanged()
-    from tfnmt.text.moses import Moses  # sacremoses is slow to import
+    from tfnmt.tokenizers.moses import Moses  # sacremoses is slow to import
 
     return Moses(folder)

@@ -12,10 +12,10 @@ import tensorflow as tf
 
 from tfnmt.config import Config
 from tfnmt.storage import atomic_file
-from tfnmt.text.multilingual import language_coding
-from tfnmt.text.pieces import CONTROLS, learn_sentencepiece, write_piece_list
-from tfnmt.text.pipeline import Pipeline, load_pipeline
-from tfnmt.text.vocabulary import CODING, Vocabulary, load_pieces
+from tfnmt.tokenizers.multilingual import language_coding
+from tfnmt.tokenizers.pieces import CONTROLS, learn_sentencepiece, write_piece_list
+from tfnmt.tokenizers.pipeline import Pipeline, load_pipeline
+from tfnmt.tokenizers.vocabulary import CODING, Vocabulary, load_pieces
 
 SHARED = "_shared"  # no language is spelled so
 _CHUNK, _CHUNKS_AT_ONCE = 5000, 8
@@ -101,7 +101,7 @@ class Lexicon:
         self._pipelines = {}
 
     def _learn_moses(self, texts: dict[str, list[str]], groups: dict[str, list[str]]) -> None:
-        from tfnmt.text.moses_learning import learn_moses
+        from tfnmt.tokenizers.moses_learning import learn_moses
 
         learned = learn_moses(self.folder, self._text, texts)
         self._pipelines = {language: one.pipeline for language, one in learned.items()}

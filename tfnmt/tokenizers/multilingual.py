@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.text import UNK
+from tfnmt.tokenizers import UNK
 
 _BYTE = re.compile(r"<0x[0-9A-F]{2}>")
 

@@ -13,7 +13,7 @@ import tensorflow_text
 
 from tfnmt.errors import TfnmtError
 from tfnmt.storage import atomic_file, write_text
-from tfnmt.text import BOS, EOS, UNK
+from tfnmt.tokenizers import BOS, EOS, UNK
 
 log = logging.getLogger(__name__)
 sentencepiece.set_min_log_level(2)

@@ -7,14 +7,14 @@ import tensorflow as tf
 import tensorflow_text
 
 from tfnmt.config import TextConfig
-from tfnmt.corpus.lines import BREAKS, MARGINS
-from tfnmt.text.pieces import ListedPieces, Pieces, SentencePieces
+from tfnmt.text.cleaning import BREAKS, MARGINS
+from tfnmt.tokenizers.pieces import ListedPieces, Pieces, SentencePieces
 
 CODING = "coding.npy"
 
 
 def clean_in_graph(text: tf.Tensor) -> tf.Tensor:
-    """What `corpus.lines.clean` does."""
+    """What `text.cleaning.clean` does."""
     text = tf.strings.regex_replace(tensorflow_text.normalize_utf8(text, "NFC"), BREAKS, " ")
     return tf.strings.regex_replace(text, MARGINS, "")
 
