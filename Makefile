@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test loader test-slow bench bench-scale bench-gateway replay objectives lint lock
+.PHONY: install demo test loader test-slow bench bench-scale bench-gateway replay real-text objectives lint lock
 
 install: $(READY)
 
@@ -54,6 +54,9 @@ bench-gateway: $(READY)
 replay: $(READY)
 	$(BIN)/python -m benchmarks.replay.record
 
+real-text: $(READY)
+	$(BIN)/python -m benchmarks.real_text $(RUN)
+
 objectives: $(READY)
 	$(BIN)/python -m benchmarks.objectives
 
@@ -65,5 +68,5 @@ lint: $(READY)
 
 # Needs uv.
 lock:
-	uv pip compile pyproject.toml --group dev --extra report --extra serve --universal --python-version 3.11 \
-		--no-annotate --custom-compile-command "make lock" --quiet --output-file requirements.lock
+	uv pip compile pyproject.toml --group dev --extra parquet --extra report --extra serve \
+		--universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" --quiet --output-file requirements.lock

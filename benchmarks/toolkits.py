@@ -64,7 +64,7 @@ class Tfnmt(Toolkit):
         files = {code: (data.folder / f"train.{code}").resolve() for code in ("en", "de")}
         config = {
             "data": {"train": [{"files": files, "directions": ["en-de"]}]},
-            "text": {"vocabulary_size": task.PIECES},
+            "text": {"vocabulary_size": task.PIECES, "spans": False},
             "model": {
                 "architecture": architecture,
                 "transformer": {

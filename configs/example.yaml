@@ -9,9 +9,12 @@ data:
     - files: {en: other.en, fr: other.fr}
       directions: [en->fr] # this way only
     - files: {fr: monolingual.fr} # one language: reconstruction only
-    - file: memory.tmx # TMX, TSV, JSON Lines and OPUS zips hold all sides in one file
+    - {file: "locale/de/**/*.po", languages: [en, de]} # all sides in one file; any path may be a glob
+    - file: sheet.txt
       languages: [en, de]
-      format: tmx # needed only where the file's name does not tell
+      format: tsv # needed only where the file's name does not tell
+      header: true # for a table whose first row does not name the languages,
+      columns: {en: 2, de: Ziel} # with each column's number or heading
     - dataset: multi30k # or setimes2, iwslt17
       languages: [en, fr]
       split: train # by default, the list that the entry stands in
@@ -28,6 +31,9 @@ text:
   kind: sentencepiece # runs inside the exported graphs; or moses
   max_length: 256 # pieces; longer input is cut, with a warning
   vocabulary_size: 4000 # SentencePiece's pieces, or moses's words without BPE [size]
+  spans: true # reserve symbols for numbers, placeholders, tags and names, and teach them
+  made_up_share: 0.15 # sentences with made-up spans to add to a corpus, as a share of its own
+  keep: [] # regular expressions for your own spans, as in ['SKU-\d+']
   # For moses:
   tokenize: true # false for text that is already tokenised
   truecase: true
@@ -119,3 +125,4 @@ search:
   length_penalty: 1 # hypotheses are ranked by log-probability / length ** this
   length_ratio: 2 # an output has at most this × the source's length + 10 pieces
   target_symbols_only: true # with language coding, search only the target language's symbols
+  stop_loops: true # no piece four times in a row, and no run of up to eight three times

@@ -16,6 +16,7 @@ data:
   hold_out: {valid: 50, test: 200}
 text:
   kind: moses
+  spans: false
   merges: 2500
   target_forcing: both
   language_coding: true

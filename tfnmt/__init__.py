@@ -24,17 +24,20 @@ if TYPE_CHECKING:
     from tfnmt.serving.command import serve
     from tfnmt.serving.remote import connect
     from tfnmt.training.command import add_language, train
-    from tfnmt.translation.batch import Alignment, Hypothesis
+    from tfnmt.translation.alignments import Alignment
+    from tfnmt.translation.doubts import Translation
+    from tfnmt.translation.files import translate_file
     from tfnmt.translation.loading import load
-    from tfnmt.translation.translator import Translator
+    from tfnmt.translation.translator import Hypothesis, Translator
 
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
 _HOMES = {
-    "Alignment": "translation.batch",
+    "Alignment": "translation.alignments",
     "Evaluation": "evaluation.results",
-    "Hypothesis": "translation.batch",
+    "Hypothesis": "translation.translator",
     "Probing": "probes.results",
+    "Translation": "translation.doubts",
     "Translator": "translation.translator",
     "add_language": "training.command",
     "connect": "serving.remote",
@@ -48,6 +51,7 @@ _HOMES = {
     "run_demo": "demo.workflow",
     "serve": "serving.command",
     "train": "training.command",
+    "translate_file": "translation.files",
 }
 
 __all__ = [
@@ -56,6 +60,7 @@ __all__ = [
     "Hypothesis",
     "Probing",
     "TfnmtError",
+    "Translation",
     "Translator",
     "Unavailable",
     "add_language",
@@ -70,6 +75,7 @@ __all__ = [
     "run_demo",
     "serve",
     "train",
+    "translate_file",
 ]
 
 

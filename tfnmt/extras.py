@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from tfnmt.errors import TfnmtError
 
 _MODULES = {
+    "parquet": ["pyarrow"],
     "report": ["jinja2", "matplotlib", "umap"],
     "serve": [
         "fastapi",
@@ -12,18 +13,18 @@ _MODULES = {
         "python_multipart",
         "uvicorn",
         "prometheus_client",
-        "sentencex",
     ],
 }
 
 
-def lacking(extra: str) -> str | None:
+def lacking(extra: str, purpose: str = "") -> str | None:
     """What to tell the user, unless the extra is installed."""
     if all(map(find_spec, _MODULES[extra])):
         return None
-    return f"`tfnmt {extra}` needs more libraries. In tfnmt's folder, run: pip install '.[{extra}]'"
+    purpose = purpose or f"`tfnmt {extra}`"
+    return f"{purpose} needs more libraries. In tfnmt's folder, run: pip install '.[{extra}]'"
 
 
-def require(extra: str) -> None:
-    if advice := lacking(extra):
+def require(extra: str, purpose: str = "") -> None:
+    if advice := lacking(extra, purpose):
         raise TfnmtError(advice)

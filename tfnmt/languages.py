@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
+
+from babel.core import get_global
 
 from tfnmt.errors import TfnmtError
 
@@ -28,10 +31,58 @@ def spellings(code: str, among: Collection[str]) -> list[str]:
     return [other for other in among if other.lower().replace("_", "-") == wanted]
 
 
+@lru_cache(maxsize=1024)
+def primary(code: str) -> str:
+    """The language alone, by its shortest code: `de` for `de-AT`, `deu` and `ger`."""
+    language = re.split("[-_]", code.lower())[0]
+    return get_global("language_aliases").get(language, language).partition("_")[0]
+
+
+def is_unspaced(code: str) -> bool:
+    """Whether the language puts no space between sentences."""
+    return primary(code) in ("ja", "zh", "yue")
+
+
+def _script_and_region(code: str) -> tuple[str | None, str | None]:
+    """The script is the usual one if the code names none."""
+    subtags = canonical(code).split("-")[1:]
+    script = next((tag for tag in subtags if len(tag) == 4 and tag.isalpha()), None)
+    region = next((tag for tag in subtags if len(tag) == 2 or tag.isdigit()), None)
+    likely = get_global("likely_subtags")
+    usual = likely.get(f"{primary(code)}_{region}") or likely.get(primary(code))
+    return script or (usual.split("_")[1] if usual else None), region
+
+
+def matches(code: str, among: Collection[str]) -> list[str]:
+    """The members of `among` that `code` may mean: `en-US`, `en-Latn` and `eng` all find `en`.
+
+    Another script is another language. Of several regions, the same one or none is preferred.
+    """
+    if exact := spellings(code, among):
+        return exact
+    if not _CODE.fullmatch(code):
+        return []
+    script, region = _script_and_region(code)
+    regions = {
+        other: _script_and_region(other)[1]
+        for other in among
+        if _CODE.fullmatch(other)
+        and primary(other) == primary(code)
+        and _script_and_region(other)[0] == script
+    }
+    for wanted in (region, None):
+        if found := [other for other in regions if regions[other] == wanted]:
+            return found
+    return list(regions)
+
+
 def choose(code: str | None, known: Collection[str], role: str) -> str:
     """The one of a model's languages that `code` names, or an error that lists them."""
-    if found := spellings(code or "", known):
+    found = matches(code or "", known)
+    if len(found) == 1:
         return found[0]
+    if found:
+        raise TfnmtError(f"The {role} language {code!r} could be {' or '.join(sorted(found))}.")
     problem = f"Unknown {role} language {code!r}" if code else f"No {role} language was given"
     raise TfnmtError(f"{problem}. This model has: {', '.join(sorted(known))}.")
 

@@ -1,7 +1,7 @@
 """What a model offers: an export's table of contents, and the same description of a run."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -10,7 +10,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.storage import read_record
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 # Within a model's version. Holds a folder for each language, with `moses` text only.
 MOSES_ASSETS = "assets.extra/moses"
@@ -18,6 +18,15 @@ MAX_SERVER_BATCH = 128  # rows; a server with our batching parameters refuses a 
 
 # The `status` of a row. An assertion would fail every request in a server's batch.
 OK, TRUNCATED, FOREIGN = "ok", "truncated", "foreign"
+
+
+# What not every model has: the reserved symbols in its vocabulary, and two signatures.
+Feature = Literal["reserved", "habits", "constrained"]
+
+
+def on_codes(signature: str) -> str:
+    """The name of the decoder's signature that takes DVQ's codes in place of states."""
+    return "codes" if signature == "serving_default" else f"{signature}_codes"
 
 
 class Manifest(BaseModel):
@@ -32,11 +41,16 @@ class Manifest(BaseModel):
     decoders: dict[str, str]
     trained: list[Direction]
     dvq_tables: int | None = None  # the codes for each state, with DVQ
+    features: dict[str, list[Feature]] = {}  # by model
+    keep: list[str] = []  # regular expressions for the user's own spans
     versions: dict[str, dict[int, str]] = {}  # model to version to space
 
     @property
     def models(self) -> list[str]:
         return list(dict.fromkeys([*self.encoders.values(), *self.decoders.values()]))
+
+    def has(self, model: str, feature: Feature) -> bool:
+        return feature in self.features.get(model, ())
 
     def languages_of(self, model: str) -> list[str]:
         served = [*self.encoders.items(), *self.decoders.items()]
@@ -57,8 +71,17 @@ class Manifest(BaseModel):
         return max(self.pins.values())
 
 
+def _from_format_1(manifest: dict[str, Any]) -> None:
+    manifest["search"]["stop_loops"] = False
+    manifest |= {"features": {}, "keep": []}
+
+
+def read_manifest_file(path: Path) -> Manifest:
+    return read_record(path, Manifest, FORMAT, {1: _from_format_1})
+
+
 def read_manifest(export: Path) -> Manifest:
     if not (export / MANIFEST).is_file():
         problem = f"it has no {MANIFEST}" if export.exists() else "it does not exist"
         raise TfnmtError(f"{export} is not an export: {problem}. `tfnmt export` makes one.")
-    return read_record(export / MANIFEST, Manifest, FORMAT)
+    return read_manifest_file(export / MANIFEST)

@@ -1,8 +1,10 @@
 """Starting TensorFlow, and the settings that hold for the whole process."""
 
 import contextlib
+import ctypes
 import importlib
 import os
+import platform
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +42,14 @@ def one_thread_for_each_op() -> None:
                 threading.set_intra_op_parallelism_threads(1)
 
 
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks, which it would give back and fault in at each step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
+        for option, value in ((trim_threshold, 2**28), (top_pad, 2**26), (mmap_threshold, 2**25)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map`, on threads: one chain of small ops alone leaves much of the machine idle."""
     threads = ThreadPoolExecutor(THREADS)
@@ -47,3 +57,8 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
         return list(threads.map(work, items))
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def tune_for_search() -> None:
+    one_thread_for_each_op()
+    keep_freed_memory()

@@ -9,6 +9,7 @@ data:
     - {dataset: setimes2, languages: [en, tr]}
 text:
   kind: moses
+  spans: false
   merges: 12000
 model:
   width: 128

@@ -8,6 +8,7 @@ data:
   temperature: 1 # the corpora are simply concatenated
 text:
   kind: moses
+  spans: false
   merges: 39500
   joint_bpe: true
   language_coding: true

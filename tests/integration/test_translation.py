@@ -36,7 +36,7 @@ def test_a_very_long_line_is_cut_with_a_warning_that_names_it(model, caplog):
 
 
 def test_unseen_characters_and_inner_breaks(model):
-    outputs = model.translate(["日本", "🙂 man", "the\nman\u2028sees\ra hat"], "en", "de")
+    outputs = model.translate(["日本", "🙂 man", "the\x0cman\u2028sees\ra hat"], "en", "de")
     assert all(len(output.splitlines()) == 1 and "⁇" not in output for output in outputs)
     assert outputs[2] == model.translate(["the man sees a hat"], "en", "de")[0]
 

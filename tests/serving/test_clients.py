@@ -68,10 +68,14 @@ def test_a_server_gives_what_the_run_gives(served, system, protocol):
 def test_one_encoding_serves_many_targets_and_codes_replace_states(served, watch, protocol):
     export, server = served("dvq")
     seen, remote = watch(server), tfnmt.connect(export, getattr(server, protocol))
+    remote.translate_many(EN[:1], "en", ["de", "EN"])  # fetches the habits
+    seen.clear()
     found = remote.translate_many(EN, "en", ["de", "EN"])
     assert [model for model, *_ in seen] == ["encoder-en", "decoder-de", "decoder-en"]
-    assert [set(inputs) for *_, inputs in seen[1:]] == [{"codes", "lengths", "space"}] * 2
-    assert {signature for _, signature, _ in seen} == {"codes"}
+    assert [set(inputs) for *_, inputs in seen[1:]] == [
+        {"codes", "lengths", "space", "beam", "owed"}
+    ] * 2
+    assert {signature for _, signature, _ in seen} == {"codes", "constrained_codes"}
     assert found == {code: remote.translate(EN, "en", code) for code in ("de", "EN")}
 
 

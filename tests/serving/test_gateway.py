@@ -78,6 +78,12 @@ def test_paragraphs_are_split_and_their_layout_is_kept(api, model):
     assert warnings[0] == "Sentence 2: the en text was cut to 256 pieces."
 
 
+def test_html_spans_and_detection_are_the_translators(api, model):
+    html = "<p>The man buys <b>%s</b> at <a href='x'>the market</a>. THE CHILD SEES 7 HATS.</p>"
+    (expected,) = model.translate([html], "en", "de", format="html")
+    assert translate(api, q=html, format="html", source="auto")["translatedText"] == expected
+
+
 def test_embeddings(api, model):
     assert_allclose(
         api.post("/embed", **ASK | {"q": EN})[1]["embedding"], model.embed(EN, "en"), atol=1e-4
@@ -98,10 +104,9 @@ def test_concurrent_requests_share_batches_and_get_what_they_get_alone(api, mode
 @pytest.mark.parametrize(
     ("change", "status", "message"),
     [
-        ({"source": "auto"}, 400, "Language detection is not offered"),
         ({"target": "cs"}, 400, "This model has: de, en, fr"),
         ({"target": None}, 400, "target: Field required"),
-        ({"format": "html"}, 400, "format: Input should be 'text'"),
+        ({"format": "pdf"}, 400, "format: Input should be 'text' or 'html'"),
         ({"alternatives": 99}, 400, "alternatives"),
         ({"q": 5}, 400, "q: Input should be a valid string"),
         ({"api_key": None}, 403, "API key"),
@@ -160,7 +165,7 @@ def test_the_page_in_a_browser(api, model, page):
     )
 
     page.get_by_label("Text").fill(MARKUP)
-    expect(page.locator("table").first).to_contain_text("<0x3C>")
+    expect(page.locator("table").first).to_contain_text("<img")
     assert page.locator("main img, main script").count() == 0
     page.goto(f"{api.url}/docs")
     expect(page.get_by_text("A vector for each text")).to_be_visible()

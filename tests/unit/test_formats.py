@@ -1,8 +1,10 @@
+import csv
 import gzip
 import io
 import json
 import zipfile
 
+import polib
 import pytest
 
 from tests.helpers import SHARED, needs_shared, text_of
@@ -32,6 +34,43 @@ def tmx(en="en", de="de", doctype="", pepper="pepper"):
 def tsv(header="", swap=False):
     rows = zip(DE, EN, strict=True) if swap else zip(EN, DE, strict=True)
     return header + "".join(f"{a}\t{b}\n" for a, b in rows)
+
+
+def sheet(separator):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(
+        [("de", "en"), *zip(DE, EN, strict=True)]
+    )
+    return text.getvalue()
+
+
+def catalog():
+    entries = polib.POFile()
+    entries.metadata = {"Language": "de_DE", "Content-Type": "text/plain; charset=UTF-8"}
+    entries.append(polib.POEntry(msgid=EN[0], msgstr=DE[0], msgctxt="a"))
+    entries.append(polib.POEntry(msgid=f"_{EN[1]}", msgstr=DE[1].replace("P", "_P")))
+    entries.append(polib.POEntry(msgid="guessed", msgstr="geraten", flags=["fuzzy"]))
+    entries.append(polib.POEntry(msgid="empty"))
+    return str(entries)
+
+
+def xliff():
+    units = "".join(
+        f'<trans-unit><source><g id="1">{a}</g></source>\n<target>{b}</target></trans-unit>'
+        for a, b in zip(EN, DE, strict=True)
+    ).replace("&", "&amp;")
+    unchecked = '<trans-unit><source>a</source><target state="new">b</target></trans-unit>'
+    languages = 'source-language="en-US" target-language="de"'
+    return f"<xliff><file {languages}>{units}{unchecked}</file></xliff>\n"
+
+
+def wmt():
+    def side(tag, code, lines):
+        body = "".join(f'<seg id="{i}">{line}</seg>\n' for i, line in enumerate(lines))
+        return f'<{tag} lang="{code}"><p>{body}</p></{tag}>'.replace("&", "&amp;")
+
+    sides = side("src", "en", EN) + side("ref", "de", DE) + side("ref", "de", EN)
+    return f'<?xml version="1.0"?>\n<dataset><doc id="1">{sides}</doc></dataset>\n'
 
 
 def jsonl(en="en", de="de"):
@@ -78,6 +117,21 @@ ONE_FILE = {
     "more-columns.tsv": tsv("en\tde\n").replace("\n", "\tnote\n"),
     "empty-column.tsv": tsv().replace("\n", "\t\n"),
     "spreadsheet.tsv": tsv().replace(EN[0], '"He said ""hi""."'),
+    "iso3.tsv": tsv("deu\teng\n", swap=True),
+    "german-names.tsv": tsv("Deutsch\tEnglisch\n", swap=True),
+    "roles-and-codes.tsv": tsv("Source (DE)\tTarget (EN)\n", swap=True),
+    "suffixes.tsv": tsv("text_de\tEnglish (United States)\n", swap=True),
+    "roles.tsv": tsv("Target text\tSource text\n", swap=True),
+    "broken-cell.tsv": tsv("en\tde\tid\n").replace(EN[0], '"He said\n""hi""."'),
+    "a.csv": sheet(","),
+    "semicolons.csv": "Export\n\n" + sheet(";"),
+    "stated.csv": "sep=|\n" + sheet("|"),
+    "a.po": catalog(),
+    "catalog.txt": catalog(),
+    "a.xlf": xliff(),
+    "xliff.xml": xliff(),
+    "wmt.xml": wmt(),
+    "line-break.tmx": tmx().replace("&amp; p", '&amp;<ph type="lb">&lt;br/&gt;</ph>p'),
     "a.jsonl": jsonl(),
     "regional.jsonl": "\n" + jsonl("en_US", "DE") + "\n",
 }
@@ -115,6 +169,72 @@ def test_opus_archives_tmx_in_utf16_and_a_stated_format(tmp_path):
         assert read(file=tmp_path / name, languages=["en", "de"], format=stated) == BOTH
 
 
+def test_a_compiled_catalog_in_either_direction(tmp_path):
+    polib.pofile(catalog()).save_as_mofile(str(tmp_path / "a.mo"))
+    found = read(file=tmp_path / "a.mo", languages=["de", "en"])
+    assert sorted(zip(found["en"], found["de"], strict=True)) == list(zip(EN, DE, strict=True))
+
+
+def test_parquet_as_hugging_face_stores_it(tmp_path):
+    parquet, arrow = pytest.importorskip("pyarrow.parquet"), pytest.importorskip("pyarrow")
+    pairs = list(zip(EN, DE, strict=True))
+    for columns in (
+        {"id": [1, 2], "translation": [{"de": b, "en": a} for a, b in pairs]},
+        {"translation": [{"language": ["de", "en"], "translation": [b, a]} for a, b in pairs]},
+        {"id": ["x", "y"], "German": DE, "en": EN},
+    ):
+        parquet.write_table(arrow.table(columns), tmp_path / "a.parquet")
+        assert read(file=tmp_path / "a.parquet", languages=["en", "de"]) == BOTH
+
+
+def test_globs(tmp_path):
+    folder = tmp_path / "a [1]"
+    folder.mkdir()
+    for number, (english, german) in enumerate(zip(EN, DE, strict=True)):
+        (folder / f"{number}.en").write_text(english)
+        (folder / f"{number}.de").write_text(german)
+        (folder / f"{number}.tsv").write_text(f"{english}\t{german}")
+    files = {"en": folder / "*.en", "de": folder / "*.de"}
+    assert read(files=files) == read(file=tmp_path / "**/*.tsv", languages=["en", "de"]) == BOTH
+    (folder / "1.de").unlink()
+    with pytest.raises(TfnmtError, match=r"\*.en has 2 files, .*\*.de has 1 files"):
+        read(files=files)
+    with pytest.raises(TfnmtError, match=r"No file matches .*\*.fr"):
+        read(files={"fr": folder / "*.fr"})
+
+
+def test_a_table_is_read_as_the_config_says(tmp_path):
+    path, languages = tmp_path / "a.tsv", ["en", "de"]
+    path.write_text(tsv("Links\tRechts\n", swap=True))
+    assert read(file=path, languages=languages, columns={"en": "Rechts", "de": 1}) == BOTH
+    path.write_text("no\tja\n")
+    assert read(file=path, languages=languages, header=False) == {"en": ["no"], "de": ["ja"]}
+    path.write_text("German\tDeutsch\n")
+    with pytest.raises(TfnmtError, match="de could be"):
+        read(file=path, languages=languages)
+
+
+def test_quotes_round_cells_with_a_separator_are_a_spreadsheets(tmp_path):
+    (tmp_path / "a.tsv").write_text('"A; b."\t"C; d."\nYes\tJa\n')
+    assert read(file=tmp_path / "a.tsv", languages=["en", "de"])["en"] == ["A; b.", "Yes"]
+
+
+@pytest.mark.parametrize(
+    ("character", "encoding"), [("&#x1E;", "utf-8"), ("&#30;", "utf-16"), ("\x1e", "utf-8")]
+)
+def test_a_tmx_unit_with_a_forbidden_character_is_skipped(tmp_path, caplog, character, encoding):
+    (tmp_path / "a.tmx").write_text(tmx(pepper=f"pep{character}per"), encoding)
+    assert read(file=tmp_path / "a.tmx", languages=["en", "de"]) == {"en": EN[:1], "de": DE[:1]}
+    assert "skipped 1 unit(s) with a character that XML forbids, the first in line 5" in caplog.text
+
+
+@pytest.mark.parametrize("content", [wmt(), xliff(), tmx(), catalog()], ids=range(4))
+def test_markup_is_never_read_as_sentences_nor_is_that_advised(tmp_path, content):
+    (tmp_path / "a.dat").write_text(content)
+    with pytest.raises(TfnmtError, match=r"Give it as `file:` with `languages:`.$"):
+        read(files={"en": tmp_path / "a.dat", "de": tmp_path / "a.dat"})
+
+
 def test_quotes_round_a_tsv_sentence_are_text(tmp_path):
     (tmp_path / "a.tsv").write_text('"Go!"\t"Los!"\nYes\tJa\n')
     assert read(file=tmp_path / "a.tsv", languages=["en", "de"])["en"] == ['"Go!"', "Yes"]
@@ -134,7 +254,19 @@ def test_quotes_round_a_tsv_sentence_are_text(tmp_path):
         ("a.tmx", tmx().replace("&amp;", "&"), "line 5: not well-formed"),
         ("a.zip", opus(en=EN, de=DE[:1]), "en in .* has 2 lines, .*de in .* has 1 lines"),
         ("a.zip", "not an archive", "Cannot read"),
-        ("a.txt", tsv(), "set `format:`"),
+        ("a.txt", tsv(), "set `format:` to tsv"),
+        ("a.txt", tsv().encode("utf-16"), "the file is UTF-16"),
+        ("a.txt", "<!DOCTYPE html>\n<p>a\tb", "markup of a kind that tfnmt does not read"),
+        ("a.tsv", tsv().replace("\n", "\r"), "lines end at CR alone"),
+        ("a.tsv", tsv("fr\tit\n"), r"no column for en, de, if that row is a header \(fr, it\)"),
+        ("a.tsv", tsv("Column 1\tColumn 2\n"), "`header: false` if it is text"),
+        ("a.tsv", tsv("Links\tRechts\n", swap=True) + tsv(swap=True), "if that row is a header"),
+        ("a.csv", 'en,de\n"a"b,c\n', "line 2: a cell's quotes are wrong"),
+        ("a.csv", "en,de\nOne, two,Eins\n", "line 2: expected 2 columns, found 3"),
+        ("a.jsonl", "[" * 100_000, "line 1: not one whole JSON object"),
+        ("a.po", catalog().replace("de_DE", "fr"), "says that it is in fr"),
+        ("a.mo", "no catalog", "is not a gettext catalog"),
+        ("a.parquet", "PAR1", "not a whole Parquet file"),
     ],
     ids=lambda value: "" if len(value) > 8 else None,
 )
@@ -181,3 +313,28 @@ def test_real_samples():
     assert [len(column) for column in (*news.values(), *memory.values())] == [3000, 3000, 100, 100]
     assert not any("<seg" in line for line in news["en"])
     assert (memory["en"][0], memory["gv"][0]) == ("1", "4")
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "english"),
+    [
+        ("header-iso3.tsv", ["A dog.", "A cat."]),
+        ("header-german.tsv", ["A dog.", "A cat."]),
+        ("header-srclang.tsv", ["A dog.", "A cat."]),
+        ("excel-multiline-id.tsv", ['He said "hi".', "A dog."]),
+        ("excel-semicolon.tsv", ['He said "hi".', "A dog; a cat.", "A man."]),
+        ("sheet.csv", ["A dog runs.", "A man, a woman."]),
+        ("wmt-both.xml", ["A dog."]),
+    ],
+)
+def test_files_that_users_had_trouble_with(name, english):
+    assert read(file=SHARED / "samples" / name, languages=["en", "de"])["en"] == english
+
+
+@needs_shared
+def test_other_projects_files():
+    folder = SHARED / "samples/public"
+    news = read(file=folder / "sample-src-ref.xml", languages=["en", "ha"])
+    assert len(news["ha"]) == 1005 and news["en"][0].startswith("Jeetendra")
+    assert read(file=folder / "file-xliff-BUGS1221.xlf", languages=["en", "de"])["en"][0] == "DRAFT"

@@ -6,28 +6,6 @@ import pytest
 
 from tests.serving.servers import COMPOSE
 from tfnmt.serving.batching import MAX_BATCH, Batcher
-from tfnmt.serving.paragraphs import Paragraphs
-
-
-@pytest.mark.parametrize(
-    ("text", "language", "expected"),
-    [
-        (
-            "Dr. Smith paid 3.50 dollars. He left!",
-            "en",
-            "<Dr. Smith paid 3.50 dollars.> <He left!>",
-        ),
-        ("Am 3. Mai kam er, z. B. hier. Gut.", "de-AT", "<Am 3. Mai kam er, z. B. hier.> <Gut.>"),
-        ("我来了。你好吗？", "zh", "<我来了。><你好吗？>"),
-        ("One. Two.", "xx", "<One.> <Two.>"),
-        (" a\r\n\r\n\tb\u2028c \n", "en", " <a>\r\n\r\n\t<b>\u2028<c> \n"),
-        (" \n", "en", " \n"),
-        ("", "en", ""),
-    ],
-)
-def test_sentences_and_layout(text, language, expected):
-    paragraphs = Paragraphs(text, language)
-    assert paragraphs.joined((f"<{one}>" for one in paragraphs.sentences), language) == expected
 
 
 def test_jobs_that_wait_are_merged_by_their_work_and_fail_only_together():

@@ -6,8 +6,9 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from tests.helpers import log_softmax, randomize, small_config
+from tfnmt.decoding.beam import _best_extensions, beam_search
+from tfnmt.decoding.scorers import DecoderScorer
 from tfnmt.models.system import System
-from tfnmt.search import _best_extensions, beam_search
 from tfnmt.tokenizers import EOS
 
 WORDS = [3, 4, 5]
@@ -16,11 +17,15 @@ STATES = tf.random.stateless_normal([3, 4, 32], [0, 0])
 LENGTHS = np.array([4, 2, 3], "int32")
 
 
+def search_with(decoder, states, lengths, **options):
+    return beam_search(DecoderScorer(decoder, SIZE, states, lengths), **options)
+
+
 class Searcher:
     def __init__(self, architecture):
         system = System(small_config({"model.architecture": architecture}).model, 8, seed=0)
         self.decoder = randomize(system.module("decoder-de"))
-        self._search = tf.function(beam_search, reduce_retracing=True, autograph=False)
+        self._search = tf.function(search_with, reduce_retracing=True, autograph=False)
 
     def __call__(self, beam, caps, rows=(0, 1, 2), penalty=1.0):
         rows = list(rows)
@@ -102,9 +107,11 @@ def test_the_best_extensions_are_found_among_many_symbols():
     rng = np.random.default_rng(0)
     scores, log_probs = (rng.normal(size=s).astype("float32") for s in [(9, 5), (9, 5, 640)])
     log_probs[0, 2, 130:135] += 9  # all in one group
-    totals = (scores[..., None] + log_probs).reshape(9, -1)
+    log_probs[:, :, 70] += 20
+    barred = np.tile(np.where(np.arange(640) == 70, -np.inf, 0).astype("float32"), (9, 1, 1))
+    totals = (scores[..., None] + log_probs + barred).reshape(9, -1)
     places = np.argsort(-totals)[:, :5]
-    found, origins, symbols = _best_extensions(tf.constant(scores), tf.constant(log_probs))
+    found, origins, symbols = _best_extensions(*map(tf.constant, (scores, log_probs, barred, 2)))
     assert_allclose(found, np.take_along_axis(totals, places, 1))
     assert (np.array([origins, symbols]) == np.divmod(places, 640)).all()
 

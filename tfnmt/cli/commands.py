@@ -1,7 +1,6 @@
-"""The commands that train and translate, and the list of all. A docstring is a command's help."""
+"""The commands that make a run, and the list of all. A docstring is a command's help."""
 
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -13,18 +12,11 @@ from tfnmt.cli.deploying import export, roll_back, serve
 from tfnmt.cli.measuring import evaluate, probe, report
 from tfnmt.cli.options import (
     Assignments,
-    BatchSize,
-    Beam,
     Checkpoint,
-    LengthPenalty,
-    Model,
     Run,
-    Source,
-    Target,
 )
+from tfnmt.cli.translating import embed, score, translate, translate_file
 from tfnmt.config import parse_assignment
-from tfnmt.corpus.lines import decode_lines, read_lines, require_aligned
-from tfnmt.storage import atomic_file
 
 
 def _print_version(wanted: bool) -> None:
@@ -39,10 +31,6 @@ def program(
     ] = False,
 ) -> None:
     """Multilingual translation with interchangeable encoders and decoders."""
-
-
-def _standard_input() -> Iterator[str]:
-    return decode_lines(sys.stdin.buffer, "Standard input")
 
 
 def demo(
@@ -76,72 +64,6 @@ def add_language(
     """Train a new language's encoder and decoder against a frozen system."""
     overrides = dict(map(parse_assignment, assignments or []))
     tfnmt.add_language(parent, config, run, overrides, checkpoint=checkpoint or "best")
-
-
-def translate(
-    model: Model,
-    source: Source = None,
-    target: Target = None,
-    via: Annotated[str | None, Option(metavar="LANG", help="Pivot through this language.")] = None,
-    beam: Beam = None,
-    n_best: Annotated[
-        int | None, Option(help="Print this many rows for each line: its number, score and text.")
-    ] = None,
-    length_penalty: LengthPenalty = None,
-    batch_size: BatchSize = 64,
-    checkpoint: Checkpoint = None,
-    steer: Annotated[
-        bool, Option("--steer", help="Shift untrained pairs by the vectors of `tfnmt probe`.")
-    ] = False,
-) -> None:
-    """Translate standard input, line by line."""
-    translator = tfnmt.load(
-        model, checkpoint=checkpoint, length_penalty=length_penalty, steer=steer
-    )
-    results = translator.search(
-        _standard_input(),
-        source,
-        target,
-        n_best=1 if n_best is None else n_best,
-        via=via,
-        beam=beam,
-        batch_size=1 if sys.stdin.isatty() else batch_size,
-    )
-    for number, hypotheses in enumerate(results, 1):
-        for text, score in hypotheses:
-            print(text if n_best is None else f"{number}\t{score:.6f}\t{text}", flush=True)
-
-
-def score(
-    model: Model,
-    source_file: Annotated[Path, Argument(metavar="SOURCE", help="Sentences, one on each line.")],
-    target_file: Annotated[Path, Argument(metavar="TARGET", help="Their translations.")],
-    source: Source = None,
-    target: Target = None,
-    batch_size: BatchSize = 64,
-    checkpoint: Checkpoint = None,
-) -> None:
-    """Print the log-probability of each translation."""
-    sentences, translations = read_lines(source_file), read_lines(target_file)
-    require_aligned({str(source_file): len(sentences), str(target_file): len(translations)})
-    translator = tfnmt.load(model, checkpoint=checkpoint)
-    for value in translator.score(sentences, translations, source, target, batch_size=batch_size):
-        print(f"{value:.6f}")
-
-
-def embed(
-    model: Model,
-    out: Annotated[Path, Option(metavar="FILE.npy", help="Gets a row for each line.")],
-    lang: Annotated[str | None, Option(metavar="LANG", help="The encoder's language.")] = None,
-    batch_size: BatchSize = 64,
-    checkpoint: Checkpoint = None,
-) -> None:
-    """Save a sentence vector for each line of standard input."""
-    import numpy as np
-
-    with atomic_file(out) as file:
-        translator = tfnmt.load(model, checkpoint=checkpoint)
-        np.save(file, translator.embed(_standard_input(), lang, batch_size=batch_size))
 
 
 def import_nematus(
@@ -178,6 +100,7 @@ ALL: list[Callable[..., None]] = [
     train,
     add_language,
     translate,
+    translate_file,
     score,
     embed,
     evaluate,

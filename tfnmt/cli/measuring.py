@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 from typer import Option
 
 import tfnmt
-from tfnmt.cli.options import Beam, Checkpoint, LengthPenalty, Run
+from tfnmt.cli.options import AsJson, Beam, Checkpoint, LengthPenalty, Raw, Run
 
 Data = Annotated[Path | None, Option(metavar="CONFIG", help="Use this config's data.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def evaluate(
@@ -23,6 +22,7 @@ def evaluate(
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
     checkpoint: Checkpoint = None,
+    raw: Raw = False,
 ) -> None:
     """Print BLEU and chrF for every source and target, and how well the modules compose."""
     evaluation = tfnmt.evaluate(
@@ -33,6 +33,7 @@ def evaluate(
         checkpoint=checkpoint or "best",
         beam=beam,
         length_penalty=length_penalty,
+        raw=raw,
     )
     print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
 

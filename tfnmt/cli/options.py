@@ -9,6 +9,9 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder or an expor
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 # Optional to the parser, so that leaving one out gives an error that lists the model's languages.
 Source = Annotated[str | None, Option("--from", metavar="LANG", help="The encoder's language.")]
+SourceOrAuto = Annotated[
+    str | None, Option("--from", metavar="LANG", help="The text's language, or auto.")
+]
 Target = Annotated[str | None, Option("--to", metavar="LANG", help="The decoder's language.")]
 Checkpoint = Annotated[
     str | None,
@@ -21,4 +24,8 @@ LengthPenalty = Annotated[
 BatchSize = Annotated[int, Option(min=1, help="Sentences in a batch.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the config.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Raw = Annotated[
+    bool, Option("--raw", help="Give the model each line as it is, and leave its output alone.")
 ]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeInt,
     ValidationInfo,
@@ -16,7 +17,21 @@ from pydantic import (
 from tfnmt.config.section import Language, Section
 from tfnmt.languages import Direction, canonical, label, spellings
 
-Format = Literal["text", "segments", "tags", "tmx", "tsv", "jsonl", "opus"]
+Format = Literal[
+    "text",
+    "segments",
+    "tags",
+    "tmx",
+    "tsv",
+    "jsonl",
+    "opus",
+    "csv",
+    "parquet",
+    "po",
+    "mo",
+    "xliff",
+    "wmt",
+]
 
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:
@@ -37,6 +52,8 @@ class CorpusConfig(Section):
     format: Format | None = None
     languages: list[Language] = []
     directions: list[str] | None = Field(default=None, min_length=1)
+    header: bool | None = None
+    columns: dict[Language, Annotated[str, BeforeValidator(str)]] = {}
 
     @field_validator("files", "languages", mode="before")
     @classmethod
@@ -58,6 +75,8 @@ class CorpusConfig(Section):
             raise ValueError(f"{self.dataset} takes no `file`; set TFNMT_DATA to use a local copy")
         if self.split and not self.dataset:
             raise ValueError("`split` applies to a `dataset` only")
+        if self.columns and set(self.columns) != set(self.languages):
+            raise ValueError("`columns` needs an entry for each of `languages`, and no other")
         self.pairs()
         return self
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from tfnmt.config.data import DataConfig
-from tfnmt.config.section import Language, Section
+from tfnmt.config.section import Language, Pattern, Section
 
 MAX_BEAM = 64
 # The modules that belong to no language.
@@ -26,6 +26,9 @@ class TextConfig(Section):
     joint_bpe: bool = False
     target_forcing: Literal["start", "both"] = "start"
     language_coding: bool = False
+    spans: bool = True
+    made_up_share: float = Field(default=0.15, ge=0, le=1)
+    keep: list[Pattern] = []
 
 
 class TransformerConfig(Section):
@@ -161,6 +164,7 @@ class SearchConfig(Section):
     length_penalty: float = Field(default=1.0, ge=0, le=5)
     length_ratio: float = Field(default=2.0, gt=0, le=10)
     target_symbols_only: bool = True
+    stop_loops: bool = True
 
 
 class Config(Section):

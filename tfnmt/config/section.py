@@ -3,11 +3,22 @@
 import difflib
 from typing import Annotated, Any
 
+import regex
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from tfnmt.languages import canonical
 
+
+def _compilable(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+    return pattern
+
+
 Language = Annotated[str, AfterValidator(canonical)]
+Pattern = Annotated[str, AfterValidator(_compilable)]
 
 
 class UnknownKey(ValueError):

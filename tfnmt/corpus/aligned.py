@@ -2,9 +2,14 @@
 
 import tempfile
 import weakref
+from array import array
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
@@ -13,6 +18,14 @@ from tfnmt.text.cleaning import clean
 _BLOCK = 2**20  # characters that are in memory at a time
 
 Row = Sequence[str]
+
+
+class Place(NamedTuple):
+    file: str = ""
+    line: int = 0  # or the entry's number, in a file that has no lines
+
+
+_NOWHERE = Place()
 
 
 class Column:
@@ -24,11 +37,16 @@ class Column:
         self._ends = [0]  # of the blocks in the file
         self._pending: list[str] = []
         self._pending_size = self._length = 0
+        self._lines = array("I")
+        self._files: list[tuple[int, str]] = []  # each with its first row
         for sentence in sentences:
             self.append(clean(sentence))
 
-    def append(self, sentence: str) -> None:
+    def append(self, sentence: str, place: Place = _NOWHERE) -> None:
         """`sentence` is clean, and so holds no line break."""
+        if not self._files or self._files[-1][1] != place.file:
+            self._files.append((self._length, place.file))
+        self._lines.append(place.line)
         self._pending.append(sentence)
         self._pending_size += len(sentence) + 1
         self._length += 1
@@ -44,6 +62,10 @@ class Column:
                 ) from None
             self._ends.append(self._file.tell())
             self._pending, self._pending_size = [], 0
+
+    def place(self, row: int) -> Place:
+        index = bisect_right(self._files, row, key=lambda file: file[0]) - 1
+        return Place(self._files[index][1], self._lines[row])
 
     def blocks(self) -> Iterator[list[str]]:
         for start, end in zip(self._ends, self._ends[1:], strict=False):
@@ -62,16 +84,29 @@ class Column:
 Columns = dict[str, Column]  # by language; row i of every column is the same sentence
 
 
-def _columns(languages: Iterable[str], clean_rows: Iterable[Iterable[str]]) -> Columns:
+def column_of(file: str, lines: Iterable[tuple[int, str]]) -> Column:
+    column = Column()
+    for line, sentence in lines:
+        column.append(clean(sentence), Place(file, line))
+    return column
+
+
+def columns_of(languages: Iterable[str], file: str, rows: Iterable[tuple[int, Row]]) -> Columns:
+    """Each row comes with its line."""
     columns = {code: Column() for code in languages}
-    for row in clean_rows:
+    for line, row in rows:
         for column, sentence in zip(columns.values(), row, strict=True):
-            column.append(sentence)
+            column.append(clean(sentence), Place(file, line))
     return columns
 
 
-def columns_of(languages: Iterable[str], rows: Iterable[Row]) -> Columns:
-    return _columns(languages, (map(clean, row) for row in rows))
+def joined(parts: Iterable[Columns]) -> Columns:
+    first, *others = parts
+    for part in others:
+        for code, column in part.items():
+            for row, sentence in enumerate(column):
+                first[code].append(sentence, column.place(row))
+    return first
 
 
 class Outline(NamedTuple):
@@ -80,6 +115,7 @@ class Outline(NamedTuple):
     name: str
     languages: list[str]
     directions: list[Direction]
+    made_up: int = 0  # the last so many rows
 
 
 @dataclass(frozen=True)
@@ -87,17 +123,30 @@ class Corpus:
     name: str
     columns: Columns
     directions: list[Direction]
+    made_up: int = 0
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
     @property
     def outline(self) -> Outline:
-        return Outline(self.name, list(self.columns), self.directions)
+        return Outline(self.name, list(self.columns), self.directions, self.made_up)
 
     def rows(self) -> Iterator[Row]:
         return zip(*self.columns.values(), strict=True)
 
     def only(self, rows: Iterable[Row]) -> Self:
-        """This corpus with some of its `rows`."""
-        return replace(self, columns=_columns(self.columns, rows))
+        """A corpus like this one, of other clean `rows`."""
+        columns = {code: Column() for code in self.columns}
+        for row in rows:
+            for column, sentence in zip(columns.values(), row, strict=True):
+                column.append(sentence)
+        return replace(self, columns=columns)
+
+    def where(self, kept: Sequence[bool] | np.ndarray) -> Self:
+        """This corpus with some of its rows, which remember where they came from."""
+        columns = {code: Column() for code in self.columns}
+        for code, column in self.columns.items():
+            for row, sentence in compress(enumerate(column), kept):
+                columns[code].append(sentence, column.place(row))
+        return replace(self, columns=columns)

@@ -1,37 +1,65 @@
 """Finding a config's language among the labels that a file uses."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 from babel import Locale, UnknownLocaleError
 
-from tfnmt.corpus.aligned import Columns, columns_of
 from tfnmt.errors import TfnmtError
+from tfnmt.languages import matches, primary
 
-
-def _spelled(label: str) -> str:
-    return label.strip().lower().replace("_", "-")
+# Words of a heading that name no language. The text is model-written.
+SOURCE_WORDS = {"source", "src", "original", "quelle", "quelltext", "ausgangstext", "origen"}
+TARGET_WORDS = {"target", "tgt", "trg", "translation", "ziel", "zieltext", "übersetzung", "cible"}
+TARGET_WORDS |= {"traduction", "destino", "traducción", "reference", "ref"}
+OTHER_WORDS = {"text", "sentence", "segment", "term", "string", "lang", "language", "column", "col"}
+OTHER_WORDS |= {"satz", "begriff", "sprache", "texte", "phrase", "terme", "langue", "texto"}
+HEADING_WORDS = SOURCE_WORDS | TARGET_WORDS | OTHER_WORDS
+_NAMED_IN = ("en", "de", "fr", "es")  # beside the languages that are looked for
 
 
 @cache
-def _names(code: str) -> set[str]:
-    """`german` and `deutsch` for `de`."""
-    try:
-        locale = Locale.parse(code, sep="-")
-    except (UnknownLocaleError, ValueError):
-        return set()
-    return {name.lower() for name in (locale.english_name, locale.display_name) if name}
+def _names(display: str) -> dict[str, str]:
+    """From the name of each language in `display` to its code."""
+    with suppress(UnknownLocaleError, ValueError):
+        names = Locale.parse(display).languages
+        return {name.casefold(): code.replace("_", "-") for code, name in names.items()}
+    return {}
 
 
-def find_label(code: str, labels: Sequence[str], place: str) -> int | None:
-    """The index of the label for `code`: the code in any case, its name, or a regional form."""
-    wanted = code.lower()
-    spelled = [_spelled(label) for label in labels]
-    found = [i for i, label in enumerate(spelled) if label == wanted or label in _names(code)] or [
-        i
-        for i, label in enumerate(spelled)
-        if " " not in label and (label.startswith(f"{wanted}-") or wanted.startswith(f"{label}-"))
-    ]
+def heading_words(label: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", label.casefold())
+
+
+def language_of(label: str, wanted: Sequence[str]) -> str | None:
+    """The code that a label such as `DE`, `deu`, `de_AT`, `Deutsch` or `Source (DE)` names."""
+    spelled = label.strip().replace("_", "-")
+    if " " not in spelled and matches(spelled, wanted):
+        return spelled
+    names = [_names(display) for display in (*map(primary, wanted), *_NAMED_IN)]
+    words = [word for word in heading_words(label) if word not in HEADING_WORDS]
+    if not 0 < len(words) <= 3:
+        return None
+    for name in (" ".join(words), words[0]):
+        known = next((table[name] for table in names if name in table), None)
+        if known and (name == " ".join(words) or "(" in label):
+            return known
+    is_code = words[0] in wanted or (
+        len(words[0]) < 4 and primary(words[0]) in _names("en").values()
+    )
+    regional = all(len(word) in (2, 4) for word in words[1:]) and not re.search(r"\w \w+$", label)
+    return "-".join(words) if is_code and (regional or not words[1:]) else None
+
+
+def find_label(
+    code: str, labels: Sequence[str], place: str, wanted: Sequence[str] = ()
+) -> int | None:
+    """The index of the label for `code`. `wanted` are all the languages that are looked for."""
+    named = [language_of(label, [code, *wanted]) or "" for label in labels]
+    codes = matches(code, [one for one in named if one])
+    found = [index for index, one in enumerate(named) if one in codes]
     if len(found) > 1:
         rivals = " or ".join(repr(labels[i]) for i in found)
         raise TfnmtError(f"{place}: {code} could be {rivals}. Name one of them exactly, once.")
@@ -43,18 +71,3 @@ def require_label(code: str, labels: Sequence[str], place: str) -> int:
     if index is None:
         raise TfnmtError(f"{place}: no text in {code}; it has {', '.join(labels) or 'none'}.")
     return index
-
-
-def align_units(
-    read: Callable[[], Iterable[dict[str, str]]], languages: list[str], name: str
-) -> Columns:
-    """Columns from units that hold text by label. A unit that lacks a language gives a blank.
-
-    The units are read twice, since the choice of labels depends on all of them.
-    """
-    labels = sorted(set(map(_spelled, {label for unit in read() for label in unit})))
-    chosen = [labels[require_label(code, labels, name)] for code in languages]
-    if len(set(chosen)) < len(chosen):
-        raise TfnmtError(f"{name} does not tell {' and '.join(languages)} apart.")
-    units = ({_spelled(label): text for label, text in unit.items()} for unit in read())
-    return columns_of(languages, ([unit.get(label, "") for label in chosen] for unit in units))

@@ -1,11 +1,12 @@
 """Bytes to lines: the one way in for every command's text."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -17,9 +18,21 @@ MAX_LINE_BYTES = 1_000_000
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
+def _check_first_line(raw: bytes, name: str) -> None:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise TfnmtError(f"{name}, line 1: the file is UTF-16. Save it as UTF-8.")
+    returns = raw.rstrip(b"\r\n").count(b"\r")
+    if returns > 2 or (returns and not raw.endswith(b"\n")):
+        raise TfnmtError(
+            f"{name}: its lines end at CR alone, as on old Macs. Save it with LF or CRLF line ends."
+        )
+
+
 def decode_lines(stream: IO[bytes], name: str) -> Iterator[str]:
     """The lines of UTF-8 text, without their ends. A line ends at LF and nowhere else."""
     for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 2), b""), 1):
+        if number == 1:
+            _check_first_line(raw, name)
         raw = raw.removesuffix(b"\n").removesuffix(b"\r")
         if len(raw) > MAX_LINE_BYTES:
             raise TfnmtError(
@@ -47,7 +60,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise TfnmtError(f"Cannot read {path}: {reason}.") from None
 
 
-def stream_lines(path: Path) -> Iterator[str]:
+def stream_lines(path: Path) -> Generator[str, None, None]:
     with open_bytes(path) as stream:
         yield from decode_lines(stream, str(path))
 

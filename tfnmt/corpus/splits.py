@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 from tfnmt.config import CorpusConfig, DataConfig
-from tfnmt.corpus.aligned import Corpus, Row
+from tfnmt.corpus.aligned import Columns, Corpus, Row, joined
 from tfnmt.corpus.datasets import read_dataset
 from tfnmt.corpus.formats import read_file, read_sides
+from tfnmt.corpus.globs import expand
+from tfnmt.corpus.lines import require_aligned
 from tfnmt.errors import TfnmtError
 
 log = logging.getLogger(__name__)
@@ -17,15 +19,28 @@ Split = Literal["train", "valid", "test"]
 Sentence = tuple[str, str]  # language, text
 
 
+def _read_matching(config: CorpusConfig) -> Columns:
+    """The n-th file that one side's pattern matches goes with the n-th of each other side."""
+    sides = [expand(path) for path in config.files.values()]
+    counts = {
+        str(path): len(found) for path, found in zip(config.files.values(), sides, strict=True)
+    }
+    require_aligned(counts, "files")
+    return joined(
+        read_sides(dict(zip(config.files, paths, strict=True)), config.format)
+        for paths in zip(*sides, strict=True)
+    )
+
+
 def read_corpora(config: CorpusConfig, split: Split) -> list[Corpus]:
     if config.dataset:
         corpora = read_dataset(config.dataset, config, config.split or split)
     elif config.file:
-        columns = read_file(config.file, config.codes, config.format)
+        columns = joined(read_file(path, config) for path in expand(config.file))
         corpora = [Corpus(str(config.file), columns, config.pairs())]
     else:
         name = ", ".join(map(str, config.files.values()))
-        corpora = [Corpus(name, read_sides(config.files, config.format), config.pairs())]
+        corpora = [Corpus(name, _read_matching(config), config.pairs())]
     for corpus in corpora:
         for code, column in corpus.columns.items():
             if not any(column):
@@ -73,7 +88,7 @@ def hold_out(corpora: list[Corpus], count: int) -> tuple[list[Corpus], list[Corp
     held = [corpus.only(_lowest_hashes(corpus, count)) for corpus in corpora if corpus.directions]
     taken = {one for corpus in held for row in corpus.rows() for one in _sentences(corpus, row)}
     remaining = [
-        corpus.only(row for row in corpus.rows() if taken.isdisjoint(_sentences(corpus, row)))
+        corpus.where([taken.isdisjoint(_sentences(corpus, row)) for row in corpus.rows()])
         for corpus in corpora
     ]
     for corpus in remaining:

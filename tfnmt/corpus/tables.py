@@ -1,95 +1,115 @@
-"""Corpora with a row on each line: TSV and JSON Lines."""
+"""Corpora with a column for each language: which column is which, in a TSV or CSV file."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from tfnmt.config import CorpusConfig
+from tfnmt.corpus import labels
 from tfnmt.corpus.aligned import Columns, Row, columns_of
-from tfnmt.corpus.labels import align_units, find_label
-from tfnmt.corpus.lines import stream_lines
+from tfnmt.corpus.sheets import Cells, read_rows
 from tfnmt.errors import TfnmtError
+from tfnmt.text.detection import detector_of
 
-_QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
-_PLAIN_HEADINGS = {"source", "target", "src", "tgt", "trg", "text", "sentence", "translation"}
-
-
-def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(stream_lines(path), 1) if line.strip())
-
-
-def _quoted_by_a_spreadsheet(path: Path) -> bool:
-    """In most TSV corpora a quote is text. It is syntax only if the whole file says so."""
-    always = only_where_needed = True
-    for cell in (cell for _, line in _filled_lines(path) for cell in line.split("\t") if cell):
-        if '"' not in cell:
-            always = False
-        elif not _QUOTED.fullmatch(cell):
-            return False
-        elif '"' not in cell[1:-1] and "," not in cell:
-            only_where_needed = False
-    return always or only_where_needed
+_SAMPLE = 30  # rows that are looked at to tell a header
+_HOW_TO_SAY = (
+    "Name each column's language in the first row, or say how to read it: `header: false` if it is "
+    "text, or `header: true` with `columns: {{{}}}`."
+)
 
 
-def _rows(path: Path, *, quoted: bool) -> Iterator[tuple[int, list[str]]]:
-    for number, line in _filled_lines(path):
-        cells = line.split("\t")
-        yield number, [c[1:-1].replace('""', '"') if quoted and '"' in c else c for c in cells]
+def _by_role(header: Sequence[str], count: int) -> list[int] | None:
+    """Under `source` and `target`, the first of the config's languages is the source."""
+    words = [set(labels.heading_words(cell)) for cell in header]
+    roles = labels.SOURCE_WORDS, labels.TARGET_WORDS
+    found = [
+        [i for i, own in enumerate(words) if own & role and own <= role | labels.OTHER_WORDS]
+        for role in roles
+    ]
+    if count == 2 and all(len(some) == 1 for some in found):
+        return [found[0][0], found[1][0]]
+    if count == 1 and len(header) == 1 and words[0] and words[0] <= labels.HEADING_WORDS:
+        return [0]
+    return None
 
 
-def read_tsv(path: Path, languages: list[str]) -> Columns:
-    """Columns are found by a header of language codes or names, or else taken in order."""
-    rows = partial(_rows, path, quoted=_quoted_by_a_spreadsheet(path))
-    top = next(rows(), None)
-    if top is None:
-        return columns_of(languages, [])
+def _may_be_a_header(first: Cells, others: Sequence[Cells], codes: Sequence[str]) -> bool:
+    cells = [cell for cell in first.cells if cell.strip()]
+    if any(len(cell.split()) > 3 or cell.strip()[-1] in ".!?。" for cell in cells):
+        return False
+    named = {labels.language_of(cell, codes) for cell in cells}
+    if (None not in named and len(named) == len(cells)) or named & {*codes}:
+        return True
+    if all(labels.HEADING_WORDS & {*labels.heading_words(cell)} for cell in cells):
+        return True
+    # Short words above rows of sentences are harmless only if the columns are as the config says.
+    detector = detector_of(tuple(sorted(codes)))
+    texts = [" ".join(row.cells[i] for row in others if row.cells[i:]) for i in range(len(codes))]
+    return any(detector.other_than(code, text) for code, text in zip(codes, texts, strict=True))
 
+
+def _stated(config: CorpusConfig, header: Cells, place: str) -> list[int]:
+    indices = []
+    for code in config.codes:
+        column = config.columns[code]
+        headings = [cell.strip() for cell in header.cells]
+        if column in headings and config.header is not False:
+            indices.append(headings.index(column))
+        elif column.isdecimal() and int(column) > 0:
+            indices.append(int(column) - 1)
+        else:
+            raise TfnmtError(f"{place}: there is no column {column!r}, only {', '.join(headings)}.")
+    return indices
+
+
+def _layout(top: Sequence[Cells], config: CorpusConfig, name: str) -> tuple[list[int], int, int]:
+    """Each language's column, the number of columns, and the number of rows above the text."""
+    codes = config.codes
     # Rows of one cell above the table are titles, if a header follows them.
-    wide = ((i, row) for i, row in enumerate(rows()) if sum(map(bool, row[1])) > 1)
-    first, (line, header) = next(wide, (0, top))
-    place = f"{path}, line {line}"
-    named = {code: find_label(code, header, place) for code in languages}
-    found = {code: index for code, index in named.items() if index is not None}
-    if len(set(found.values())) == len(languages):
-        indices, width, skipped = list(found.values()), len(header), first + 1
-    else:
-        if exact := [code for code in found if header[found[code]].lower() == code.lower()]:
-            missing = ", ".join(code for code in languages if code not in exact)
-            raise TfnmtError(f"{place}: the header has no column for {missing}.")
-        indices, width = list(range(len(languages))), len(languages)
-        skipped = int({cell.strip().lower() for cell in top[1] if cell} <= _PLAIN_HEADINGS)
+    first = next((i for i, row in enumerate(top) if sum(map(bool, row.cells)) > 1), 0)
+    header, in_order = top[first], list(range(len(codes)))
+    place, width = f"{name}, line {header.line}", len(header.cells)
+    if config.columns:
+        by_heading = not all(column.isdecimal() for column in config.columns.values())
+        if config.header is None and not by_heading:
+            raise TfnmtError(f"{name}: with numbered `columns`, set `header` to true or false.")
+        return _stated(config, header, place), width, 0 if config.header is False else first + 1
+    if config.header is False:
+        return in_order, len(codes), 0
+    named = [labels.find_label(code, header.cells, place, codes) for code in codes]
+    found = [index for index in named if index is not None]
+    if len(set(found)) == len(codes):
+        return found, width, first + 1
+    if not found and (by_role := _by_role(header.cells, len(codes))):
+        return by_role, width, first + 1
+    if config.header and not found:
+        return in_order, len(codes), first + 1
+    if config.header or _may_be_a_header(header, top[first + 1 :], codes):
+        missing = ", ".join(code for code, index in zip(codes, named, strict=True) if index is None)
+        example = ", ".join(f"{code}: {number}" for number, code in enumerate(codes, 1))
+        raise TfnmtError(
+            f"{place}: the header has no column for {missing}, if that row is a header "
+            f"({', '.join(header.cells)}). {_HOW_TO_SAY.format(example)}"
+        )
+    return in_order, len(codes), 0
 
-    def chosen(number: int, row: list[str]) -> Row:
-        if len(row) <= max(indices) or any(cell.strip() for cell in row[width:]):
+
+def read_table(path: Path, config: CorpusConfig, *, tabs: bool) -> Columns:
+    rows: Callable[[], Iterator[Cells]] = partial(read_rows, path, tabs=tabs)
+    if not (top := list(islice(rows(), _SAMPLE))):
+        return columns_of(config.codes, str(path), [])
+    indices, width, skipped = _layout(top, config, str(path))
+
+    def chosen(line: int, cells: list[str]) -> tuple[int, Row]:
+        if len(cells) <= max(indices) or any(cell.strip() for cell in cells[width:]):
             raise TfnmtError(
-                f"{path}, line {number}: expected {width} tab-separated columns, found {len(row)}. "
-                "A cell cannot hold a tab or a line break, and a file with further columns needs "
-                "a first row that names the languages."
+                f"{path}, line {line}: expected {width} {'tab-separated ' if tabs else ''}columns, "
+                f"found {len(cells)}. A cell that holds a separator or a line break needs quotes, "
+                "and a file with further columns needs a first row that names the languages."
             )
-        return [row[index] for index in indices]
+        return line, [cells[index] for index in indices]
 
-    return columns_of(languages, (chosen(*row) for row in islice(rows(), skipped, None)))
-
-
-def _json_units(path: Path) -> Iterator[dict[str, str]]:
-    for number, line in _filled_lines(path):
-        place = f"{path}, line {number}"
-        try:
-            record = json.loads(line)
-        except ValueError as error:
-            raise TfnmtError(f"{place}: not one whole JSON object ({error.args[0]}).") from None
-        unit = record.get("translation") if isinstance(record, dict) else None
-        if not isinstance(unit, dict) or not all(isinstance(v, str | None) for v in unit.values()):
-            raise TfnmtError(f"{place}: expected a `translation` object with text by language.")
-        try:
-            "".join(filter(None, unit.values())).encode()
-        except UnicodeEncodeError:
-            raise TfnmtError(f"{place}: a \\u escape is half of a surrogate pair.") from None
-        yield {label: text or "" for label, text in unit.items()}
-
-
-def read_jsonl(path: Path, languages: list[str]) -> Columns:
-    """Lines such as `{"translation": {"en": "...", "de": "..."}}`."""
-    return align_units(partial(_json_units, path), languages, str(path))
+    return columns_of(
+        config.codes, str(path), (chosen(*row) for row in islice(rows(), skipped, None))
+    )

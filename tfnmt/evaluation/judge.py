@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from tfnmt.evaluation.language_id import LanguageIdentifier
@@ -31,14 +31,20 @@ class Judge:
     """Keeps the hypotheses in `folder`. `rival` is a run to test each pair's BLEU against."""
 
     def __init__(
-        self, run: RunBackend, rival: Translator | None, text: dict[Direction, Pairs], folder: Path
+        self,
+        run: RunBackend,
+        rival: Translator | None,
+        text: dict[Direction, Pairs],
+        folder: Path,
+        *,
+        raw: bool,
     ) -> None:
         snapshot = run.snapshot
         self._model, self._rival, self._folder = Translator(run), rival, folder
-        self._metrics = Metrics(snapshot.config.text)
+        self._metrics, self._raw = Metrics(snapshot.config.text), raw
         self._synthetic = snapshot.run.record.synthetic_at(snapshot.checkpoint)
         # In many-way parallel text, a pivot's first leg and an autoencoding serve several pairs.
-        self._translate: Callable[..., list[str]] = cache(self._model.translate)
+        self._translate: Callable[..., list[str]] = cache(partial(self._model.translate, raw=raw))
         self._embed = cache(self._model.embed)
         by_language: dict[str, set[str]] = {}
         for direction, pairs in text.items():
@@ -80,7 +86,9 @@ class Judge:
             vectors = self._embed(sentences, source), self._embed(references, target)
             result.retrieval = retrieval_accuracy(*vectors, references)
         if self._rival and source in self._rival.sources and target in self._rival.targets:
-            theirs = self._keep(direction, "against", self._rival.translate(sentences, *direction))
+            theirs = self._keep(
+                direction, "against", self._rival.translate(sentences, *direction, raw=self._raw)
+            )
             result.against_bleu, result.p_value = self._metrics.paired_bootstrap(
                 outputs, theirs, references, target
             )

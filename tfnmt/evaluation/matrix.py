@@ -27,12 +27,14 @@ def evaluate(
     checkpoint: str | int = "best",
     beam: int | None = None,
     length_penalty: float | None = None,
+    raw: bool = False,
 ) -> Evaluation:
     """Score every pair of encoder and decoder that the split has text for.
 
     `split` defaults to `test` if there is one. `data` is a config whose `data` section replaces
     the run's. `against` is another run, whose best checkpoint each pair is tested against.
-    Hypotheses and figures are kept under `evaluations/` in the run.
+    `raw` is as for `Translator.translate`. Hypotheses and figures are kept
+    under `evaluations/` in the run.
     """
     backend = open_run(run, checkpoint, beam, length_penalty)
     snapshot, search = backend.snapshot, backend.manifest.search
@@ -51,10 +53,10 @@ def evaluate(
         raise TfnmtError(f"{against} can translate none of the pairs that {run} is scored on.")
 
     subject = f"{Path(data).stem}-{split}" if data else split
-    method = f"beam{search.beam}-penalty{search.length_penalty:g}"
+    method = f"beam{search.beam}-penalty{search.length_penalty:g}" + ("-raw" if raw else "")
     folder = snapshot.run.path / EVALUATIONS / f"{subject}-{snapshot.checkpoint}-{method}"
     folder.mkdir(parents=True, exist_ok=True)
-    judge = Judge(backend, rival, text, folder)
+    judge = Judge(backend, rival, text, folder, raw=raw)
     evaluation = Evaluation(
         split=split,
         checkpoint=snapshot.checkpoint,

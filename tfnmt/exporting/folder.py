@@ -93,7 +93,11 @@ def export(
                 versions.setdefault(model, {})[version] = manifest.space
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-        manifest = manifest.model_copy(update={"versions": versions})
+        features = {
+            model: (manifest if model in models or not old else old).features.get(model, [])
+            for model in manifest.models
+        }
+        manifest = manifest.model_copy(update={"versions": versions, "features": features})
         put_in_service(out, manifest, old)
     log.info(
         "Exported checkpoint %s to %s as version %d.", backend.snapshot.checkpoint, out, version

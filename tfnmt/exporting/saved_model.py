@@ -8,6 +8,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MOSES_ASSETS, Manifest
+from tfnmt.text.habits import HABITS
 from tfnmt.tokenizers.pieces import PIECE_LIST
 from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.requests import predict_request, warm_up_requests
@@ -41,5 +42,5 @@ def save_module(backend: RunBackend, model: str, folder: Path) -> None:
             shutil.copytree(
                 backend.snapshot.lexicon.folder / language,
                 folder / MOSES_ASSETS / language,
-                ignore=shutil.ignore_patterns(PIECE_LIST),
+                ignore=shutil.ignore_patterns(PIECE_LIST, HABITS),
             )

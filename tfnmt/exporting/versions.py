@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tfnmt.errors import TfnmtError
 from tfnmt.exporting.server_configs import write_configs
-from tfnmt.manifest import FORMAT, MANIFEST, Manifest, read_manifest
-from tfnmt.storage import read_record, sole_writer, write_record
+from tfnmt.manifest import MANIFEST, Manifest, read_manifest, read_manifest_file
+from tfnmt.storage import sole_writer, write_record
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def roll_back(export: str | PathLike[str], to: int | None = None) -> None:
             wanted = f"no version before {present.number}" if to is None else f"no version {to}"
             listed = ", ".join(map(str, known or [present.number]))
             raise TfnmtError(f"{out} has {wanted}. It has: {listed}.")
-        manifest = read_record(out / HISTORY / f"{number}.json", Manifest, FORMAT)
+        manifest = read_manifest_file(out / HISTORY / f"{number}.json")
         for model, version in manifest.pins.items():
             if not (out / model / str(version)).is_dir():
                 raise TfnmtError(

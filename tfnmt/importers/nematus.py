@@ -35,7 +35,7 @@ def _config(model: Path, arrays: Arrays, options: dict[str, Any], text: dict[str
             gru[name] = files.option(options, name) or 0
     tree = {
         "model": {"architecture": "gru", "gru": gru},
-        "text": {"kind": "moses", **text},
+        "text": {"kind": "moses", "spans": False, **text},
         "objective": {"reconstruction": "none", "distance": "none", "label_smoothing": 0},
         "train": {
             "optimizer": "adam",

@@ -9,8 +9,8 @@ from tfnmt.probes.accuracy import Request, run_probe
 from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.collecting import Collector
 from tfnmt.probes.sample import Sample
+from tfnmt.translation.alignments import Alignment
 from tfnmt.translation.backends import RunBackend
-from tfnmt.translation.batch import Alignment
 from tfnmt.translation.inspection import STATES
 from tfnmt.translation.translator import Translator
 

@@ -30,7 +30,7 @@ class Interventions:
     ) -> tuple[float, float]:
         sources, references, *_ = zip(*self._held[direction], strict=True)
         model = Translator(self._run, warn=False, edits=edits)
-        outputs = model.translate(sources, *direction, beam=1, batch_size=128)
+        outputs = model.translate(sources, *direction, beam=1, batch_size=128, raw=True)
         return (
             self._metrics.bleu(outputs, references, direction[1])[0],
             self._identifier.off_target_rate(outputs, direction[1]),

@@ -8,8 +8,9 @@ import numpy as np
 from tfnmt.languages import Direction
 from tfnmt.probes.glimpse import alignments
 from tfnmt.probes.sample import Sample
+from tfnmt.translation.alignments import Alignment
 from tfnmt.translation.backends import RunBackend
-from tfnmt.translation.batch import Alignment, Batch
+from tfnmt.translation.batch import Batch
 from tfnmt.translation.translator import Translator
 
 _POINTS = 600  # on the map

@@ -16,7 +16,7 @@ from tfnmt.runs.checkpoints import Checkpoints
 from tfnmt.runs.migrations import MIGRATIONS
 from tfnmt.storage import read_record, write_record
 
-FORMAT = 2
+FORMAT = 3
 RECORD = "run.json"
 VOCABULARIES = "vocabularies"
 CHECKPOINTS = "checkpoints"

@@ -28,4 +28,13 @@ def _from_format_1(record: dict[str, Any]) -> None:
     record |= {"parent": None, "table_sizes": {}, "synthetic": {}}
 
 
-MIGRATIONS: Migrations = {1: _from_format_1}
+def _from_format_2(record: dict[str, Any]) -> None:
+    config = record["config"]
+    config["text"] |= {"spans": False, "made_up_share": 0.0, "keep": []}
+    for split in ("train", "valid", "test"):
+        for corpus in config["data"][split]:
+            corpus |= {"header": None, "columns": {}}
+    config["search"]["stop_loops"] = False
+
+
+MIGRATIONS: Migrations = {1: _from_format_1, 2: _from_format_2}

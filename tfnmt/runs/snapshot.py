@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from tfnmt.config import Config, SearchConfig
-from tfnmt.manifest import Manifest
+from tfnmt.config import BOTTLENECK, Config, SearchConfig
+from tfnmt.manifest import Feature, Manifest
 from tfnmt.models.system import System, Weights
 from tfnmt.runs.checkpoints import space_of
 from tfnmt.runs.folder import VOCABULARIES, Record, Run
@@ -43,16 +43,28 @@ class Snapshot:
         return self.run.config
 
     def manifest(self, search: SearchConfig) -> Manifest:
-        model, record = self.config.model, self.run.record
+        model, text, record = self.config.model, self.config.text, self.run.record
         return Manifest(
             space=self.space,
             width=model.width,
             sharing=model.sharing,
-            text=self.config.text.kind,
-            max_length=self.config.text.max_length,
+            text=text.kind,
+            max_length=text.max_length,
             search=search,
             encoders={code: model.module("encoder", code) for code in record.encoders},
             decoders={code: model.module("decoder", code) for code in record.decoders},
             trained=record.trained,
+            features={
+                name: self._features(name, search) for name in record.modules if name != BOTTLENECK
+            },
+            keep=text.keep,
             dvq_tables=model.dvq.tables if model.quantized else None,
         )
+
+    def _features(self, model: str, search: SearchConfig) -> list[Feature]:
+        features: list[Feature] = ["habits"]
+        if self.config.text.spans:
+            features.append("reserved")
+        if model.startswith("decoder") and (self.config.text.spans or search.stop_loops):
+            features.append("constrained")
+        return features

@@ -15,12 +15,12 @@ _LONGEST_WAIT = 0.03
 _REMEMBERED = 4  # batches, whose load tells how many sentences to wait for
 
 # From sentences to a result for each. Requests share a batch if their work is equal.
-Work = Callable[[list[str]], Sequence[Any]]
+Work = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 class _Job(NamedTuple):
     work: Work
-    sentences: list[str]
+    sentences: Sequence[Any]
     results: Future[Sequence[Any]]
 
 
@@ -40,7 +40,7 @@ class Batcher:
         for thread in self._threads:
             thread.start()
 
-    def submit(self, work: Work, sentences: list[str]) -> list[Future[Sequence[Any]]]:
+    def submit(self, work: Work, sentences: Sequence[Any]) -> list[Future[Sequence[Any]]]:
         """The results come in parts, in order. Raises `queue.Full` without taking any."""
         starts = range(0, len(sentences), MAX_BATCH)
         jobs = [_Job(work, sentences[start : start + MAX_BATCH], Future()) for start in starts]

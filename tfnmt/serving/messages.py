@@ -23,7 +23,7 @@ class Ask(BaseModel):
 class TranslateRequest(Ask):
     target: Text
     alternatives: int = Field(default=0, ge=0, le=MAX_ALTERNATIVES)
-    format: Literal["text"] = "text"
+    format: Literal["text", "html"] = "text"
 
 
 class AlignRequest(Ask):

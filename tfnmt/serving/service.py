@@ -2,21 +2,25 @@
 
 import asyncio
 import queue
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from babel import Locale, UnknownLocaleError
 from starlette.exceptions import HTTPException
 
+from tfnmt.documents.html import read_html
+from tfnmt.documents.parts import read_text
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import choose
 from tfnmt.serving import messages
 from tfnmt.serving.batching import Batcher
 from tfnmt.serving.deployment import Deployment
-from tfnmt.serving.paragraphs import Paragraphs
-from tfnmt.serving.work import Aligning, Embedding, Result, Translating, Work
 from tfnmt.text.cleaning import clean
-from tfnmt.translation.batch import Alignment, Hypothesis
+from tfnmt.translation.alignments import Alignment
+from tfnmt.translation.pipeline import Options, Pipeline
+from tfnmt.translation.work import Embedding, Result, Row, Work
 
 
 class Limits(NamedTuple):
@@ -29,8 +33,7 @@ def _language(code: str, known: dict[str, str], role: str) -> str:
     try:
         return choose(code, known, role)
     except TfnmtError as error:
-        advice = "Language detection is not offered. " * (code == "auto")
-        raise HTTPException(400, f"{advice}{error}") from None
+        raise HTTPException(400, str(error)) from None
 
 
 def _name(code: str) -> str:
@@ -39,15 +42,9 @@ def _name(code: str) -> str:
     return code
 
 
-def _warnings(results: list[Result]) -> list[str] | None:
-    numbered = enumerate(results, 1)
-    return [f"Sentence {number}: {cut}." for number, one in numbered for cut in one.cuts] or None
-
-
-def _versions(text: Paragraphs, found: list[list[Hypothesis]], target: str, most: int) -> list[str]:
-    """The k-th has each sentence's k-th hypothesis. Those that read the same are given once."""
-    ranked = (iter([some[min(k, len(some) - 1)].text for some in found]) for k in range(most))
-    return list(dict.fromkeys(text.joined(one, target) for one in ranked))
+def _warnings(cuts: Sequence[Sequence[str]]) -> list[str] | None:
+    numbered = enumerate(cuts, 1)
+    return [f"Sentence {number}: {cut}." for number, own in numbered for cut in own] or None
 
 
 def _aligned(alignment: Alignment) -> messages.AlignedSentence:
@@ -61,6 +58,7 @@ def _aligned(alignment: Alignment) -> messages.AlignedSentence:
 class Service:
     def __init__(self, deployment: Deployment, batcher: Batcher, limits: Limits) -> None:
         self.deployment, self._batcher, self.limits = deployment, batcher, limits
+        self._threads = ThreadPoolExecutor(limits.queue)  # each waits for one request's batches
 
     def _require_few(self, sentences: int) -> None:
         if sentences > self.limits.sentences:
@@ -68,21 +66,28 @@ class Service:
                 413, f"A request may hold {self.limits.sentences} sentences. Send them in parts."
             )
 
-    async def _run(self, work: Work, sentences: list[str]) -> list[Result]:
-        self._require_few(len(sentences))
+    def _run(self, work: Work, rows: Sequence[Row]) -> list[Result]:
+        self._require_few(len(rows) * len(getattr(work, "targets", [None])))
         try:
-            parts = self._batcher.submit(work, sentences)
+            parts = self._batcher.submit(work, rows)
         except queue.Full:
             raise HTTPException(
                 429, "The queue is full. Try again.", {"Retry-After": "1"}
             ) from None
-        done = await asyncio.gather(*map(asyncio.wrap_future, parts))
-        return [result for part in done for result in part]
+        return [result for part in parts for result in part.result()]
 
-    def _split(self, texts: list[str], source: str) -> list[Paragraphs]:
+    async def _in_a_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return await asyncio.wrap_future(self._threads.submit(function, *arguments))
+
+    def _pipeline(self, ask: messages.Ask, targets: Sequence[str], options: Options) -> Pipeline:
         """Lines are counted first, which is far quicker than splitting them."""
-        self._require_few(sum(max(len(list(filter(str.strip, t.splitlines()))), 1) for t in texts))
-        return [Paragraphs(text, source) for text in texts]
+        self._require_few(
+            sum(max(len(list(filter(str.strip, t.splitlines()))), 1) for t in ask.texts)
+        )
+        try:
+            return Pipeline(self.deployment.backend, self._run, ask.source, targets, options)
+        except TfnmtError as error:
+            raise HTTPException(400, str(error)) from None
 
     def languages(self) -> list[messages.Language]:
         manifest = self.deployment.backend.manifest
@@ -98,47 +103,46 @@ class Service:
         ]
 
     async def translate(self, ask: messages.TranslateRequest) -> messages.TranslateReply:
-        backend, most = self.deployment.backend, ask.alternatives + 1
-        source = _language(ask.source, backend.manifest.encoders, "source")
-        target = _language(ask.target, backend.manifest.decoders, "target")
-        texts = self._split(ask.texts, source)
-        sentences = [sentence for text in texts for sentence in text.sentences]
-        results = await self._run(Translating(backend, source, target, most), sentences)
-        found = (result.value for result in results)
-        every = [_versions(t, [next(found) for _ in t.sentences], target, most) for t in texts]
+        pipeline = self._pipeline(ask, [ask.target], Options(n_best=ask.alternatives + 1))
+        documents = list(map(read_html if ask.format == "html" else read_text, ask.texts))
+        found = await self._in_a_thread(pipeline.translate, documents)
+        every = [list(dict.fromkeys(one.texts)) for (one,) in found]
         best, others = [one[0] for one in every], [one[1:] for one in every]
         single = isinstance(ask.q, str)
         return messages.TranslateReply(
             translatedText=best[0] if single else best,
             alternatives=(others[0] if single else others) if ask.alternatives else None,
-            warnings=_warnings(results),
+            warnings=_warnings([one.outcome.cuts for (one,) in found]),
         )
 
     async def embed(self, ask: messages.Ask) -> messages.EmbedReply:
         backend = self.deployment.backend
         source = _language(ask.source, backend.manifest.encoders, "source")
         self._require_few(len(ask.texts))
-        results = await self._run(Embedding(backend, source), list(map(clean, ask.texts)))
-        rows = [result.value for result in results]
+        texts = [Row(clean(text)) for text in ask.texts]
+        results = await self._in_a_thread(self._run, Embedding(backend, source), texts)
+        rows = [result.value.tolist() for result in results]
         return messages.EmbedReply(
-            embedding=rows[0] if isinstance(ask.q, str) else rows, warnings=_warnings(results)
+            embedding=rows[0] if isinstance(ask.q, str) else rows,
+            warnings=_warnings([result.cuts for result in results]),
         )
 
     async def align(self, ask: messages.AlignRequest) -> messages.AlignReply:
-        backend = self.deployment.backend
-        source = _language(ask.source, backend.manifest.encoders, "source")
-        codes = (_language(code, backend.manifest.decoders, "target") for code in ask.targets)
-        targets = tuple(dict.fromkeys(codes))
-        (text,) = self._split(ask.texts, source)
-        self._require_few(len(text.sentences) * len(targets))
-        results = await self._run(Aligning(backend, source, targets), text.sentences)
+        manifest = self.deployment.backend.manifest
+        targets = dict.fromkeys(
+            _language(code, manifest.decoders, "target") for code in ask.targets
+        )
+        pipeline = self._pipeline(ask, list(targets), Options(aligned=True))
+        (found,) = await self._in_a_thread(pipeline.translate, [read_text(ask.q)])
         translations = [
             messages.Aligned(
-                target=target,
-                zeroShot=(source, target) not in backend.manifest.trained,
-                translatedText=text.joined((one.value[i].text for one in results), target),
-                sentences=[_aligned(one.value[i]) for one in results],
+                target=one.target,
+                zeroShot=(one.source, one.target) not in manifest.trained,
+                translatedText=one.texts[0],
+                sentences=[_aligned(best.alignment) for best in one.outcome.best],
             )
-            for i, target in enumerate(targets)
+            for one in found
         ]
-        return messages.AlignReply(translations=translations, warnings=_warnings(results))
+        return messages.AlignReply(
+            translations=translations, warnings=_warnings([found[0].outcome.cuts])
+        )

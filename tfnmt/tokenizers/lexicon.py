@@ -12,6 +12,8 @@ import tensorflow as tf
 
 from tfnmt.config import Config
 from tfnmt.storage import atomic_file
+from tfnmt.text.habits import Habits, read_habits
+from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.multilingual import language_coding
 from tfnmt.tokenizers.pieces import CONTROLS, learn_sentencepiece, write_piece_list
 from tfnmt.tokenizers.pipeline import Pipeline, load_pipeline
@@ -43,6 +45,7 @@ class Lexicon:
         self._text, self._shared = config.text, config.model.shared
         self._vocabularies: dict[str, Vocabulary] = {}
         self._pipelines: dict[str, Pipeline] = {}
+        self._habits: dict[str, Habits] = {}
 
     def _owner(self, language: str) -> str:
         return SHARED if self._shared else language
@@ -58,6 +61,21 @@ class Lexicon:
         if language not in self._pipelines:
             self._pipelines[language] = load_pipeline(self._text.kind, self.folder / language)
         return self._pipelines[language]
+
+    def habits(self, language: str) -> Habits:
+        """If the training text is not known, the vocabulary still tells how words are cased."""
+        if language not in self._habits:
+            self._habits[language] = read_habits(self.folder / language) or Habits(
+                language=language, words=self._whole_words(language)
+            )
+        return self._habits[language]
+
+    def _whole_words(self, language: str) -> list[str]:
+        """Commonest first."""
+        pieces = load_pieces(self.folder / self._owner(language), self._text).symbols
+        start = "▁" if self._text.kind == "sentencepiece" else ""
+        words = (piece.removeprefix(start) for piece in pieces if piece.startswith(start))
+        return [word for word in words if word.isalpha()]
 
     def _prepared(self, language: str, sentences: Iterable[str]) -> Iterator[tf.Tensor]:
         prepared = map(self.pipeline(language).prepare, sentences)
@@ -92,7 +110,13 @@ class Lexicon:
             for owner, languages in groups.items():
                 sentences = [sentence for language in languages for sentence in texts[language]]
                 size = self._text.vocabulary_size
-                learn_sentencepiece(self.folder / owner, sentences, size, ", ".join(languages))
+                learn_sentencepiece(
+                    self.folder / owner,
+                    sentences,
+                    size,
+                    ", ".join(languages),
+                    reserve=self._text.spans,
+                )
         if self._text.language_coding:
             self._learn_coding(texts)
 
@@ -110,7 +134,11 @@ class Lexicon:
             total: Counter[str] = Counter()
             for language in languages:
                 total.update(learned[language].pieces)
-            write_piece_list(self.folder / owner, [piece for piece, _ in total.most_common(most)])
+            reserved = RESERVED if self._text.spans else ""
+            for symbol in reserved:
+                del total[symbol]
+            listed = [piece for piece, _ in total.most_common(most)]
+            write_piece_list(self.folder / owner, [*reserved, *listed])
 
     def _learn_coding(self, texts: dict[str, list[str]]) -> None:
         pieces = load_pieces(self.folder / SHARED, self._text)

@@ -4,6 +4,7 @@ It runs outside the graphs, which see space-separated pieces. A language's folde
 `moses.json` and, where used, `truecase.model`, `bpe.codes` and `bpe.vocab`.
 """
 
+import html
 import io
 import json
 import re
@@ -16,6 +17,7 @@ from subword_nmt.apply_bpe import BPE
 from tfnmt.corpus.lines import read_lines
 from tfnmt.errors import TfnmtError
 from tfnmt.storage import write_text
+from tfnmt.text.symbols import CLOSING, OPENING, RESERVED
 
 SETTINGS, TRUECASER, CODES, BPE_VOCABULARY = (
     "moses.json",
@@ -28,6 +30,41 @@ JOINER = "@@"
 # A word's last piece that itself ends in @@ would read as joined to the next word.
 _FALSE_JOINER = re.compile(r"(?<=@)@$")
 _JOINERS = re.compile(f"{JOINER}( |$)")
+_SYMBOL = re.compile(f"([{RESERVED}])")
+# Moses must take a symbol for a letter, or it would part `l'` before one. These are Ogham's.
+_LETTERS = "".join(chr(0x1681 + index) for index in range(len(RESERVED)))
+_AS_LETTERS, _AS_SYMBOLS = str.maketrans(RESERVED, _LETTERS), str.maketrans(_LETTERS, RESERVED)
+_TAGS = frozenset(OPENING + CLOSING)
+# Moses knows only the straight apostrophe, and takes every curly quote for an opening one.
+_ELISION = re.compile(
+    r"(?<=\w) ?’ (?=(?:s|t|d|m|re|ve|ll|hui)\b)"
+    r"|(?:(?<=\b[cdjlmnst])|(?<=qu)|(?<=ell)|(?<=\bun)) ?’ (?=[aeiouyhàâéèêîô])",
+    re.IGNORECASE,
+)
+
+
+def _curly_spacing(text: str) -> str:
+    text = _ELISION.sub("’", text)
+    for opening, closing in ("„“", "“”", "‚‘", "‘’"):
+        quotation = f" ?{opening} ?(.*?) ?{closing}(?![a-z]{{1,2}}\\b) ?"
+        text = re.sub(quotation, rf" {opening}\1{closing} ", text)
+    return re.sub(
+        r"(?<=\w) ’|(?<=[”“’‘]) (?=[.,)])|(?<=\() ", lambda space: space[0].strip(), text
+    ).strip()
+
+
+def _with_tags(text: str, tokens: list[str]) -> str:
+    """Put the tags among `tokens` into `text`, which was detokenised without them."""
+    places = [place for place, character in enumerate(text) if character != " "]
+    parts, seen, done = [], 0, 0
+    for token in tokens:
+        if token in _TAGS:
+            place = places[min(seen, len(places)) - 1] + 1 if seen and places else 0
+            parts += [text[done:place], token]
+            done = place
+        else:
+            seen += len(html.unescape(token))
+    return "".join(parts) + text[done:]
 
 
 class Moses:
@@ -48,7 +85,12 @@ class Moses:
             self._bpe = BPE(io.StringIO("\n".join(read_lines(folder / CODES))), vocab=listed)
 
     def tokenize(self, sentence: str) -> list[str]:
-        return self._tokenizer.tokenize(sentence) if self._tokenizer else sentence.split()
+        if self._tokenizer and _SYMBOL.search(sentence):
+            tokens = self._tokenizer.tokenize(sentence.translate(_AS_LETTERS))
+            sentence = " ".join(tokens).translate(_AS_SYMBOLS)
+        elif self._tokenizer:
+            return self._tokenizer.tokenize(sentence)
+        return _SYMBOL.sub(r" \1 ", sentence).split()
 
     def truecase(self, tokens: list[str]) -> list[str]:
         if self._truecaser is None:
@@ -76,10 +118,18 @@ class Moses:
         return " ".join(self.segment(words))
 
     def restore(self, pieces: str) -> str:
+        pieces = _SYMBOL.sub(r" \1 ", pieces)
         tokens = (_JOINERS.sub("", pieces) if self._bpe else pieces).split()
+        words = [token for token in tokens if token not in _TAGS]
         if self._detruecaser:
-            tokens = self._detruecaser.detruecase(" ".join(tokens))
-        return self._detokenizer.detokenize(tokens) if self._tokenizer else " ".join(tokens)
+            words = self._detruecaser.detruecase(" ".join(words))
+        text = " ".join(words)
+        if self._tokenizer:
+            text = self._detokenizer.detokenize(text.translate(_AS_LETTERS).split()).translate(
+                _AS_SYMBOLS
+            )
+            text = text if text.isascii() else _curly_spacing(text)
+        return _with_tags(text, tokens) if len(words) < len(tokens) else text
 
 
 def start_folder(folder: Path, language: str, *, tokenize: bool, truecase: bool) -> Moses:

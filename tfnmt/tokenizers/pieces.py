@@ -13,6 +13,7 @@ import tensorflow_text
 
 from tfnmt.errors import TfnmtError
 from tfnmt.storage import atomic_file, write_text
+from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers import BOS, EOS, UNK
 
 log = logging.getLogger(__name__)
@@ -80,8 +81,14 @@ def write_piece_list(folder: Path, pieces: list[str | None]) -> None:
     write_text(folder / PIECE_LIST, json.dumps(pieces, ensure_ascii=False, indent=0))
 
 
-def learn_sentencepiece(folder: Path, sentences: list[str], size: int, name: str) -> None:
-    """A BPE model that changes no character, and spells unseen ones in bytes."""
+def learn_sentencepiece(
+    folder: Path, sentences: list[str], size: int, name: str, *, reserve: bool = False
+) -> None:
+    """A BPE model that changes no character, and spells unseen ones in bytes.
+
+    With `reserve`, it has the reserved symbols beside its `size` pieces.
+    """
+    reserved = list(RESERVED) if reserve else []
     if len(sentences) > _LEARNING_SAMPLE:
         chosen = np.random.default_rng(0).choice(len(sentences), _LEARNING_SAMPLE, replace=False)
         sentences = [sentences[i] for i in chosen]
@@ -97,7 +104,8 @@ def learn_sentencepiece(folder: Path, sentences: list[str], size: int, name: str
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(sentences),
             model_writer=model,
-            vocab_size=size,
+            vocab_size=size + len(reserved),
+            user_defined_symbols=reserved,
             hard_vocab_limit=False,
             byte_fallback=True,
             character_coverage=0.9999,
@@ -112,12 +120,14 @@ def learn_sentencepiece(folder: Path, sentences: list[str], size: int, name: str
         if needed := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
             raise TfnmtError(
                 f"text.vocabulary_size is {size}, but the characters of {name} and the 256 bytes "
-                f"alone take {needed[1]} pieces. Raise it."
+                f"alone take {int(needed[1]) - len(reserved)} pieces. Raise it."
             ) from None
         raise TfnmtError(
             f"SentencePiece could not learn from the text of {name}: {error}"
         ) from None
-    learned = len(sentencepiece.SentencePieceProcessor(model_proto=model.getvalue()))
+    learned = len(sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())) - len(
+        reserved
+    )
     if learned < size:
         log.info("The text of %s supports %d pieces, not %d: using those.", name, learned, size)
     folder.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,8 @@ import tensorflow_text
 
 from tfnmt.config import TextConfig
 from tfnmt.text.cleaning import BREAKS, MARGINS
+from tfnmt.text.symbols import RESERVED
+from tfnmt.tokenizers import EOS, RESERVED_IDS
 from tfnmt.tokenizers.pieces import ListedPieces, Pieces, SentencePieces
 
 CODING = "coding.npy"
@@ -41,6 +43,7 @@ class Vocabulary(tf.Module):
             for piece in np.nonzero(self._coding >= len(symbols))[1]:  # in the order of their ids
                 symbols.append(self._pieces.symbols[piece])
                 piece_of.append(int(piece))
+        self.reserved = np.array(RESERVED_IDS if config.spans else [], np.int32)
         self.first_tag = len(symbols)
         self.size = self.first_tag + len(languages)
         self._symbols = np.array([*symbols, *(f"@{code}" for code in languages)], dtype=object)
@@ -63,6 +66,12 @@ class Vocabulary(tf.Module):
             ids = ids.with_values(tf.gather(self._piece_of, ids.values))
         return clean_in_graph(self._pieces.detokenize(ids))
 
+    def reserved_in(self, text: tf.Tensor) -> tf.Tensor:
+        """[batch, characters]: the id of each reserved symbol in `text` [batch], and else EOS."""
+        places = tf.strings.unicode_decode(text, "UTF-8").to_tensor() - ord(RESERVED[0])
+        places = tf.where((places >= 0) & (places < len(RESERVED)), places, len(RESERVED))
+        return tf.gather(np.append(self.reserved, EOS).astype(np.int32), places)
+
     def spell(self, ids: tf.Tensor) -> tf.Tensor:
         return tf.gather(tf.constant(self._symbols), ids)
 
@@ -75,4 +84,5 @@ class Vocabulary(tf.Module):
         else:
             allowed[:, : self.first_tag] = True
         allowed[:, self._pieces.unspeakable] = False
+        allowed[:, self.reserved] = False
         return tf.gather(allowed, language)

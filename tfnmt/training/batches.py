@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from tfnmt.config import Config
+from tfnmt.tokenizers import RESERVED_IDS
 from tfnmt.training.examples import Examples
 from tfnmt.training.tasks import Task
 
@@ -125,6 +126,7 @@ class Batches:
         phase: int = 0,
     ) -> None:
         self._objective, self._seed = config.objective, config.train.seed + (phase << 32)
+        self._reserved = RESERVED_IDS if config.text.spans else []
         assert config.train.buckets  # chosen when the run was prepared
         frequencies = sum(
             np.bincount(one.lengths, minlength=config.train.max_length + 2) for one in examples
@@ -154,5 +156,13 @@ class Batches:
         sides = stream.examples.sides
         ids = np.array([side.padded(rows, stream.length) for side in sides], np.int32)
         lengths = np.array([side.counts[rows] + 1 for side in sides], np.int32)
-        noisy = add_noise(ids, lengths, self._objective.drop, self._objective.shuffle, rng)
+        noisy_ids, noisy_lengths = add_noise(
+            ids, lengths, self._objective.drop, self._objective.shuffle, rng
+        )
+        # Noise would teach a decoder that a tag's place in the source means little.
+        spared = np.asarray(np.isin(ids, self._reserved).any(-1))
+        noisy = (
+            np.where(spared[..., None], ids, noisy_ids),
+            np.where(spared, lengths, noisy_lengths),
+        )
         return stream.examples.task, Batch(ids, lengths, *noisy).filled(stream.capacity)

@@ -34,12 +34,16 @@ def examples_of(corpus: Outline, columns: dict[str, Sentences], config: Config) 
         blank = counts.min(0) == 0
         long = ~blank & (counts.max(0) > limit)
         rows = np.flatnonzero(~blank & ~long)
+        real = len(blank) - corpus.made_up
+        kept = int(np.searchsorted(rows, real))
         summary = (
-            f"{'–'.join(task.languages)} in {corpus.name}: kept {len(rows)} of {len(blank)}; "
-            f"dropped {blank.sum()} with an empty side and {long.sum()} over train.max_length "
-            f"({limit} pieces)."
+            f"{'–'.join(task.languages)} in {corpus.name}: kept {kept} of {real}; dropped "
+            f"{blank[:real].sum()} with an empty side and {long[:real].sum()} over "
+            f"train.max_length ({limit} pieces)."
         )
-        if not len(rows):
+        if corpus.made_up:
+            summary += f" Made up {len(rows) - kept} more, to teach spans and fragments."
+        if not kept:
             raise TfnmtError(f"Nothing is left to train on. {summary}")
         log.info("%s", summary)
         examples.append(Examples(task, sides, rows))

@@ -6,9 +6,11 @@ from itertools import chain
 
 from tfnmt.config import DISCRIMINATOR, changed
 from tfnmt.corpus import Corpus, Split
+from tfnmt.data.teaching import habits_of, teach
 from tfnmt.runs.checkpoints import Arrays, Checkpoint
 from tfnmt.runs.folder import CACHE, VOCABULARIES, Record, Run
 from tfnmt.runs.snapshot import Snapshot, system_of
+from tfnmt.text.habits import read_habits, write_habits
 from tfnmt.tokenizers.lexicon import Lexicon
 from tfnmt.training.cache import Cache
 from tfnmt.training.cluster import Cluster
@@ -24,13 +26,25 @@ log = logging.getLogger(__name__)
 _OF_SYMBOLS = ("/embeddings", "/output", "/output_bias")  # weights with a row for each symbol
 
 
+def _new_languages(job: Job, record: Record) -> list[str]:
+    known = job.earlier.languages if job.earlier else []
+    return [code for code in record.languages if code not in known]
+
+
+def _make_habits(job: Job, record: Record, lexicon: Lexicon, corpora: list[Corpus]) -> None:
+    """Those of a parent's language gain the new text's words, unless its modules stay frozen."""
+    adding = job.inheritance and job.inheritance.adding
+    for code in record.config.data.languages:
+        folder = lexicon.folder / code
+        if code in _new_languages(job, record):
+            write_habits(folder, habits_of(corpora, code))
+        elif job.inheritance and not adding and (old := read_habits(folder)):
+            write_habits(folder, old.joined(habits_of(corpora, code)))
+
+
 def _make_vocabularies(job: Job, record: Record, lexicon: Lexicon, corpora: list[Corpus]) -> None:
-    """Copy those that are inherited, learn the others, and size the tables in `record`."""
-    if job.inheritance:
-        shutil.copytree(job.inheritance.run.path / VOCABULARIES, lexicon.folder, dirs_exist_ok=True)
-    new = [
-        code for code in record.languages if not job.earlier or code not in job.earlier.languages
-    ]
+    """Learn those of the new languages, and size the tables in `record`."""
+    new = _new_languages(job, record)
     if not new:
         return
     log.info("Learning vocabularies for %s.", ", ".join(new))
@@ -79,9 +93,16 @@ def lead(job: Job, cluster: Cluster, splits: dict[Split, list[Corpus]]) -> None:
     settings = changed(job.config.train, buckets=devices.buckets)
     record.config = job.config.model_copy(update={"train": settings})
     lexicon = Lexicon(job.path / VOCABULARIES, record.config, record.languages)
-    _make_vocabularies(job, record, lexicon, train)
+    if job.inheritance:
+        shutil.copytree(job.inheritance.run.path / VOCABULARIES, lexicon.folder, dirs_exist_ok=True)
     cache = Cache(job.path / CACHE, lexicon)
     if not (job.resumed and job.resumed.text_digest and cache.is_whole()):
+        _make_habits(job, record, lexicon, train)
+        if record.config.text.spans:
+            log.info("Finding spans, and making up examples of them.")
+            habits = {code: lexicon.habits(code) for code in record.config.data.languages}
+            train = [teach(corpus, habits, record.config) for corpus in train]
+        _make_vocabularies(job, record, lexicon, train)
         log.info("Encoding the training text into %s.", job.path / CACHE)
         cache.write(train)
     del train

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from tfnmt.decoding.beam import beam_search
+from tfnmt.decoding.constraints import Owed
+from tfnmt.decoding.scorers import DecoderScorer
 from tfnmt.languages import label
 from tfnmt.runs.folder import SYNTHETIC
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.runtime import side_by_side
-from tfnmt.search import beam_search
 from tfnmt.storage import atomic_file
 from tfnmt.tokenizers import EOS
 from tfnmt.tokenizers.multilingual import force_target
@@ -50,11 +52,15 @@ def _greedy(snapshot: Snapshot, source: str, target: str) -> Greedy:
             tags = vocabulary.first_tag + language
             ids, lengths = force_target(ids, lengths, tags, both_ends=both_ends)
         states = encoder(ids, lengths).states
+        if bottleneck:
+            states = bottleneck.vectors(bottleneck.codes(states))
+        # Every vocabulary of a system has the reserved symbols at the same ids.
+        owed = [Owed(vocabulary.reserved, EOS, ids)] if config.text.spans else []
+        allowed = vocabulary.allowed(language, own_symbols_only=True)
         found = beam_search(
-            decoder,
-            bottleneck.vectors(bottleneck.codes(states)) if bottleneck else states,
-            lengths,
-            allowed=vocabulary.allowed(language, own_symbols_only=True),
+            DecoderScorer(decoder, vocabulary.size, states, lengths),
+            allowed=owed[0].allow(allowed) if owed else allowed,
+            processors=owed,
             beam=tf.ones_like(lengths),
             caps=tf.minimum(length_caps(lengths, config.search), longest),
             length_penalty=1.0,

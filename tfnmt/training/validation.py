@@ -33,7 +33,7 @@ class Validation:
         run = RunBackend(snapshot, config.search)
         self._translator = Translator(run, warn=False)
         self._glimpse = partial(glimpse, run, Sample.draw(corpora, record, GLIMPSED))
-        self._metrics = Metrics(config.text)
+        self._metrics, self._raw = Metrics(config.text), not config.text.spans
         most = config.train.valid_sentences
         self._text = {
             direction: pairs[:: max(len(pairs) // most, 1)][:most]
@@ -55,7 +55,9 @@ class Validation:
         bleu, samples = {}, {}
         for direction, pairs in self._text.items():
             sources, references = zip(*pairs, strict=True)
-            outputs = self._translator.translate(sources, *direction, beam=1, batch_size=128)
+            outputs = self._translator.translate(
+                sources, *direction, beam=1, batch_size=128, raw=self._raw
+            )
             bleu[direction] = self._metrics.bleu(outputs, references, direction[1])[0]
             samples[direction] = [
                 line

@@ -16,6 +16,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MOSES_ASSETS, Manifest, read_manifest
 from tfnmt.models.interface import Encoder
 from tfnmt.runs.snapshot import Snapshot
+from tfnmt.text.habits import Habits
 from tfnmt.tokenizers.pipeline import Pipeline, Unchanged, load_pipeline
 from tfnmt.translation.graphs import Setting, Tensors
 from tfnmt.translation.inspection import InspectedDecoder, InspectedEncoder
@@ -33,6 +34,8 @@ class Backend(Protocol):
     def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays: ...
 
     def pipeline(self, model: str, language: str) -> Pipeline: ...
+
+    def habits(self, model: str, language: str) -> Habits: ...
 
 
 def _run(function: Callable[..., Tensors], inputs: Mapping[str, Any]) -> Arrays:
@@ -57,8 +60,9 @@ class RunBackend(Backend):
             snapshot = self.snapshot
             module = snapshot.system.module(model)
             vocabulary = snapshot.lexicon.vocabulary(self.manifest.languages_of(model)[0])
+            habits = [snapshot.lexicon.habits(code) for code in self.manifest.languages_of(model)]
             setting = Setting(
-                vocabulary, snapshot.config, snapshot.space, snapshot.system.bottleneck
+                vocabulary, snapshot.config, snapshot.space, snapshot.system.bottleneck, habits
             )
             self._graphs[model] = (
                 InspectedEncoder(module, setting)
@@ -78,6 +82,10 @@ class RunBackend(Backend):
         with self._lock:
             return self.snapshot.lexicon.pipeline(language)
 
+    def habits(self, model: str, language: str) -> Habits:
+        with self._lock:
+            return self.snapshot.lexicon.habits(language)
+
 
 class ExportFiles(Backend):
     """The versions that an export's manifest names, wherever they run."""
@@ -85,6 +93,7 @@ class ExportFiles(Backend):
     def __init__(self, path: Path, manifest: Manifest | None = None) -> None:
         self.manifest, self._path = manifest or read_manifest(path), path
         self._pipelines: dict[str, Pipeline] = {}
+        self._habits: dict[str, Habits] = {}
         self._lock = threading.Lock()
 
     def _folder(self, model: str) -> Path:
@@ -101,6 +110,15 @@ class ExportFiles(Backend):
                 folder = self._folder(model) / MOSES_ASSETS / language
                 self._pipelines[language] = load_pipeline(self.manifest.text, folder)
         return self._pipelines[language]
+
+    def habits(self, model: str, language: str) -> Habits:
+        """From the model itself, so that a client of a server needs only the manifest."""
+        if not self.manifest.has(model, "habits"):
+            return Habits(language=language)
+        if language not in self._habits:
+            (stored,) = self.call(model, "habits", {"language": [language]})["habits"]
+            self._habits[language] = Habits.model_validate_json(stored)
+        return self._habits[language]
 
 
 class ExportBackend(ExportFiles):

@@ -6,23 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from tfnmt.errors import TfnmtError
-from tfnmt.manifest import FOREIGN, TRUNCATED
+from tfnmt.manifest import FOREIGN, TRUNCATED, on_codes
+from tfnmt.translation.alignments import Alignment
 from tfnmt.translation.backends import Arrays, Backend
 from tfnmt.translation.inspection import Edit
 
 _DEFAULT = "serving_default"
 
 
-class Hypothesis(NamedTuple):
+class Found(NamedTuple):
+    """A hypothesis, as the decoder wrote it."""
+
     text: str
-    score: float  # natural-log probability, EOS included, with no length penalty
+    score: float
+    pieces: np.ndarray  # as bytes, EOS included
+    attention: np.ndarray  # [pieces, source time]
 
-
-class Alignment(NamedTuple):
-    text: str  # the translation
-    source_pieces: list[str]  # both end in EOS
-    target_pieces: list[str]
-    weights: np.ndarray  # [target pieces, source pieces]: the decoder's attention
+    @property
+    def size(self) -> int:
+        return len(self.pieces)
 
 
 class Batch:
@@ -59,7 +61,7 @@ class Batch:
 
     def encode(self, target: str, signature: str | None = None) -> Arrays:
         signature = signature or ("codes" if self._backend.sends_codes else _DEFAULT)
-        key = (signature, target * self._shared)
+        key = (signature, target if self._shared else "")
         if key not in self._encodings:
             inputs = {"text": self._text, **self._tags(source=self._source, target=target)}
             model = self._manifest.encoders[self._source]
@@ -73,7 +75,7 @@ class Batch:
     ) -> Arrays:
         model, encoded, content = self._manifest.decoders[target], self.encode(target), "states"
         if self._backend.sends_codes:
-            content, signature = "codes", "codes" if signature == _DEFAULT else f"{signature}_codes"
+            content, signature = "codes", on_codes(signature)
         cut = f"the {target} translation was stopped at its length limit"
         if references is not None:
             more["text"] = list(map(self._backend.pipeline(model, target).prepare, references))
@@ -85,48 +87,45 @@ class Batch:
         pipeline = self._backend.pipeline(self._manifest.decoders[target], target)
         return pipeline.restore(text.decode())
 
-    def _search(self, target: str, beam: int, edit: Edit | None) -> Arrays:
-        beams = np.full(len(self._text), beam, np.int32)
-        if edit is None:
-            return self.decode("search", target, beam=beams)
-        if edit.of_states:
-            states = edit.change(self.encode(target)["states"])
-            return self.decode("search", target, beam=beams, states=states)
-        return self.decode("edited", target, None, beam=beams, **edit.change._asdict())
-
     def search(
-        self, target: str, beam: int, n_best: int, edit: Edit | None = None
-    ) -> list[list[Hypothesis]]:
-        if edit is None and (beam, n_best) == (self._manifest.search.beam, 1):
-            found = self.decode(_DEFAULT, target)  # a far smaller reply
-            texts, scores = found["text"][:, None], found["score"][:, None]
-            counts = np.ones(len(texts), int)
-        else:
-            found = self._search(target, beam, edit)
-            texts, scores = found["text"], found["score"]
-            counts = np.clip(found["count"], 1, n_best)
+        self,
+        target: str,
+        beam: int,
+        n_best: int,
+        edit: Edit | None = None,
+        owed: Sequence[str] | None = None,
+    ) -> list[list[Found]]:
+        """With `owed`, each row's reserved symbols, the search is constrained if it can be."""
+        signature, more = "search", dict[str, object](beam=np.full(len(self._text), beam, np.int32))
+        if owed is not None and self._manifest.has(self._manifest.decoders[target], "constrained"):
+            signature, more["owed"] = "constrained", list(owed)
+        if edit and edit.of_states:
+            more["states"] = edit.change(self.encode(target)["states"])
+        elif edit:
+            signature, more = f"edited_{signature}", more | edit.change._asdict()
+        found = self.decode(signature, target, None, **more)
         return [
             [
-                Hypothesis(self._restore(texts[row, i], target), float(scores[row, i]))
-                for i in range(count)
+                Found(
+                    self._restore(found["text"][row, rank], target),
+                    float(found["score"][row, rank]),
+                    found["pieces"][row, rank, :size],
+                    found["alignment"][row, rank, :size],
+                )
+                for rank, size in enumerate(found["piece_count"][row, :count])
             ]
-            for row, count in enumerate(counts)
+            for row, count in enumerate(np.clip(found["count"], 1, n_best))
         ]
 
-    def align(self, target: str, edit: Edit | None = None) -> list[Alignment]:
+    def align(self, row: int, found: Found, target: str) -> Alignment:
         read = self.encode(target, "pieces")
-        found = self._search(target, self._manifest.search.beam, edit)
-        return [
-            Alignment(
-                self._restore(found["text"][row, 0], target),
-                [piece.decode() for piece in read["pieces"][row, :length]],
-                [piece.decode() for piece in found["pieces"][row, 0, :count]],
-                found["alignment"][row, 0, :count, :length],
-            )
-            for row, (length, count) in enumerate(
-                zip(read["lengths"], found["piece_count"][:, 0], strict=True)
-            )
-        ]
+        length = read["lengths"][row]
+        return Alignment(
+            found.text,
+            [piece.decode() for piece in read["pieces"][row, :length]],
+            [piece.decode() for piece in found.pieces],
+            found.attention[:, :length],
+        )
 
     def embed(self) -> np.ndarray:
         return self.encode(self._source)["embedding"]

@@ -12,11 +12,15 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfnmt.config import MAX_BEAM, Config, SearchConfig
-from tfnmt.manifest import FOREIGN, OK, TRUNCATED
+from tfnmt.decoding.beam import Hypotheses, beam_search
+from tfnmt.decoding.constraints import NoLoops, Owed, Processor
+from tfnmt.decoding.scorers import DecoderScorer
+from tfnmt.manifest import FOREIGN, OK, TRUNCATED, on_codes
 from tfnmt.models.dvq import Dvq
 from tfnmt.models.interface import ContextEdit, Decoder, Encoder
 from tfnmt.models.layers import mean_pool, real_tokens
-from tfnmt.search import Hypotheses, beam_search
+from tfnmt.text.habits import Habits
+from tfnmt.tokenizers import BOS, EOS
 from tfnmt.tokenizers.multilingual import force_target
 from tfnmt.tokenizers.vocabulary import Vocabulary
 
@@ -55,16 +59,24 @@ class Setting(NamedTuple):
     config: Config
     space: str
     bottleneck: Dvq | None
+    habits: list[Habits]  # of its languages
 
 
 class _Graphs:
     TEXT = tf.TensorSpec([None], tf.string)
     NUMBER = tf.TensorSpec([None], tf.int32)
 
-    signatures: dict[str, Callable[..., Tensors]]
-
     def __init__(self, setting: Setting) -> None:
-        self.vocabulary, self.config, self.space, self.bottleneck = setting
+        self.vocabulary, self.config, self.space, self.bottleneck, self.habits = setting
+        self.signatures = {"habits": signature(self._habits, language=self.TEXT)}
+
+    def _habits(self, inputs: Tensors) -> Tensors:
+        """Each row's as JSON. Empty, and foreign, for a language that the module does not have."""
+        codes = [habits.language.lower() for habits in self.habits]
+        matches = tf.strings.lower(inputs["language"])[:, None] == codes
+        index = tf.reduce_max(tf.where(matches, tf.range(len(codes)) + 1, 0), 1)
+        stored = tf.constant(["", *(habits.model_dump_json() for habits in self.habits)])
+        return {"habits": tf.gather(stored, index), "status": tf.where(index > 0, OK, FOREIGN)}
 
     def language_inputs(self, *names: str) -> dict[str, tf.TensorSpec]:
         return dict.fromkeys(names if self.config.model.shared else (), self.TEXT)
@@ -91,7 +103,7 @@ class EncoderGraphs(_Graphs):
         super().__init__(setting)
         self.module = encoder
         self.inputs = inputs = {"text": self.TEXT, **self.language_inputs("source", "target")}
-        self.signatures = {
+        self.signatures |= {
             "serving_default": signature(self._encode, **inputs),
             "pieces": signature(self._pieces, **inputs),
         }
@@ -144,17 +156,21 @@ class DecoderGraphs(_Graphs):
         states = tf.TensorSpec([None, None, self.config.model.width])
         others = {"lengths": self.NUMBER, "space": self.TEXT, **self.language_inputs("target")}
         self.inputs = {"states": states, **others}
-        self.signatures = {}
-        for name, on_codes, function, more in (
-            ("serving_default", "codes", self._translate, {}),
-            ("search", "search_codes", self._search, {"beam": self.NUMBER}),
-            ("score", "score_codes", self._score, {"text": self.TEXT}),
-        ):
+        kinds = [
+            ("serving_default", self._translate, {}),
+            ("search", self._search, {"beam": self.NUMBER}),
+            ("score", self._score, {"text": self.TEXT}),
+        ]
+        if len(self.vocabulary.reserved) or search.stop_loops:
+            kinds.append(("constrained", self._search, {"beam": self.NUMBER, "owed": self.TEXT}))
+        for name, function, more in kinds:
             self.signatures[name] = signature(function, **self.inputs, **more)
             if self.bottleneck:
                 codes = tf.TensorSpec([None, None, self.config.model.dvq.tables], tf.int32)
                 from_codes = partial(self._from_codes, self.bottleneck, name)
-                self.signatures[on_codes] = signature(from_codes, codes=codes, **others, **more)
+                self.signatures[on_codes(name)] = signature(
+                    from_codes, codes=codes, **others, **more
+                )
 
     def _from_codes(self, bottleneck: Dvq, name: str, inputs: Tensors) -> Tensors:
         """A row with a code that is in no table is foreign."""
@@ -188,25 +204,34 @@ class DecoderGraphs(_Graphs):
         lengths: tf.Tensor,
         target: tf.Tensor,
         beam: tf.Tensor,
-        edit: ContextEdit,
-    ) -> Hypotheses:
-        return beam_search(
-            self.module,
-            states,
-            tf.maximum(lengths, 1),
-            allowed=self.vocabulary.allowed(
-                target, own_symbols_only=self.search.target_symbols_only
-            ),
+        edit: ContextEdit = tf.identity,
+        owed: tf.Tensor | None = None,
+    ) -> tuple[Hypotheses, tf.Tensor]:
+        """The hypotheses and their length limits. Without `owed`, the search is held to nothing."""
+        vocabulary, caps = self.vocabulary, length_caps(lengths, self.search)
+        allowed = vocabulary.allowed(target, own_symbols_only=self.search.target_symbols_only)
+        processors: list[Processor] = []
+        if owed is not None and self.search.stop_loops:
+            processors.append(NoLoops(tf.size(lengths), BOS))
+        if owed is not None and len(vocabulary.reserved):
+            owed = tf.where(lengths > 0, owed, "")
+            debts = Owed(vocabulary.reserved, EOS, vocabulary.reserved_in(owed))
+            processors.append(debts)
+            allowed, caps = debts.allow(allowed), tf.maximum(caps, debts.counts)
+        found = beam_search(
+            DecoderScorer(self.module, vocabulary.size, states, tf.maximum(lengths, 1), edit),
+            allowed=allowed,
             beam=tf.clip_by_value(beam, 1, MAX_BEAM),
-            caps=length_caps(lengths, self.search),
+            caps=caps,
             length_penalty=self.search.length_penalty,
-            edit=edit,
+            processors=processors,
         )
+        return found, caps
 
     def _search(self, inputs: Tensors, edit: ContextEdit = tf.identity) -> Tensors:
         states, lengths, target, foreign = self._receive(inputs)
-        blank, caps = lengths == 0, length_caps(lengths, self.search)
-        found = self._beam_search(states, lengths, target, inputs["beam"], edit)
+        blank, beam = lengths == 0, inputs["beam"]
+        found, caps = self._beam_search(states, lengths, target, beam, edit, inputs.get("owed"))
         exists = tf.math.is_finite(found.scores)
         spoken = exists & ~blank[:, None]
         sizes = tf.where(spoken, found.lengths, 0)

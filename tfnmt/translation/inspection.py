@@ -70,13 +70,16 @@ class InspectedDecoder(DecoderGraphs):
         self.inspections = {
             "free": signature(self._free, **self.inputs),
             "forced": signature(self._forced, **self.inputs, text=self.TEXT),
-            "edited": signature(self._edited, **self.inputs, **affine, beam=self.NUMBER),
+            "edited_search": signature(self._edited, **self.inputs, **affine, beam=self.NUMBER),
+            "edited_constrained": signature(
+                self._edited, **self.inputs, **affine, beam=self.NUMBER, owed=self.TEXT
+            ),
         }
 
     def _free(self, inputs: Tensors) -> Tensors:
         """Forcing the search's own output gives the contexts that the search had."""
         states, lengths, target, _ = self._receive(inputs)
-        found = self._beam_search(states, lengths, target, tf.ones_like(lengths), tf.identity)
+        found, _ = self._beam_search(states, lengths, target, tf.ones_like(lengths))
         contexts = self.module(found.ids[:, 0], states, tf.maximum(lengths, 1)).contexts
         return {"contexts": contexts, "lengths": found.lengths[:, 0]}
 

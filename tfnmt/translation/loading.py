@@ -9,7 +9,7 @@ from tfnmt.manifest import MANIFEST
 from tfnmt.runs.folder import RECORD, Run, is_run
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.runs.steering import read_steering
-from tfnmt.runtime import one_thread_for_each_op
+from tfnmt.runtime import tune_for_search
 from tfnmt.translation.backends import ExportBackend, RunBackend
 from tfnmt.translation.inspection import Edit
 from tfnmt.translation.translator import Translator
@@ -20,7 +20,7 @@ def open_run(
 ) -> RunBackend:
     """A run at one checkpoint, with its own search settings except those given."""
     run = Run.open(path)
-    one_thread_for_each_op()
+    tune_for_search()
     search: SearchConfig = changed(run.config.search, beam=beam, length_penalty=length_penalty)
     return RunBackend(Snapshot.load(run, checkpoint), search)
 
@@ -48,7 +48,7 @@ def load(
         raise TfnmtError(f"{path} is neither a run nor an export: {problem}.")
     if steer:
         raise TfnmtError(f"{path} is an export, and steering needs a run.")
-    one_thread_for_each_op()
+    tune_for_search()
     backend = ExportBackend(path)
     if checkpoint is not None or length_penalty not in (
         None,

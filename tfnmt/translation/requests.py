@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
-from tfnmt.manifest import Manifest
+from tfnmt.manifest import Manifest, on_codes
 
 Inputs = Mapping[str, Any]
 
@@ -23,19 +23,22 @@ def warm_up_requests(manifest: Manifest, model: str) -> dict[str, Inputs]:
     """A row for each signature. A graph is optimised at its first call, which takes seconds."""
     language, tables = manifest.languages_of(model)[:1], manifest.dvq_tables
     shared, text = manifest.sharing == "shared", {"text": ["a b c"]}
+    requests: dict[str, Inputs] = {}
+    if manifest.has(model, "habits"):
+        requests["habits"] = {"language": language}
     if model in manifest.encoders.values():
-        inputs = text | dict.fromkeys(["source", "target"] * shared, language)
-        return dict.fromkeys(["serving_default", "pieces", *["codes"] * bool(tables)], inputs)
+        inputs = text | dict.fromkeys(["source", "target"] if shared else [], language)
+        names = ["serving_default", "pieces", "codes"] if tables else ["serving_default", "pieces"]
+        return requests | dict.fromkeys(names, inputs)
     common: dict[str, Any] = {"lengths": np.array([_PIECES], np.int32), "space": [manifest.space]}
-    common |= dict.fromkeys(["target"] * shared, language)
-    states = common | {"states": np.ones((1, _PIECES, manifest.width), np.float32)}
+    common |= dict.fromkeys(["target"] if shared else [], language)
     beam = {"beam": np.array([manifest.search.beam], np.int32)}
-    requests: dict[str, Inputs] = {
-        "serving_default": states,
-        "search": states | beam,
-        "score": states | text,
-    }
+    kinds: dict[str, Inputs] = {"serving_default": {}, "search": beam, "score": text}
+    if manifest.has(model, "constrained"):
+        kinds["constrained"] = beam | {"owed": [""]}
+    states = common | {"states": np.ones((1, _PIECES, manifest.width), np.float32)}
+    requests |= {name: {**states, **more} for name, more in kinds.items()}
     if tables:
         codes = common | {"codes": np.zeros((1, _PIECES, tables), np.int32)}
-        requests |= {"codes": codes, "search_codes": codes | beam, "score_codes": codes | text}
+        requests |= {on_codes(name): {**codes, **more} for name, more in kinds.items()}
     return requests

@@ -1,34 +1,40 @@
 """The `Translator` that `tfnmt.load` returns."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from tfnmt.config import MAX_BEAM
+from tfnmt.corpus.glossaries import Terms
 from tfnmt.corpus.lines import MAX_LINE_BYTES
+from tfnmt.documents.html import read_html
+from tfnmt.documents.parts import read_line
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction, choose
-from tfnmt.runtime import side_by_side
 from tfnmt.text.cleaning import clean
+from tfnmt.text.detection import detect, prose_of
+from tfnmt.translation.alignments import Alignment, join_alignments
 from tfnmt.translation.backends import Backend
-from tfnmt.translation.batch import Alignment, Batch, Hypothesis
+from tfnmt.translation.doubts import Translation, details_of
 from tfnmt.translation.inspection import Edit
+from tfnmt.translation.pipeline import Options, Pipeline, Translated
+from tfnmt.translation.work import Embedding, Row, Runner, Scoring, Work, in_batches
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
+Item = TypeVar("Item")
+Format = Literal["text", "html"]
 
 BATCH_SIZE = 64
 _WINDOW = 32  # batches that are read ahead, to sort them by length
 
 
-class _Lines(NamedTuple):
-    numbers: list[int]  # from 1, for warnings
-    texts: list[str]
+class Hypothesis(NamedTuple):
+    text: str
+    score: float  # natural-log probability, EOS included, with no length penalty
 
 
 def _checked(sentences: Iterable[str]) -> Iterator[str]:
@@ -42,39 +48,36 @@ def _checked(sentences: Iterable[str]) -> Iterator[str]:
         except UnicodeEncodeError:
             raise TfnmtError(f"Line {number} holds a lone surrogate, which is not text.") from None
         if size > MAX_LINE_BYTES:
-            raise TfnmtError(f"Line {number} is longer than 1 MB. Give a sentence at a time.")
-        yield clean(sentence)
+            raise TfnmtError(f"Line {number} is longer than 1 MB. Give a paragraph at a time.")
+        yield sentence
 
 
-def _in_batches(
-    sentences: Iterable[str], batch_size: int, work: Callable[[_Lines], Iterable[Result]]
-) -> Iterator[Result]:
-    """Apply `work` to batches of like length, and give its results in the order of the input."""
+def _runner(batch_size: int) -> Runner:
     if batch_size < 1:
         raise TfnmtError(f"The batch size must be at least 1, not {batch_size}.")
-    numbered = enumerate(_checked(sentences), 1)
-    while window := dict(islice(numbered, batch_size * _WINDOW if batch_size > 1 else 1)):
-        order = sorted(window, key=lambda number: len(window[number]))
-        parts = (order[start : start + batch_size] for start in range(0, len(order), batch_size))
-        batches = [_Lines(numbers, [window[number] for number in numbers]) for numbers in parts]
-        results: dict[int, Result] = {}
-        for lines, found in zip(batches, side_by_side(work, batches), strict=True):
-            results.update(zip(lines.numbers, found, strict=True))
-        yield from (results[number] for number in window)
+    return partial(in_batches, size=batch_size)
+
+
+def _windows(items: Iterable[Item], batch_size: int) -> Iterator[tuple[int, list[Item]]]:
+    """As many items as are read ahead, with the number of the first, from 1."""
+    remaining, first = iter(items), 1
+    while window := list(islice(remaining, batch_size * _WINDOW if batch_size > 1 else 1)):
+        yield first, window
+        first += len(window)
 
 
 class Translator:
     """Pairs any of a model's encoders with any of its decoders.
 
-    Result i always answers sentence i, and a blank sentence gives a blank translation. A sentence
-    that is cut to the model's length limit is named in a warning of the logger `tfnmt`.
+    Result i always answers line i, and a blank line gives a blank translation. A sentence that is
+    cut to the model's length limit is named in a warning of the logger `tfnmt`.
     """
 
     def __init__(
         self, backend: Backend, *, warn: bool = True, edits: Mapping[Direction, Edit] | None = None
     ) -> None:
         self._backend, self._manifest, self._warn = backend, backend.manifest, warn
-        self._edits = edits or {}
+        self._edits = edits
 
     @property
     def sources(self) -> list[str]:
@@ -100,35 +103,21 @@ class Translator:
         via: str | None = None,
         beam: int | None = None,
         batch_size: int = BATCH_SIZE,
+        format: Format = "text",
+        glossary: Terms | None = None,
+        keep: Sequence[str] = (),
+        raw: bool = False,
     ) -> list[str]:
-        """The best translation of each sentence; with `via`, through that language's text."""
-        found = self.search(sentences, source, target, via=via, beam=beam, batch_size=batch_size)
-        return [hypotheses[0].text for hypotheses in found]
+        """The best translation of each line, which may hold several sentences.
 
-    def translate_many(
-        self,
-        sentences: Iterable[str],
-        source: str,
-        targets: Iterable[str],
-        *,
-        batch_size: int = BATCH_SIZE,
-    ) -> dict[str, list[str]]:
-        """What `translate` gives for each of `targets`, from one encoding of each sentence."""
-        first, beam = self._source(source), self._manifest.search.beam
-        codes = {
-            given: self._target(given)
-            for given in ([targets] if isinstance(targets, str) else targets)
-        }
-
-        def work(lines: _Lines) -> Iterable[tuple[list[Hypothesis], ...]]:
-            with self._batch(lines, first) as batch:
-                found = [
-                    batch.search(t, beam, 1, self._edits.get((first, t))) for t in codes.values()
-                ]
-            return zip(*found, strict=True)
-
-        rows = list(self._in_batches(sentences, batch_size, work)) if codes else []
-        return {given: [row[i][0].text for row in rows] for i, given in enumerate(codes)}
+        `source` may be `auto`. With `via`, the text goes through that language. With
+        `format="html"`, a line is a fragment of HTML. `glossary` is a table's path, or a mapping
+        from terms to their translations. What matches a regular expression in `keep` is left as
+        it is. With `raw`, the model reads each line as it is, and its output is not touched.
+        """
+        options = Options(via, beam, 1, glossary, keep, raw)
+        lines = self._lines(sentences, source, [target], options, batch_size, format)
+        return [one.texts[0] for (one,) in lines]
 
     def search(
         self,
@@ -140,35 +129,75 @@ class Translator:
         via: str | None = None,
         beam: int | None = None,
         batch_size: int = BATCH_SIZE,
+        format: Format = "text",
+        glossary: Terms | None = None,
+        keep: Sequence[str] = (),
+        raw: bool = False,
     ) -> Iterator[list[Hypothesis]]:
-        """Yield up to `n_best` hypotheses for each sentence, best first, reading as it goes."""
-        first, last = self._source(source), self._target(target)
-        pivot = None if via is None else self._source(self._target(via))
-        width = max(self._manifest.search.beam, n_best) if beam is None else beam
-        if not 1 <= n_best <= width <= MAX_BEAM:
-            raise TfnmtError(
-                f"Expected 1 ≤ n-best ≤ beam ≤ {MAX_BEAM}, got n-best {n_best} and beam {width}."
-            )
+        """Yield up to `n_best` hypotheses for each line, best first, reading as it goes.
 
-        def work(lines: _Lines) -> list[list[Hypothesis]]:
-            if pivot is not None:
-                halfway = self._search(lines, first, pivot, width, 1)
-                lines = lines._replace(texts=[hypotheses[0].text for hypotheses in halfway])
-            return self._search(lines, pivot or first, last, width, n_best)
+        The k-th has each sentence's k-th. The other arguments are those of `translate`.
+        """
+        options = Options(via, beam, n_best, glossary, keep, raw)
+        return (
+            [Hypothesis(text, one.outcome.score(rank)) for rank, text in enumerate(one.texts)]
+            for (one,) in self._lines(sentences, source, [target], options, batch_size, format)
+        )
 
-        return self._in_batches(sentences, batch_size, work)
+    def translate_with_details(
+        self,
+        sentences: Iterable[str],
+        source: str | None = None,
+        target: str | None = None,
+        *,
+        n_best: int = 1,
+        via: str | None = None,
+        beam: int | None = None,
+        batch_size: int = BATCH_SIZE,
+        format: Format = "text",
+        glossary: Terms | None = None,
+        keep: Sequence[str] = (),
+        raw: bool = False,
+    ) -> Iterator[Translation]:
+        """Yield each line's translation with its confidence and flags. See `search`."""
+        options = Options(via, beam, n_best, glossary, keep, raw)
+        lines = self._lines(sentences, source, [target], options, batch_size, format)
+        return (details_of(one, self.sources) for (one,) in lines)
+
+    def translate_many(
+        self,
+        sentences: Iterable[str],
+        source: str,
+        targets: Iterable[str],
+        *,
+        batch_size: int = BATCH_SIZE,
+    ) -> dict[str, list[str]]:
+        """What `translate` gives for each of `targets`, from one encoding of each sentence."""
+        named = list(dict.fromkeys([targets] if isinstance(targets, str) else targets))
+        if not named:
+            return {}
+        lines = list(self._lines(sentences, source, named, Options(), batch_size))
+        return {name: [line[index].texts[0] for line in lines] for index, name in enumerate(named)}
 
     def align(
-        self, sentences: Iterable[str], source: str, target: str, *, batch_size: int = BATCH_SIZE
+        self,
+        sentences: Iterable[str],
+        source: str,
+        target: str,
+        *,
+        batch_size: int = BATCH_SIZE,
+        raw: bool = False,
     ) -> list[Alignment]:
-        """The best translation of each sentence, with the decoder's attention at each piece."""
-        first, last = self._source(source), self._target(target)
+        """The best translation of each line, with the decoder's attention at each piece."""
+        options = Options(raw=raw, aligned=True)
+        return [
+            join_alignments(one.texts[0], [c.alignment for c in one.outcome.best if c.alignment])
+            for (one,) in self._lines(sentences, source, [target], options, batch_size)
+        ]
 
-        def work(lines: _Lines) -> list[Alignment]:
-            with self._batch(lines, first) as batch:
-                return batch.align(last, self._edits.get((first, last)))
-
-        return list(self._in_batches(sentences, batch_size, work))
+    def detect(self, texts: Iterable[str]) -> list[tuple[str, float]]:
+        """The likeliest of `sources` for each text, with its probability."""
+        return [detect(prose_of(text), tuple(self.sources))[0] for text in _checked(texts)]
 
     def score(
         self,
@@ -179,53 +208,65 @@ class Translator:
         *,
         batch_size: int = BATCH_SIZE,
     ) -> list[float]:
-        """The natural-log probability of each translation, EOS included."""
-        first, last = self._source(source), self._target(target)
+        """The natural-log probability of each translation, EOS included. A line is one sentence."""
+        first, last = choose(source, self.sources, "source"), choose(target, self.targets, "target")
         given, answers = list(_checked(sentences)), list(_checked(translations))
         if len(given) != len(answers):
             raise TfnmtError(f"Got {len(given)} sentences but {len(answers)} translations.")
-
-        def work(lines: _Lines) -> list[float]:
-            references = [answers[number - 1] for number in lines.numbers]
-            with self._batch(lines, first) as batch:
-                return batch.decode("score", last, references)["score"].tolist()
-
-        return list(self._in_batches(given, batch_size, work))
+        rows = (Row(clean(a), reference=clean(b)) for a, b in zip(given, answers, strict=True))
+        return self._values(Scoring(self._backend, first, last), rows, batch_size)
 
     def embed(
         self, sentences: Iterable[str], language: str | None = None, *, batch_size: int = BATCH_SIZE
     ) -> np.ndarray:
         """[sentences, width]: the mean of each sentence's states. Zeros for a blank sentence."""
-        code = self._source(language)
+        work = Embedding(self._backend, choose(language, self.sources, "source"))
+        vectors = self._values(work, (Row(clean(line)) for line in _checked(sentences)), batch_size)
+        return np.array(vectors, np.float32).reshape(-1, self._manifest.width)
 
-        def work(lines: _Lines) -> np.ndarray:
-            with self._batch(lines, code) as batch:
-                return batch.embed()
+    def _pipeline(
+        self,
+        source: str | None,
+        targets: Sequence[str | None],
+        options: Options,
+        batch_size: int = BATCH_SIZE,
+    ) -> Pipeline:
+        return Pipeline(self._backend, _runner(batch_size), source, targets, options, self._edits)
 
-        rows = self._in_batches(sentences, batch_size, work)
-        return np.array(list(rows), np.float32).reshape(-1, self._manifest.width)
+    def _lines(
+        self,
+        lines: Iterable[str],
+        source: str | None,
+        targets: Sequence[str | None],
+        options: Options,
+        batch_size: int,
+        format: Format = "text",
+    ) -> Iterator[list[Translated]]:
+        """Checks its arguments at once, and reads `lines` only as results are asked for."""
+        if format not in ("text", "html"):
+            raise TfnmtError(f"The format must be text or html, not {format!r}.")
+        if format == "html" and options.raw:
+            raise TfnmtError("Raw translation takes no HTML.")
+        pipeline = self._pipeline(source, targets, options, batch_size)
+        documents = map(read_html if format == "html" else read_line, _checked(lines))
 
-    def _source(self, code: str | None) -> str:
-        return choose(code, self.sources, "source")
+        def translated() -> Iterator[list[Translated]]:
+            for number, window in _windows(documents, batch_size):
+                found = pipeline.translate(window)
+                self._warn_of([line[0].outcome.cuts for line in found], number)
+                yield from found
 
-    def _target(self, code: str | None) -> str:
-        return choose(code, self.targets, "target")
+        return translated()
 
-    def _in_batches(
-        self, sentences: Iterable[str], size: int, work: Callable[[_Lines], Iterable[Result]]
-    ) -> Iterator[Result]:
-        return _in_batches(sentences, min(size, self._backend.max_rows), work)
+    def _values(self, work: Work, rows: Iterable[Row], batch_size: int) -> list[Any]:
+        run, values = _runner(batch_size), []
+        for number, window in _windows(rows, batch_size):
+            results = run(work, window)
+            self._warn_of([result.cuts for result in results], number)
+            values += [result.value for result in results]
+        return values
 
-    @contextmanager
-    def _batch(self, lines: _Lines, source: str) -> Iterator[Batch]:
-        batch = Batch(self._backend, lines.texts, source)
-        yield batch
-        for what, rows in batch.cuts.items() if self._warn else ():
-            numbers = ", ".join(map(str, sorted(lines.numbers[row] for row in rows)))
-            log.warning("%s %s: %s.", "Lines" if rows[1:] else "Line", numbers, what)
-
-    def _search(
-        self, lines: _Lines, source: str, target: str, beam: int, n_best: int
-    ) -> list[list[Hypothesis]]:
-        with self._batch(lines, source) as batch:
-            return batch.search(target, beam, n_best, self._edits.get((source, target)))
+    def _warn_of(self, cuts: Sequence[Sequence[str]], first: int) -> None:
+        for what in dict.fromkeys(what for own in cuts for what in own) if self._warn else ():
+            numbers = [str(number) for number, own in enumerate(cuts, first) if what in own]
+            log.warning("%s %s: %s.", "Lines" if numbers[1:] else "Line", ", ".join(numbers), what)

@@ -4,17 +4,16 @@ Width, length cap and stopping are per sentence, so a sentence's result does not
 others in its batch.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfnmt.models.arithmetic import project
-from tfnmt.models.interface import ContextEdit, Decoder, Nest, OutputLayer
-from tfnmt.models.layers import MASKED
+from tfnmt.decoding.constraints import NEVER, Processor
+from tfnmt.decoding.scorers import GROUP, Scorer
+from tfnmt.models.arithmetic import shape_of
+from tfnmt.models.interface import Nest
 from tfnmt.tokenizers import BOS, EOS
-
-NEVER = float("-inf")
-_GROUP = 64  # symbols that stand for one in the first round of `_best_extensions`
 
 
 class Hypotheses(NamedTuple):
@@ -35,6 +34,7 @@ class _Open(NamedTuple):
     barred: tf.Tensor  # [n, 1, symbols]: −inf where a symbol cannot extend a hypothesis, else 0
     memory: Nest
     cache: Nest
+    processed: list[Nest]  # each processor's state
     previous: tf.Tensor  # [n, beam]
     scores: tf.Tensor  # [n, beam]
     finished: tf.Tensor  # [n, beam]: the best penalised scores of those that have ended
@@ -58,29 +58,30 @@ def _penalized(scores: tf.Tensor, lengths: tf.Tensor, length_penalty: float) -> 
     return scores / tf.cast(lengths, tf.float32) ** length_penalty
 
 
-def _in_whole_groups(output: OutputLayer) -> tuple[tf.Tensor, tf.Tensor]:
-    """A matrix [features, symbols] and a bias, with masked symbols to fill the last group."""
-    extra = [0, -output.table.shape[0] % _GROUP]
-    matrix = tf.transpose(tf.pad(output.table, [extra, [0, 0]]))
-    return matrix, tf.pad(output.bias, [extra], constant_values=MASKED)
+def _group_maxima(log_probs: tf.Tensor) -> tf.Tensor:
+    rows, width, _ = shape_of(log_probs)
+    return tf.reshape(tf.reduce_max(tf.reshape(log_probs, [-1, GROUP]), 1), [rows, width, -1])
 
 
 def _best_extensions(
-    scores: tf.Tensor, log_probs: tf.Tensor
+    scores: tf.Tensor, log_probs: tf.Tensor, barred: tf.Tensor, head: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The totals, origins and symbols [n, beam] of the best `scores` + `log_probs`.
+    """The totals, origins and symbols [n, beam] of the best `scores` + `log_probs` + `barred`.
 
-    `top_k` is slow on long rows. The k best lie in the k groups that have the highest maxima.
+    `top_k` is slow on long rows. The k best lie in the k groups that have the highest maxima. Only
+    the first `head` groups have barred symbols, so the others need no sweep to add them.
     """
     rows, width = tf.unstack(tf.shape(scores))
-    groups = log_probs.shape[-1] // _GROUP
-    maxima = tf.reshape(tf.reduce_max(tf.reshape(log_probs, [-1, _GROUP]), 1), [rows, width, -1])
+    groups = log_probs.shape[-1] // GROUP
+    first = log_probs[:, :, : head * GROUP] + barred[:, :, : head * GROUP]
+    maxima = tf.concat([_group_maxima(first), _group_maxima(log_probs)[:, :, head:]], 2)
     chosen = tf.math.top_k(tf.reshape(maxima + scores[:, :, None], [rows, -1]), width).indices
-    members = _take(tf.reshape(log_probs, [rows, -1, _GROUP]), chosen)
+    members = _take(tf.reshape(log_probs, [rows, -1, GROUP]), chosen)
+    members += _take(tf.reshape(barred, [rows, -1, GROUP]), chosen % groups)
     members += _take(scores, chosen // groups)[:, :, None]
     totals, places = tf.math.top_k(tf.reshape(members, [rows, -1]), width)
-    group = _take(chosen, places // _GROUP)
-    return totals, group // groups, group % groups * _GROUP + places % _GROUP
+    group = _take(chosen, places // GROUP)
+    return totals, group // groups, group % groups * GROUP + places % GROUP
 
 
 def _trace_back(steps: _Step, beam: tf.Tensor, length_penalty: float) -> Hypotheses:
@@ -116,15 +117,13 @@ def _loose_shape(part: tf.Tensor) -> tf.TensorShape:
 
 
 def beam_search(
-    decoder: Decoder,
-    states: tf.Tensor,
-    lengths: tf.Tensor,
+    scorer: Scorer,
     *,
     allowed: tf.Tensor,
     beam: tf.Tensor,
     caps: tf.Tensor,
     length_penalty: float,
-    edit: ContextEdit = tf.identity,
+    processors: Sequence[Processor] = (),
 ) -> Hypotheses:
     """Search with `beam` [batch] hypotheses for outputs of 1 to `caps` [batch] symbols and EOS.
 
@@ -132,18 +131,18 @@ def beam_search(
     A hypothesis ends if that is among the `beam` best extensions. A sentence is done when it has a
     full beam of finished hypotheses, and none that is alive ranks above the worst of them.
     """
-    batch, size, width = tf.shape(states)[0], allowed.shape[1], tf.reduce_max(beam)
-    matrix, bias = _in_whole_groups(decoder.output_layer(size))
-    spare = bias.shape[0] - size
-    extending = tf.pad(allowed & (tf.range(size) != EOS), [[0, 0], [0, spare]])
-    decode = decoder.stepper(tf.reduce_max(caps) + 1, edit)
+    batch, size, width = tf.shape(beam)[0], allowed.shape[1], tf.reduce_max(beam)
+    extending = allowed & (tf.range(size) != EOS)
+    head = tf.reduce_max(tf.where(tf.reduce_all(extending, 0), 0, tf.range(size))) // GROUP + 1
+    extending = tf.pad(extending, [[0, 0], [0, -size % GROUP]])
 
     def advance(position: tf.Tensor, now: _Open) -> tuple[_Open, _Step, tf.Tensor]:
-        decoded, cache = decode(now.previous, position, now.memory, now.cache)
-        log_probs = tf.nn.log_softmax(project(decoded.features, matrix, bias))
+        log_probs, attention, cache = scorer.score(now.previous, position, now.memory, now.cache)
+        for processor, state in zip(processors, now.processed, strict=True):
+            log_probs = processor.process(state, log_probs, now.caps - position)
         capped = (position >= now.caps)[:, None]
         ending = tf.where(capped | (position > 0), now.scores + log_probs[:, :, EOS], NEVER)
-        scores, origins, symbols = _best_extensions(now.scores, log_probs + now.barred)
+        scores, origins, symbols = _best_extensions(now.scores, log_probs, now.barred, head)
         scores = tf.where(~capped & (tf.range(width) < now.beam[:, None]), scores, NEVER)
         bar = _take(tf.math.top_k(tf.concat([scores, ending], 1), width).values, now.beam - 1)
         ending = tf.where(ending >= bar[:, None], ending, NEVER)
@@ -153,14 +152,19 @@ def beam_search(
         going = _penalized(scores[:, 0], position + 1, length_penalty) > _take(
             finished, now.beam - 1
         )
+        inherited = tf.nest.map_structure(lambda part: _take(part, origins), now.processed)
         later = now._replace(
-            cache=decoder.reorder(cache, origins),
+            cache=scorer.reorder(cache, origins),
+            processed=[
+                processor.advance(state, symbols)
+                for processor, state in zip(processors, inherited, strict=True)
+            ],
             previous=tf.where(scores > NEVER, symbols, EOS),
             scores=scores,
             finished=finished,
         )
         places = position * batch + now.rows
-        return later, _Step(places, now.previous, decoded.attention, ending, origins), going
+        return later, _Step(places, now.previous, attention, ending, origins), going
 
     def step(position: tf.Tensor, now: _Open, kept: _Step) -> tuple[tf.Tensor, _Open, _Step]:
         later, one, going = advance(position, now)
@@ -174,7 +178,8 @@ def beam_search(
         beam,
         caps,
         tf.where(extending, 0.0, NEVER)[:, None],
-        *decoder.start(states, lengths, width),
+        *scorer.start(width, tf.reduce_max(caps) + 1),
+        processed=[processor.start(width) for processor in processors],
         previous=tf.fill([batch, width], BOS),
         scores=tf.where(tf.range(width) == 0, 0.0, nothing),
         finished=nothing,
@@ -210,7 +215,8 @@ def _spread(steps: _Step, time: tf.Tensor, batch: tf.Tensor) -> _Step:
         padded = tf.pad(part, one_more, constant_values=blank)
         return tf.gather(padded, tf.reshape(rows, [time, batch]))
 
-    return _Step(*map(whole, steps, _Step(0, EOS, 0.0, NEVER, 0)))
+    blanks = _Step(places=0, previous=EOS, attention=0.0, ending=NEVER, origins=0)
+    return _Step(*(whole(part, blank) for part, blank in zip(steps, blanks, strict=True)))
 
 
 def _only(sentences: _Open, keep: tf.Tensor) -> _Open:

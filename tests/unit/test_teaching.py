@@ -1,0 +1,58 @@
+import re
+from unittest.mock import patch
+
+from tests.helpers import PHRASES, corpus_of, small_config
+from tfnmt.data.teaching import habits_of, teach
+from tfnmt.data.word_alignment import align_words
+from tfnmt.text.symbols import RESERVED
+
+SHOWN = {ord(symbol): f"[{index}]" for index, symbol in enumerate(RESERVED)}
+TEXT = {code: [getattr(phrase, code) for phrase in PHRASES[:2000]] for code in ("en", "fr")}
+
+
+@patch("tfnmt.data.teaching._LEFT_AS_THEY_ARE", 0)
+def taught(pairs=(), share=0):
+    text = {code: [*(pair[i] for pair in pairs), *TEXT[code]] for i, code in enumerate(TEXT)}
+    corpus = corpus_of(text, [("en", "fr")])
+    habits = {code: habits_of([corpus], code) for code in text}
+    return teach(corpus, habits, small_config({"text.made_up_share": share}))
+
+
+def test_only_spans_that_stand_on_both_sides_become_symbols():
+    pairs = [
+        ("Buy 1,000.5 of %s in Oslo.", "À Oslo, achète %s pour 1 000,5."),
+        ("See 2 <b>red</b> <i>cars</i>.", "Vois deux voitures <b>rouges</b>."),
+        (
+            "The man sees a hat. The child sells a bag.",
+            "L'homme voit un sac. L'enfant vend un sac.",
+        ),
+        ("See {x}.", ""),
+    ]
+    rows = [tuple(text.translate(SHOWN) for text in row) for row in taught(pairs).rows()]
+    assert rows[:5] == [
+        ("Buy [0] of [1] in [2].", "À [2], achète [1] pour [0]."),
+        ("See 2[8] red[14] cars.", "Vois deux voitures[8] rouges[14]."),
+        ("The man sees a hat.", "L'homme voit un sac."),
+        ("The child sells a bag.", "L'enfant vend un sac."),
+        ("See [0].", ""),
+    ]
+
+
+def test_alignment_follows_words_that_trade_places():
+    english, french = ([line.rstrip(" .?").split() for line in TEXT[code]] for code in TEXT)
+    links = align_words(english, french)
+    rows = [row for row, words in enumerate(english) if "red" in words]
+    right = [(english[r].index("red"), french[r].index("rouge")) in links[r].sure for r in rows]
+    assert sum(right) > 0.95 * len(rows)
+
+
+def test_made_up_rows_teach_every_symbol_and_tag_matching_words():
+    corpus = taught(share=0.5)
+    made_up = list(corpus.rows())[-corpus.made_up :]
+    assert len(corpus) - corpus.made_up == 2000
+    symbols = [[sorted(re.findall(f"[{RESERVED}]", text)) for text in row] for row in made_up]
+    assert all(english == french for english, french in symbols)
+    assert {symbol for english, _ in symbols for symbol in english} == set(RESERVED)
+    round_red = [fr for en, fr in made_up if "\ue008 red\ue00e" in en]
+    assert round_red and all("\ue008 rouge\ue00e" in french for french in round_red)
+    assert ("red", "rouge") in made_up

@@ -1,0 +1,157 @@
+import random
+
+import numpy as np
+import pytest
+import sentencepiece
+import tensorflow as tf
+
+from tests.helpers import PHRASES, encode, small_config
+from tfnmt import TfnmtError
+from tfnmt.text.cleaning import clean
+from tfnmt.text.symbols import RESERVED
+from tfnmt.tokenizers import UNK
+from tfnmt.tokenizers.lexicon import Lexicon, distinct_sample
+from tfnmt.tokenizers.moses import start_folder
+from tfnmt.tokenizers.multilingual import force_target
+from tfnmt.tokenizers.vocabulary import clean_in_graph
+
+LOOKALIKES = ["</s>", "<s>", "<unk>", "UNK", "eos", "@de", "@en@x", "a@@ b", "@@", "x | y &amp;"]
+CODED = {"model.sharing": "shared", "text.language_coding": True}
+TOKENIZED = {"text.kind": "moses", "text.tokenize": False, "text.truecase": False}
+
+
+def learn(folder, settings=None, more=()):
+    texts = {code: [getattr(p, code) for p in PHRASES[:500]] + [*more] for code in ("de", "en")}
+    lexicon = Lexicon(folder, small_config(settings), list(texts))
+    lexicon.learn(texts)
+    return lexicon
+
+
+def round_trip(lexicon, language, sentences):
+    ids = tf.RaggedTensor.from_row_lengths(*encode(lexicon, language, sentences))
+    texts = lexicon.vocabulary(language).decode(ids).numpy()
+    return [lexicon.pipeline(language).restore(text.decode()) for text in texts]
+
+
+def test_python_and_the_graph_clean_alike():
+    rng = random.Random(0)
+    alphabet = "ab \t\r\n\x00\x0c\x1f\x85\xa0\u0308\u2003\u200b\u2028\u3000\ufeff日"
+    texts = ["".join(rng.choices(alphabet, k=rng.randrange(8))) for _ in range(1000)]
+    assert [t.decode() for t in clean_in_graph(tf.constant(texts)).numpy()] == list(
+        map(clean, texts)
+    )
+
+
+@pytest.mark.parametrize("settings", [{}, CODED], ids=["own", "coded"])
+def test_sentencepiece_gives_any_text_back(tmp_path, settings):
+    sentences = ["“Go!” she said.", "İstanbul ILIK", "ş ș", "日本 🙂", "a\tb", "ﬁ ½ …", *LOOKALIKES]
+    assert round_trip(learn(tmp_path, settings), "en", sentences) == sentences
+
+
+def test_the_graph_tokenises_as_sentencepiece_does(tmp_path):
+    lexicon = learn(tmp_path)
+    processor = sentencepiece.SentencePieceProcessor(str(tmp_path / "de/sentencepiece.model"))
+    sentence = "Meine Schwester quält 日本."
+    assert encode(lexicon, "de", [sentence])[0].tolist() == processor.encode(sentence)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, CODED, {"text.kind": "moses"}, TOKENIZED | CODED, TOKENIZED | {"text.truecase": True}],
+    ids=["sentencepiece", "coded", "moses", "tokenized-coded", "tokenized-truecased"],
+)
+def test_text_never_yields_a_control_id(tmp_path, settings):
+    sentences = [f"The {word} table" for word in LOOKALIKES]
+    lexicon = learn(tmp_path, settings, sentences * 30)
+    ids, _ = encode(lexicon, "en", sentences)
+    assert ids.min() > UNK and ids.max() < lexicon.vocabulary("en").first_tag
+    unspaced = [text.replace(" ", "") for text in round_trip(lexicon, "en", sentences)]
+    assert unspaced == [text.replace(" ", "") for text in sentences]
+
+
+def test_a_small_corpus_gets_the_vocabulary_that_it_supports(tmp_path, caplog):
+    size = learn(tmp_path, {"text.vocabulary_size": 4000}).vocabulary("en").size
+    size -= len(RESERVED)
+    assert f"en supports {size} pieces, not 4000" in caplog.text
+    with pytest.raises(TfnmtError, match=r"text\.vocabulary_size is 100, .* Raise it"):
+        learn(tmp_path, {"text.vocabulary_size": 100})
+
+
+def test_moses_tokenises_truecases_segments_and_undoes_it_all(tmp_path):
+    lexicon = learn(tmp_path, {"text.kind": "moses"}, ['He said: "It\'s A & B", (twice).'])
+    assert lexicon.pipeline("en").prepare("The man sees a hat.") == "the man sees a hat ."
+    assert (
+        lexicon.pipeline("de").prepare("Der Mann sieht Autos.")
+        == "der Mann sieht A@@ u@@ t@@ o@@ s ."
+    )
+    sentences = ['The doctor said: "It\'s A & B", (twice).', "Does the madman sell chains?"]
+    assert round_trip(lexicon, "en", sentences) == sentences
+
+
+@pytest.mark.parametrize(
+    ("language", "sentence"),
+    [
+        ("en", "“Go!” she said."),
+        ("en", "It’s the dogs’ ‘bed’ (“here”)."),
+        ("fr", "Il parle à l’enfant qu’il aime aujourd’hui."),
+        ("de", "Er sagt „Nein“, und geht."),
+        ("fr", "Il voit l'\ue008enfant\ue00e et\ue009 \ue000 chiens\ue00f."),
+    ],
+)
+def test_moses_gives_curly_quotes_and_tags_their_spacing_back(tmp_path, language, sentence):
+    moses = start_folder(tmp_path, language, tokenize=True, truecase=False)
+    assert moses.restore(moses.prepare(sentence)) == sentence
+
+
+@pytest.mark.parametrize("joint", [True, False])
+def test_bpe_is_joint_or_separate(tmp_path, joint):
+    learn(tmp_path, {"text.kind": "moses", "text.joint_bpe": joint})
+    en, de = ((tmp_path / code / "bpe.codes").read_text() for code in ("en", "de"))
+    assert (en == de) == joint
+
+
+def test_tokenized_text_stays_as_it_is(tmp_path):
+    sentences = ["the man 's hat , red .", "a@@ b @@ c@ @"]
+    assert round_trip(learn(tmp_path, TOKENIZED, sentences * 9), "en", sentences) == sentences
+
+
+def test_without_merges_the_commonest_words_are_the_vocabulary(tmp_path):
+    lexicon = learn(
+        tmp_path, TOKENIZED | {"text.merges": 0, "text.vocabulary_size": 20, "text.spans": False}
+    )
+    assert lexicon.vocabulary("en").size == 20
+    ids, _ = encode(lexicon, "en", ["a unheard"])
+    assert ids.tolist() == [UNK + 1, UNK]
+
+
+def test_language_coding_parts_words_but_not_punctuation(tmp_path):
+    lexicon = learn(tmp_path, {"text.kind": "moses"} | CODED)
+    (en, _), (de, _) = (encode(lexicon, code, ["in ."]) for code in ("en", "de"))
+    assert (en == de).tolist() == [False, True]
+    vocabulary = lexicon.vocabulary("de")
+    german = tf.constant([vocabulary.index("de")])
+    limited, free = (
+        vocabulary.allowed(german, own_symbols_only=x)[0].numpy() for x in (True, False)
+    )
+    assert limited[[*de, en[0]]].tolist() == [True, True, False]
+    assert free[en[0]]
+    assert not free[vocabulary.first_tag :].any()
+
+
+@pytest.mark.parametrize(
+    ("both_ends", "expected"),
+    [(False, [[90, 5, 6, 0], [91, 7, 0]]), (True, [[90, 5, 6, 90, 0], [91, 7, 91, 0]])],
+)
+def test_target_forcing(both_ends, expected):
+    arrays = map(tf.constant, ([[5, 6, 0], [7, 0, 0]], [3, 2], [90, 91]))
+    ids, lengths = map(np.array, force_target(*arrays, both_ends=both_ends))
+    assert [row[:length].tolist() for row, length in zip(ids, lengths, strict=True)] == expected
+
+
+def test_a_sample_has_distinct_sentences_from_the_whole_text_however_often_they_come():
+    assert distinct_sample(["b", "", "a", "b"], 2) == ["b", "a"]
+    lines = [f"line {number}" for number in range(10_000)]
+    sample = distinct_sample(lines, 1000)
+    assert 700 < len(sample) <= 1000
+    assert 0.4 < np.mean([int(line.split()[1]) < 5000 for line in sample]) < 0.6
+    assert distinct_sample(lines[:10] * 50 + lines, 1000) == sample

@@ -1,0 +1,70 @@
+"""Translation sets as Hugging Face stores them: JSON Lines and Parquet."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tfnmt.config import CorpusConfig
+from tfnmt.corpus.aligned import Columns
+from tfnmt.corpus.lines import open_bytes, stream_lines
+from tfnmt.corpus.units import Unit, align_units
+from tfnmt.errors import TfnmtError
+from tfnmt.extras import require
+
+_ROWS_AT_ONCE = 10_000
+
+
+def _texts(unit: Any, place: str) -> dict[str, str]:
+    if isinstance(unit, dict) and unit.keys() == {"language", "translation"}:  # of many languages
+        sides = unit["language"], unit["translation"]
+        unit = dict(zip(*sides, strict=False)) if all(type(s) is list for s in sides) else None
+    if not isinstance(unit, dict) or not all(isinstance(v, str | None) for v in unit.values()):
+        raise TfnmtError(f"{place}: expected a `translation` object with text by language.")
+    return {str(label): text or "" for label, text in unit.items()}
+
+
+def _json_units(path: Path) -> Iterator[Unit]:
+    for number, line in enumerate(stream_lines(path), 1):
+        if not line.strip():
+            continue
+        place = f"{path}, line {number}"
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise TfnmtError(f"{place}: not one whole JSON object ({error.args[0]}).") from None
+        unit = _texts(record.get("translation") if isinstance(record, dict) else None, place)
+        try:
+            "".join(unit.values()).encode()
+        except UnicodeEncodeError:
+            raise TfnmtError(f"{place}: a \\u escape is half of a surrogate pair.") from None
+        yield number, unit
+
+
+def read_jsonl(path: Path, config: CorpusConfig) -> Columns:
+    """Lines such as `{"translation": {"en": "...", "de": "..."}}`."""
+    return align_units(partial(_json_units, path), config.codes, str(path))
+
+
+def _parquet_units(path: Path) -> Iterator[Unit]:
+    import pyarrow.parquet
+
+    with open_bytes(path) as stream:
+        try:
+            batches = pyarrow.parquet.ParquetFile(stream).iter_batches(_ROWS_AT_ONCE)
+            for number, row in enumerate((row for one in batches for row in one.to_pylist()), 1):
+                flat = {name: value for name, value in row.items() if isinstance(value, str)}
+                nested = isinstance(row.get("translation"), dict)
+                yield (
+                    number,
+                    _texts(row["translation"], f"{path}, row {number}") if nested else flat,
+                )
+        except (pyarrow.ArrowException, UnicodeDecodeError) as error:
+            raise TfnmtError(f"{path} is not a whole Parquet file: {error}") from None
+
+
+def read_parquet(path: Path, config: CorpusConfig) -> Columns:
+    """A column `translation` with a field for each language, or a column for each language."""
+    require("parquet", "Reading Parquet")
+    return align_units(partial(_parquet_units, path), config.codes, str(path))

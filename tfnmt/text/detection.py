@@ -1,0 +1,72 @@
+"""Which of some languages a text is in, by py3langid."""
+
+import copy
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import Any
+
+from tfnmt.errors import TfnmtError
+from tfnmt.languages import primary
+from tfnmt.text.segments import MARK, Segment
+from tfnmt.text.spans import hide_verbatim
+
+_LONGEST = 2000  # characters that are looked at
+_ENOUGH_LETTERS, _UNLIKELY = 20, 0.05
+_THEIR_CODES = {"nb": "no", "fil": "tl"}
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def prose_of(text: str) -> str:
+    """Without tags, addresses and placeholders, which are mostly English in any language."""
+    return MARK.sub(" ", hide_verbatim(Segment.of([text[:_LONGEST]])).text)
+
+
+class Detector:
+    """Of two codes for one language, such as pt and pt-BR, it names the first."""
+
+    def __init__(self, languages: Iterable[str]) -> None:
+        self._identifier = copy.copy(_identifier())
+        self._codes: dict[str, str] = {}
+        for code in sorted(languages):
+            if (theirs := self._their_code(code)) in self._identifier.labels:
+                self._codes.setdefault(theirs, code)
+        if self._codes:
+            self._identifier.set_languages(list(self._codes))
+
+    @staticmethod
+    def _their_code(code: str) -> str:
+        return _THEIR_CODES.get(primary(code), primary(code))
+
+    def knows(self, language: str) -> bool:
+        return self._their_code(language) in self._codes
+
+    def rank(self, prose: str) -> list[tuple[str, float]]:
+        """The languages that it knows, with their probabilities, likeliest first."""
+        ranked = self._identifier.rank(prose[:_LONGEST]) if self._codes else []
+        return [(self._codes[theirs], probability) for theirs, probability in ranked]
+
+    def other_than(self, language: str, prose: str) -> str | None:
+        """The language of a text that is long enough to be clearly not in `language`."""
+        if not self.knows(language) or len(prose.encode()) < _ENOUGH_LETTERS:
+            return None
+        ranked = self.rank(prose)
+        own = dict(ranked)[self._codes[self._their_code(language)]]
+        return ranked[0][0] if own < _UNLIKELY * ranked[0][1] else None
+
+
+detector_of = lru_cache(maxsize=32)(Detector)  # takes a tuple
+
+
+def detect(prose: str, languages: tuple[str, ...]) -> list[tuple[str, float]]:
+    """`languages` with their probabilities, likeliest first."""
+    if len(languages) == 1:
+        return [(languages[0], 1.0)]
+    if ranked := detector_of(languages).rank(prose):
+        return ranked
+    raise TfnmtError(f"None of {', '.join(languages)} can be detected. Name the source language.")

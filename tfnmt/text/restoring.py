@@ -1,0 +1,148 @@
+"""Spans put back into a translation: each once and well nested, whatever the model wrote."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import regex
+
+from tfnmt.text import symbols
+from tfnmt.text.cleaning import clean
+from tfnmt.text.masking import TAGS_AND_SPACES, WORDLIKE, Masked, Slot
+from tfnmt.text.placing import Placer
+from tfnmt.text.segments import CLOSE, MARK, MARKS, OPEN, Segment
+from tfnmt.text.spans import without_inventions
+
+Range = tuple[int, int]  # of the model's output
+
+_RESERVED = regex.compile(f"[{symbols.RESERVED}{MARKS}]")
+# The search makes a model that forgot a symbol write it after the full stop.
+_AFTER_THE_STOP = regex.compile(
+    rf"(?<=[.!?。][{symbols.CLOSING}]*) ?[{symbols.SPANS}{symbols.OPENING}]"
+    rf"[{symbols.RESERVED} .!?。]*$"
+)
+_STOP_TWICE = regex.compile(rf"\.(?={CLOSE}+\.$)")
+_SOMETHING = regex.compile(rf"[\w{symbols.SPANS}]")
+_ORDINAL_ENDING = regex.compile(r"\p{Ll}{1,4}\b")
+_GONE = "\0"
+
+
+class Restored(NamedTuple):
+    sentence: Segment
+    by_fallback: bool  # the model did not put every span in a possible place
+
+
+def _find(slot: Slot, output: str, *, reserved: bool) -> Range | None:
+    pattern = slot.token if reserved else rf"(?<!\d){slot.token}(?!\d)"
+    match = regex.search(pattern, output) if slot.token else None
+    return match.span() if match else None
+
+
+def _by_attention(masked: Masked, found: Sequence[Range | None], placer: Placer) -> list[Range]:
+    """A range for every span. It is empty unless a word of the output gives way."""
+    ranges = {index: one for index, one in enumerate(found) if one}
+    for opening, closing in masked.sentence.pairs().items():
+        if opening not in ranges or closing not in ranges:
+            start, end = placer.around(masked.slots[opening].offset, masked.slots[closing].offset)
+            ranges[opening], ranges[closing] = (start, start), (end, end)
+    for index, (span, slot) in enumerate(zip(masked.sentence.spans, masked.slots, strict=True)):
+        if index in ranges:
+            continue
+        if slot.token and not masked.reserved:
+            ranges[index] = placer.instead_of(slot.offset)
+        else:
+            place = placer.after(slot.offset) if span.mark == CLOSE else placer.before(slot.offset)
+            ranges[index] = place, place
+    return [ranges[index] for index in range(len(found))]
+
+
+def _well_nested(sentence: Segment, places: Sequence[int]) -> list[int]:
+    """The spans in the order of their `places`, as far as the source's tags and `%s`s allow."""
+    pairs, spans = sentence.pairs(), sentence.spans
+    paired = {*pairs, *pairs.values()}
+    ordered = [
+        span.ordered or (span.is_tag and index not in paired) for index, span in enumerate(spans)
+    ]
+
+    def within(start: int, end: int) -> Iterator[int]:
+        siblings = []
+        while start < end:
+            siblings.append(start)
+            start = pairs.get(start, start) + 1
+        fixed = [first for first in siblings if any(ordered[first : pairs.get(first, first) + 1])]
+        in_order, is_fixed = iter(fixed), set(fixed)
+        for first in sorted(siblings, key=places.__getitem__):
+            index = next(in_order) if first in is_fixed else first
+            yield index
+            if index in pairs:
+                yield from within(index + 1, pairs[index])
+                yield pairs[index]
+
+    return list(within(0, len(spans)))
+
+
+def _space_outside_tags(match: regex.Match) -> str:
+    if " " not in match[0]:
+        return match[0]
+    closing, opening, others = match[0].replace(" ", "").partition(OPEN)
+    return f"{closing} {opening}{others}"
+
+
+def _spaced(translation: Segment, slots: Sequence[Slot]) -> Segment:
+    """A span touches a word only if it did in the source."""
+    texts, spans = MARK.split(translation.text), translation.spans
+    for index, (span, slot) in enumerate(zip(spans, slots, strict=True)):
+        if span.is_tag:
+            continue
+        before, after = texts[index], texts[index + 1]
+        follows_a_span = index > 0 and not before and not spans[index - 1].is_tag
+        if slot.touches_left and not slot.touches_right:
+            before = before if WORDLIKE.match(after[:1]) else before.rstrip(" ")
+        elif follows_a_span or WORDLIKE.match(before[-1:]):
+            before += " "
+        is_ordinal = span.text.isdigit() and _ORDINAL_ENDING.match(after)
+        if slot.touches_right and not slot.touches_left:
+            after = after.lstrip(" ")
+        elif WORDLIKE.match(after[:1]) and not is_ordinal:
+            after = f" {after}"
+        texts[index], texts[index + 1] = before, after
+    text = texts[0] + "".join(s.mark + after for s, after in zip(spans, texts[1:], strict=True))
+    return translation.with_text(TAGS_AND_SPACES.sub(_space_outside_tags, text).strip(" "))
+
+
+def restore(masked: Masked, output: str, attention: Callable[[], np.ndarray]) -> Restored:
+    """`attention` gives [tokens of `output`, tokens of the source], if that is needed."""
+    source = masked.sentence
+    if not source.spans:
+        plain = without_inventions(source.with_text(_RESERVED.sub("", output)))
+        return Restored(plain.with_text(clean(plain.text)), False)
+    if (late := _AFTER_THE_STOP.search(output)) and not _AFTER_THE_STOP.search(masked.text):
+        output = output[: late.start()]
+    found = [_find(slot, output, reserved=masked.reserved) for slot in masked.slots]
+    for opening, closing in source.pairs().items():
+        first, last = found[opening], found[closing]
+        if first and last and not _SOMETHING.search(output, first[1], max(first[1], last[0])):
+            found[opening] = found[closing] = None  # tags round nothing
+    ranges, garbled = [one for one in found if one], []
+    if missing := None in found:
+        ranges = _by_attention(masked, found, Placer(masked.text, output, attention(), ranges))
+        # What is left of a stand-in would pass for a number of the source.
+        garbled = [] if masked.reserved else [m.span() for m in regex.finditer(r"\d+", output)]
+    characters = [*_RESERVED.sub(_GONE, output), ""]
+    for start, end in ranges + garbled:
+        characters[start:end] = _GONE * (end - start)
+
+    places = [start for start, _ in ranges]
+    order = _well_nested(source, places)
+    wanted = [places[index] for index in order]
+    # Spans that the model wrote in a wrong order trade places. Guessed ones wait for their turn.
+    possible = list(accumulate(wanted, max)) if missing else sorted(wanted)
+    for index, place in reversed(list(zip(order, possible, strict=True))):
+        characters[place] = source.spans[index].mark + characters[place]
+    text, spans = "".join(characters).replace(_GONE, ""), tuple(source.spans[i] for i in order)
+    translation = without_inventions(Segment(_STOP_TWICE.sub("", text), spans, source.escape))
+    slots = [masked.slots[index] for index in order]
+    if masked.reserved and not masked.tags:  # their tags are meant to be placed by attention
+        missing = any(not one and not s.is_tag for one, s in zip(found, source.spans, strict=True))
+    return Restored(_spaced(translation, slots), missing or possible != wanted)

@@ -1,0 +1,57 @@
+"""A decoder's attention, between pieces and between words."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tfnmt.text.segments import TOKEN
+
+_BYTE = re.compile(r"<0x[0-9A-F]{2}>")
+_NOT_TEXT = re.compile(r"</s>|@[a-z]{2,3}(-\w+)*")  # the end, and a shared system's tags
+
+
+class Alignment(NamedTuple):
+    text: str  # the translation
+    source_pieces: list[str]  # both end in EOS
+    target_pieces: list[str]
+    weights: np.ndarray  # [target pieces, source pieces]: the decoder's attention
+
+
+def join_alignments(text: str, parts: Sequence[Alignment]) -> Alignment:
+    """The sentences of one line. No piece attends to another sentence."""
+    source = [piece for part in parts for piece in part.source_pieces]
+    target = [piece for part in parts for piece in part.target_pieces]
+    weights, row, column = np.zeros((len(target), len(source)), np.float32), 0, 0
+    for part in parts:
+        height, width = part.weights.shape
+        weights[row : row + height, column : column + width] = part.weights
+        row, column = row + height, column + width
+    return Alignment(text, source, target, weights)
+
+
+def _size(piece: str) -> int:
+    """The bytes of text that a piece spells, without spaces."""
+    if _BYTE.fullmatch(piece) or piece == "<unk>" or re.fullmatch(r"&#?\w+;", piece):
+        return 1
+    if _NOT_TEXT.fullmatch(piece):
+        return 0
+    return len(piece.removesuffix("@@").replace("▁", "").encode())
+
+
+def _membership(pieces: Sequence[str], text: str) -> np.ndarray:
+    """[tokens of `text`, pieces]: 1 where a piece is part of a token."""
+    ends = np.cumsum([len(token.encode()) for token in TOKEN.findall(text)], dtype=int)
+    sizes = np.array(list(map(_size, pieces)), int)
+    starts = np.cumsum(sizes) - sizes
+    owners = np.searchsorted(ends, starts, "right")
+    counted = (sizes > 0) | (np.array(pieces, object) == "▁")
+    return ((owners == np.arange(len(ends))[:, None]) & counted).astype(np.float32)
+
+
+def word_attention(alignment: Alignment, source: str) -> np.ndarray:
+    """[tokens of the translation, tokens of `source`]. A row is the mean over a token's pieces."""
+    rows = _membership(alignment.target_pieces, alignment.text)
+    rows /= np.maximum(rows.sum(1, keepdims=True), 1)
+    return rows @ alignment.weights @ _membership(alignment.source_pieces, source).T

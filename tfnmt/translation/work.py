@@ -1,0 +1,130 @@
+"""What is done to one batch. Rows of different callers may share a batch if their work is equal."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from tfnmt.languages import Direction
+from tfnmt.runtime import side_by_side
+from tfnmt.text.passages import Sentence
+from tfnmt.text.segments import Segment
+from tfnmt.translation.alignments import Alignment, word_attention
+from tfnmt.translation.backends import Backend
+from tfnmt.translation.batch import Batch, Found
+from tfnmt.translation.inspection import Edit
+
+
+class Row(NamedTuple):
+    text: str  # clean
+    sentence: Sentence | None = None  # that `text` was made from, unless it is raw
+    reference: str = ""  # to be scored
+
+    @property
+    def owed(self) -> str:
+        return self.sentence.owed if self.sentence else ""
+
+
+class Result(NamedTuple):
+    value: Any
+    cuts: list[str]  # how this row was cut short, if it was
+
+
+class Candidate(NamedTuple):
+    sentence: Segment
+    score: float
+    pieces: int
+    by_fallback: bool
+    alignment: Alignment | None
+
+
+@dataclass(frozen=True)
+class Work:
+    backend: Backend
+    source: str
+
+    def values(self, batch: Batch, rows: Sequence[Row]) -> Any:
+        raise NotImplementedError
+
+    def __call__(self, rows: Sequence[Row]) -> list[Result]:
+        batch = Batch(self.backend, [row.text for row in rows], self.source)
+        return [
+            Result(value, [what for what, cut in batch.cuts.items() if index in cut])
+            for index, value in enumerate(self.values(batch, rows))
+        ]
+
+
+@dataclass(frozen=True)
+class Searching(Work):
+    """Gives each row a list of candidates for each target, from one encoding."""
+
+    targets: tuple[str, ...]
+    beam: int
+    n_best: int = 1
+    raw: bool = False
+    aligned: bool = False
+    edits: Mapping[Direction, Edit] = field(default_factory=dict, compare=False)
+
+    def values(self, batch: Batch, rows: Sequence[Row]) -> Any:
+        return zip(*(self._search(batch, rows, target) for target in self.targets), strict=True)
+
+    def _search(self, batch: Batch, rows: Sequence[Row], target: str) -> list[list[Candidate]]:
+        owed = None if self.raw else [row.owed for row in rows]
+        edit = self.edits.get((self.source, target))
+        every = batch.search(target, self.beam, self.n_best, edit, owed)
+        return [
+            [
+                self._candidate(row, one, partial(batch.align, index, one, target), target)
+                for one in some
+            ]
+            for index, (row, some) in enumerate(zip(rows, every, strict=True))
+        ]
+
+    def _candidate(
+        self, row: Row, found: Found, align: Callable[[], Alignment], target: str
+    ) -> Candidate:
+        alignment = align() if self.aligned else None
+        if row.sentence is None:
+            return Candidate(Segment.of([found.text]), found.score, found.size, False, alignment)
+        habits = self.backend.habits(self.backend.manifest.decoders[target], target)
+        restored, by_fallback = row.sentence.restore(
+            found.text, lambda: word_attention(align(), row.text), habits
+        )
+        if alignment:
+            source, output = (
+                list(map(row.sentence.spelled, pieces))
+                for pieces in (alignment.source_pieces, alignment.target_pieces)
+            )
+            alignment = Alignment(restored.render(), source, output, alignment.weights)
+        return Candidate(restored, found.score, found.size, by_fallback, alignment)
+
+
+@dataclass(frozen=True)
+class Scoring(Work):
+    target: str
+
+    def values(self, batch: Batch, rows: Sequence[Row]) -> Any:
+        return batch.decode("score", self.target, [row.reference for row in rows])["score"].tolist()
+
+
+@dataclass(frozen=True)
+class Embedding(Work):
+    def values(self, batch: Batch, rows: Sequence[Row]) -> Any:
+        return batch.embed()
+
+
+Runner = Callable[[Work, Sequence[Row]], list[Result]]  # gives the results in the order of the rows
+
+
+def in_batches(work: Work, rows: Sequence[Row], *, size: int) -> list[Result]:
+    """A `Runner` for one caller: batches of like length, side by side.
+
+    Rows that owe symbols go together, since they slow their batch. The slowest batches go first, so
+    that no thread is left working alone.
+    """
+    order = sorted(range(len(rows)), key=lambda i: (not rows[i].owed, -len(rows[i].text)))
+    size = min(size, work.backend.max_rows)
+    batches = [order[start : start + size] for start in range(0, len(order), size)]
+    done = side_by_side(lambda batch: work([rows[index] for index in batch]), batches)
+    results = dict(zip(order, (result for batch in done for result in batch), strict=True))
+    return [results[index] for index in range(len(rows))]
