@@ -45,9 +45,11 @@ def test_a_shared_moses_export_takes_pieces_and_our_client_does_the_rest(built):
     assert done.returncode == 0, done.stderr
     for pair, outputs in json.loads(done.stdout).items():
         source, target = pair.split("->")
-        expected = run.translate(TEXT[source], source, target)
+        expected = run.translate(TEXT[source], source, target, raw=True)
         assert list(map(moses[target].restore, outputs)) == expected
-        assert exported.translate(TEXT[source], source, target) == expected
+        assert exported.translate(TEXT[source], source, target) == run.translate(
+            TEXT[source], source, target
+        )
 
     inputs = {"text": ["a man"] * 2, "source": ["EN", "en"], "target": ["de", "cs"]}
     assert backend.call("encoder", "serving_default", inputs)["status"].tolist() == [

@@ -29,10 +29,12 @@ class Rig:
     def __init__(
         self, folder, settings, directions=(("en", "de"), ("de", "en")), replicas=1, xla=False
     ):
-        config = small_config(settings | {"train.replicas": replicas, "train.xla": xla})
+        config = small_config(
+            settings | {"text.spans": False, "train.replicas": replicas, "train.xla": xla}
+        )
         self.lexicon = Lexicon(folder, config, list(TEXT))
         self.lexicon.learn(TEXT)
-        self.system = System(config.model, 430, seed=0, languages=3)
+        self.system = System(config.model, 410, seed=0, languages=3)
         devices, cache = Devices(config.train, Cluster()), Cache(folder / "cache", self.lexicon)
         cache.write([corpus_of(TEXT, directions)])
         examples = examples_of(*cache.read()[0], config)

@@ -65,7 +65,7 @@ def test_probe_runs_everything_saves_its_vectors_and_lets_translate_steer(run, t
 def test_free_contexts_are_those_of_the_greedy_output_and_edits_reach_the_decoder(built, system):
     backend = open_run(built(system) / "run", "best", None, None)
     greedy, width = (
-        tfnmt.Translator(backend).translate(DE, "de", "en", beam=1),
+        tfnmt.Translator(backend).translate(DE, "de", "en", beam=1, raw=True),
         backend.manifest.width,
     )
     batch = Batch(backend, DE, "de")

@@ -7,6 +7,7 @@ import tfnmt
 from tests.helpers import PHRASES, newest, through_english, write_config
 from tfnmt.runs.folder import Run
 from tfnmt.runs.snapshot import Snapshot
+from tfnmt.tokenizers import RESERVED_IDS
 
 
 def test_the_text_is_the_systems_own_greedy_translation_of_the_pivots_side(run, tmp_path):
@@ -17,9 +18,10 @@ def test_the_text_is_the_systems_own_greedy_translation_of_the_pivots_side(run, 
         rows, ids, counts = (stored[f"0.0.{part}"] for part in range(3))
     french = Snapshot.load(Run.open(again), 300).lexicon.vocabulary("fr")
     found = french.decode(tf.RaggedTensor.from_row_lengths(ids, counts)).numpy()
-    english = [PHRASES[row].en for row in rows]
-    expected = tfnmt.load(again, checkpoint=300).translate(english, "en", "fr", beam=1)
-    assert len(rows) > 700
+    found, english = found[rows < 1000], [PHRASES[row].en for row in rows[rows < 1000]]
+    expected = tfnmt.load(again, checkpoint=300).translate(english, "en", "fr", beam=1, raw=True)
+    assert len(english) > 500
+    assert np.isin(ids, RESERVED_IDS).any()  # the made-up rows keep their symbols
     assert np.mean([a.decode() == b for a, b in zip(found, expected, strict=True)]) > 0.99
     assert Run.open(again).record.synthetic_at("180") == []
     assert sorted(Run.open(again).record.synthetic_at("181")) == ["de->fr", "fr->de"]

@@ -87,6 +87,7 @@ def test_requests_that_the_server_merges_get_what_they_get_alone(served, model, 
         tfnmt.connect(export, getattr(server, protocol)),
         ["A hat.", " ".join(EN[:2])],
     )
+    remote.translate(sentences, "en", "de")  # fetches the habits
     decoder, window = server.models["decoder-de", 1], server.batching.batch_timeout_micros
     before, usual, window.value = decoder.merged, window.value, 500_000
     with ThreadPoolExecutor(2) as threads:

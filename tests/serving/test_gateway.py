@@ -165,7 +165,7 @@ def test_the_page_in_a_browser(api, model, page):
     )
 
     page.get_by_label("Text").fill(MARKUP)
-    expect(page.locator("table").first).to_contain_text("<img")
+    expect(page.locator(".translation").first).to_have_text(MARKUP)
     assert page.locator("main img, main script").count() == 0
     page.goto(f"{api.url}/docs")
     expect(page.get_by_text("A vector for each text")).to_be_visible()

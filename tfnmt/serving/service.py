@@ -58,7 +58,9 @@ def _aligned(alignment: Alignment) -> messages.AlignedSentence:
 class Service:
     def __init__(self, deployment: Deployment, batcher: Batcher, limits: Limits) -> None:
         self.deployment, self._batcher, self.limits = deployment, batcher, limits
-        self._threads = ThreadPoolExecutor(limits.queue)  # each waits for one request's batches
+        self._threads = ThreadPoolExecutor(
+            limits.queue + 256
+        )  # each waits for one request's batches
 
     def _require_few(self, sentences: int) -> None:
         if sentences > self.limits.sentences:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import regex
 
 from tfnmt.languages import primary
-from tfnmt.text.habits import ENDED, WORDS, Habits, is_title_case
+from tfnmt.text.habits import ENDED, ENDING, WORDS, Habits, is_title_case
 from tfnmt.text.segments import CLOSE, UNSPACED, WORD
 
 FRAGMENT = 2  # words; so few get neither a capital nor a full stop
@@ -14,7 +14,6 @@ _FIRST_WORD = regex.compile(rf"^[^\p{{L}}\p{{N}}{WORD}]*\K[\p{{L}}\p{{M}}]+")
 _WHOLE_WORDS = regex.compile(r"[\p{L}\p{M}]+(?:['’\-][\p{L}\p{M}]+)*")
 _WORDS_OR_SPANS = regex.compile(rf"{UNSPACED}|[\p{{L}}\p{{M}}'’\-]+|{WORD}")
 _LAST_STOP = regex.compile(rf" ?[.。](?={CLOSE}*$)(?<!\.\.)")
-_ENDING = regex.compile(r"[.!?:;,…]+$")
 _QUOTES = "“”„«»"
 _APOSTROPHE = regex.compile(r"(?<=\p{L})['’ʼ´]")
 _QUOTE_OR_APOSTROPHE = regex.compile(f"['’ʼ´{_QUOTES}]")
@@ -88,8 +87,12 @@ def normalize(text: str, habits: Habits) -> tuple[str, Form]:
 
     if lower or title or _CAPITALS.search(text):
         text = WORDS.sub(plain, text)
-    ended, ending = ENDED.search(text[-10:]), _ENDING.search(text[-10:])
-    form = Form(upper, title, capital, ending[0] if ending else None)
+    ended, ending = ENDED.search(text[-10:]), ENDING.search(text[-10:])
+    form = Form(
+        upper, title, capital, ending[0] if ending and ending[0] not in habits.endings else None
+    )
+    if not habits.characters and not (upper or title):  # nothing is known of the model's ways
+        form = Form(capital=None if capital else capital)
     if not ended and (habits.stops or not habits.characters):
         form = form._replace(ending="")
     if (
@@ -114,7 +117,6 @@ def _with_ending(text: str, ending: str, habits: Habits) -> str:
     """A full stop gives way to the source's ending. Any other is the model's own choice."""
     if ending != ".":
         text = _LAST_STOP.sub("", text)
-    # Without habits, nothing says that the model's way to end a sentence is wrong.
     if ENDED.search(text[-10:]) or (ending == "." and not habits.stops):
         return text
     return text + ("。" if ending == "." and "。" in habits.alphabet else ending)

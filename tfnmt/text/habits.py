@@ -17,6 +17,7 @@ HABITS = "habits.json"
 
 WORDS = regex.compile(r"[\p{L}\p{M}]+")
 ENDED = regex.compile(r"""[\p{STerm}…:;,][\p{Pe}\p{Pf}\p{Pi}"'\s\ufdd3]*$""")
+ENDING = regex.compile(r"[.!?:;,…]+$")
 _ABBREVIATED = regex.compile(r"\b(\p{L}+)\. [\p{Ll}\d]")
 
 _LEAST_OF_A_CHARACTER = 3
@@ -33,6 +34,7 @@ class Habits(BaseModel):
     abbreviations: list[str] = []  # words that mostly had a full stop in mid-sentence
     capitals: bool = False  # nearly every sentence starts with one
     stops: bool = False  # nearly every sentence ends in one
+    endings: list[str] = []  # other than a full stop, that some have: the model knows them
     headings: bool = False  # some are in Title Case, so the model knows what to do with that
     tags: bool = False  # some have inline tags, so the model has learned where translators put them
     apostrophe: str = "'"
@@ -63,6 +65,7 @@ class Habits(BaseModel):
                 "abbreviations": sorted({*self.abbreviations, *later.abbreviations}),
                 "capitals": self.capitals and later.capitals,
                 "stops": self.stops and later.stops,
+                "endings": sorted({*self.endings, *later.endings}),
                 "tags": self.tags or later.tags,
                 "headings": self.headings or later.headings,
             }
@@ -80,7 +83,7 @@ def is_title_case(words: list[str]) -> bool:
 
 def learn_habits(language: str, sentences: Iterable[str]) -> Habits:
     anywhere, mid_sentence, characters = Counter[str](), Counter[str](), Counter[str]()
-    titles, abbreviated = [], Counter[str]()
+    titles, abbreviated, endings = [], Counter[str](), Counter[str]()
     total = capitals = stops = 0
     for sentence in sentences:
         if not (words := WORDS.findall(sentence)):
@@ -94,6 +97,7 @@ def learn_habits(language: str, sentences: Iterable[str]) -> Habits:
         else:
             mid_sentence.update(words[1:])
         total += 1
+        endings.update(ENDING.findall(sentence[-10:]))
         capitals += words[0][0].isupper()
         stops += bool(ENDED.search(sentence[-10:]))
     # A capital that only the start of a sentence has explained is no habit of the word's.
@@ -108,6 +112,7 @@ def learn_habits(language: str, sentences: Iterable[str]) -> Habits:
         abbreviations=sorted(word for word, n in abbreviated.items() if 2 * n > anywhere[word] > 1),
         capitals=capitals > _NEARLY_ALL * total,
         stops=stops > _NEARLY_ALL * total,
+        endings=sorted(one for one, n in endings.items() if one != "." and n > _SOME * total),
         headings=headings > _SOME * total,
         apostrophe="’" if characters["’"] > characters["'"] else "'",
     )

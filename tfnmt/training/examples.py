@@ -33,8 +33,11 @@ def examples_of(corpus: Outline, columns: dict[str, Sentences], config: Config) 
         counts = np.array([side.counts for side in sides])
         blank = counts.min(0) == 0
         long = ~blank & (counts.max(0) > limit)
-        rows = np.flatnonzero(~blank & ~long)
-        real = len(blank) - corpus.made_up
+        real, usable = len(blank) - corpus.made_up, ~blank & ~long
+        # A made-up row must not make the longest bucket longer.
+        rows = np.flatnonzero(
+            usable & (counts.max(0) <= counts[:, :real][:, usable[:real]].max(initial=0))
+        )
         kept = int(np.searchsorted(rows, real))
         summary = (
             f"{'–'.join(task.languages)} in {corpus.name}: kept {kept} of {real}; dropped "
