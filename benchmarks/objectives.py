@@ -14,10 +14,12 @@ from typing import Any
 
 from tfnmt.config import CorpusConfig
 from tfnmt.corpus.splits import read_corpora
+from tfnmt.evaluation.pairs import held_out_text
 from tfnmt.probes.accuracy import Request, run_probe
 from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.collecting import Collector
-from tfnmt.probes.command import SENTENCES, VECTORS, draw_sample
+from tfnmt.probes.command import SENTENCES, VECTORS
+from tfnmt.probes.sample import Sample
 from tfnmt.storage import write_text
 from tfnmt.translation.inspection import STATES
 from tfnmt.translation.loading import open_run
@@ -68,7 +70,8 @@ def _tfnmt(*arguments: str | Path) -> bytes:
 def _source_probe(run: Path) -> str:
     """`tfnmt probe`'s linear classifier of the source: on the encoders' output, and on contexts."""
     backend = open_run(run, "last", None, None)
-    _, sample = draw_sample(backend.snapshot, "valid", CONFIG, SENTENCES)
+    _, corpora = held_out_text(backend.snapshot.config.data, "valid", CONFIG, prefer="valid")
+    sample = Sample.draw(corpora, backend.snapshot.run.record, SENTENCES)
     collector = Collector(backend, sample, VECTORS)
     requests = [
         Request("", collector.layers()[STATES], LINEAR, "source"),

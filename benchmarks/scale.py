@@ -62,6 +62,7 @@ def main() -> None:
     for pairs in (PAIRS // 10, PAIRS):
         corpus = {"files": {code: generate(code, pairs) for code in ("en", "de")}}
         train(f"Prepare {pairs:,} pairs and train 10 steps", str(pairs), [corpus], 10)
+        measure(f"Check {pairs:,} pairs", "check", FOLDER / f"{pairs}.json")
     files = {code: generate(code, 10_000) for code in LANGUAGES}
     corpora = [{"files": {code: files[code] for code in pair}} for pair in combinations(files, 2)]
     train("Prepare 10 languages, 45 corpora of 10,000 pairs, and train a step", "many", corpora, 1)

@@ -8,6 +8,7 @@ data:
     - files: {en: train.en.gz, de: train.de.gz} # line-aligned; every direction is trained
     - files: {en: other.en, fr: other.fr}
       directions: [en->fr] # this way only
+      weight: 2 # drawn twice as often as its size would have it
     - files: {fr: monolingual.fr} # one language: reconstruction only
     - {file: "locale/de/**/*.po", languages: [en, de]} # all sides in one file; any path may be a glob
     - file: sheet.txt
@@ -25,6 +26,18 @@ data:
   hold_out: # rows to take from each training corpus; their sentences leave every pair
     valid: 0
     test: 0
+  clean: # drop training rows that have these faults; `clean: true` turns on the first seven
+    copies: false # untranslated
+    language: false # a side in another language, or swapped
+    slipped: false # stretches whose sides do not line up
+    overlap: false # a sentence of the validation or test text
+    duplicates: false
+    length_ratio: false # one side over max_length_ratio times as long as is usual
+    placeholders: false # different ones on the sides
+    numbers: false # likewise
+    tags: false # likewise
+    entities: false # escapes such as &amp; in plain text
+    max_length_ratio: 3
   temperature: 2 # pairs are drawn in proportion to size ** (1 / temperature)
 
 text:
@@ -110,7 +123,8 @@ train:
   clip_norm: 1 # of the whole gradient; null for no clipping
   validate_every: 500 # steps; a validation also saves a checkpoint [size]
   valid_sentences: 300 # in each direction, translated greedily
-  patience: 10 # validations without a higher BLEU before stopping; null never stops
+  best_by: bleu # the validation figure that picks `best`: bleu, chrf or loss
+  patience: 10 # validations without a better figure before stopping; null never stops
   checkpoint_every: 500 # steps [size]
   keep_checkpoints: 3 # the newest, which `average` averages; the best is kept too
   log_every: 25 # steps between points in TensorBoard

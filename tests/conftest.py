@@ -41,7 +41,7 @@ SYSTEMS = {
         "text.language_coding": True,
         "objective.reconstruction": "none",
         "objective.distance": "none",
-        "train.steps": 250,
+        "train.steps": 400,
     },
 }
 

@@ -12,7 +12,11 @@ from tfnmt.errors import TfnmtError, Unavailable
 from tfnmt.runtime import start_tensorflow
 
 if TYPE_CHECKING:
+    from tfnmt.card import Info
+    from tfnmt.checks.command import check
+    from tfnmt.checks.findings import Check
     from tfnmt.demo.workflow import run_demo
+    from tfnmt.evaluation.info import info
     from tfnmt.evaluation.matrix import evaluate
     from tfnmt.evaluation.results import Evaluation
     from tfnmt.exporting.folder import export
@@ -34,16 +38,20 @@ os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
 _HOMES = {
     "Alignment": "translation.alignments",
+    "Check": "checks.findings",
     "Evaluation": "evaluation.results",
     "Hypothesis": "translation.translator",
+    "Info": "card",
     "Probing": "probes.results",
     "Translation": "translation.doubts",
     "Translator": "translation.translator",
     "add_language": "training.command",
+    "check": "checks.command",
     "connect": "serving.remote",
     "evaluate": "evaluation.matrix",
     "export": "exporting.folder",
     "import_nematus": "importers.nematus",
+    "info": "evaluation.info",
     "load": "translation.loading",
     "probe": "probes.command",
     "report": "reporting.command",
@@ -54,20 +62,33 @@ _HOMES = {
     "translate_file": "translation.files",
 }
 
+# Training first checks all that it can.
+_WITHOUT_TENSORFLOW = {
+    "card",
+    "checks.command",
+    "checks.findings",
+    "evaluation.info",
+    "training.command",
+}
+
 __all__ = [
     "Alignment",
+    "Check",
     "Evaluation",
     "Hypothesis",
+    "Info",
     "Probing",
     "TfnmtError",
     "Translation",
     "Translator",
     "Unavailable",
     "add_language",
+    "check",
     "connect",
     "evaluate",
     "export",
     "import_nematus",
+    "info",
     "load",
     "probe",
     "report",
@@ -82,6 +103,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tfnmt' has no attribute {name!r}")
-    if _HOMES[name] != "training.command":  # which first checks all that it can
+    if _HOMES[name] not in _WITHOUT_TENSORFLOW:
         start_tensorflow()
     return getattr(importlib.import_module(f"tfnmt.{_HOMES[name]}"), name)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import lru_cache
 
+from babel import Locale, UnknownLocaleError
 from babel.core import get_global
 
 from tfnmt.errors import TfnmtError
@@ -43,6 +45,7 @@ def is_unspaced(code: str) -> bool:
     return primary(code) in ("ja", "zh", "yue")
 
 
+@lru_cache(maxsize=1024)
 def _script_and_region(code: str) -> tuple[str | None, str | None]:
     """The script is the usual one if the code names none."""
     subtags = canonical(code).split("-")[1:]
@@ -51,6 +54,17 @@ def _script_and_region(code: str) -> tuple[str | None, str | None]:
     likely = get_global("likely_subtags")
     usual = likely.get(f"{primary(code)}_{region}") or likely.get(primary(code))
     return script or (usual.split("_")[1] if usual else None), region
+
+
+def script_of(code: str) -> str | None:
+    return _script_and_region(code)[0]
+
+
+def name_of(code: str) -> str:
+    """In English, if it has one."""
+    with suppress(ValueError, UnknownLocaleError):
+        return Locale.parse(code, sep="-").english_name or code
+    return code
 
 
 def matches(code: str, among: Collection[str]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from tfnmt.card import Info
 from tfnmt.config import SearchConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
@@ -43,6 +44,8 @@ class Manifest(BaseModel):
     dvq_tables: int | None = None  # the codes for each state, with DVQ
     features: dict[str, list[Feature]] = {}  # by model
     keep: list[str] = []  # regular expressions for the user's own spans
+    tokenized: bool = False  # the user's text is in tokens already
+    card: Info | None = None  # of the newest run in it
     versions: dict[str, dict[int, str]] = {}  # model to version to space
 
     @property
@@ -73,7 +76,7 @@ class Manifest(BaseModel):
 
 def _from_format_1(manifest: dict[str, Any]) -> None:
     manifest["search"]["stop_loops"] = False
-    manifest |= {"features": {}, "keep": []}
+    manifest |= {"features": {}, "keep": [], "tokenized": False, "card": None}
 
 
 def read_manifest_file(path: Path) -> Manifest:

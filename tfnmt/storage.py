@@ -1,9 +1,11 @@
 """Files that are either whole or absent, and records that carry a format version."""
 
 import json
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -11,6 +13,8 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from tfnmt.errors import TfnmtError
+
+log = logging.getLogger(__name__)
 
 Record = TypeVar("Record", bound=BaseModel)
 Migrations = Mapping[int, Callable[[dict[str, Any]], None]]  # each from its format to the next
@@ -32,7 +36,8 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
     except OSError as error:
         raise TfnmtError(f"Could not write {path}: {error.strerror}.") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # as on a read-only file system
+            partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -60,6 +65,30 @@ def read_record(
         return kind.model_validate(fields)
     except (ValueError, KeyError, TypeError) as error:
         raise TfnmtError(f"{path} is damaged, or was not written by tfnmt: {error}") from error
+
+
+def read_if_whole(path: Path, kind: type[Record]) -> Record | None:
+    """For figures that can be measured again."""
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+@dataclass
+class Keeping:
+    kept: bool = False
+
+
+@contextmanager
+def keeping_if_possible(what: str) -> Iterator[Keeping]:
+    """Round the writing of a by-product, so that a read-only folder costs only a warning."""
+    outcome = Keeping()
+    try:
+        yield outcome
+        outcome.kept = True
+    except (OSError, TfnmtError) as error:
+        log.warning("Could not keep %s: %s", what, error)
 
 
 @contextmanager

@@ -96,6 +96,7 @@ def test_the_new_modules_pair_with_those_already_exported(parent, child, tmp_pat
         "encoder-fr",
         "decoder-fr",
         "manifest.json",
+        "MODEL_CARD.md",
         "history",
         *(f"{name}.config" for name in ("models", "encoders", "decoders")),
     }

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,11 @@ import pytest
 import sacrebleu
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from tests.helpers import PHRASES, UNSEEN, python, write_config, write_corpus
+import tfnmt
+from tests.helpers import PHRASES, UNSEEN, python, write_config, write_corpus, write_lines
 from tfnmt.evaluation.language_id import LanguageIdentifier
+from tfnmt.evaluation.metrics import Metrics, shares_kept
+from tfnmt.evaluation.results import Evaluation, PairResult
 from tfnmt.evaluation.retrieval import retrieval_accuracy
 
 
@@ -91,3 +95,65 @@ def test_retrieval_is_by_cosine_and_a_repeated_sentence_is_no_miss():
     candidates = np.array([[1, 0], [1, 0], [0, 1], [90, 90]])
     queries = np.array([[1, 0.1], [1, 0.1], [0.1, 1], [0, 1]])
     assert retrieval_accuracy(queries, candidates, ["a", "a", "b", "c"]) == 0.75
+
+
+def test_tags_do_not_count_and_a_copy_and_the_overlap_stand_beside_the_score(run, tmp_path):
+    phrases = [*PHRASES[:5], *UNSEEN[:7]]
+    plain = {code: [getattr(phrase, code) for phrase in phrases] for code in ("en", "de")}
+    for code, lines in plain.items():
+        write_lines(tmp_path / code, [f'<a href="x">{line}</a>' for line in lines])
+    corpus = {"files": {"en": "en", "de": "de"}, "directions": ["en-de"]}
+    evaluation = tfnmt.evaluate(run, data=write_config(tmp_path, {"data.test": [corpus]}))
+    (pair,) = (pair for pair in evaluation.pairs if pair.source != pair.target)
+    outputs = tfnmt.load(run).translate(plain["en"], "en", "de")
+    assert pair.bleu == sacrebleu.corpus_bleu(outputs, [plain["de"]]).score
+    assert pair.copy_chrf == sacrebleu.corpus_chrf(plain["en"], [plain["de"]]).score
+    assert (pair.in_training, pair.tags_kept, pair.spans_kept) == (5, 1, None)
+    assert "Warning: en->de: 5 of 12 sentences occur in training." in str(evaluation)
+
+
+def test_the_shares_of_spans_and_tags_kept():
+    assert shares_kept(["%s <b>a</b> %s 7", "{x}"], ["%s <b>a 7", "x"]) == (0.5, 0.5)
+
+
+def test_character_bleu_is_used_under_any_code_and_not_averaged_unremarked():
+    pairs = []
+    for target in ("jpn", "cmn", "de"):
+        _, signature = Metrics(tokenized=False).bleu(["a"], ["a"], target)
+        common = {"zero_shot": False, "sentences": 1, "bleu": 9, "chrf": 9, "off_target": 0}
+        pairs.append(
+            PairResult(
+                source="en", target=target, bleu_signature=signature, chrf_signature="", **common
+            )
+        )
+    settings = {"split": "", "checkpoint": "", "beam": 1, "length_penalty": 1, "hypotheses": ""}
+    assert "BLEU into cmn, jpn is by character" in str(Evaluation(pairs=pairs, **settings))
+    assert not Evaluation(pairs=pairs[:2], **settings).warnings
+
+
+def test_an_export_is_evaluated_as_its_run_and_carries_its_card(run, export, tmp_path, cli):
+    ours, theirs = tfnmt.evaluate(export), tfnmt.evaluate(run)
+    assert ours.pairs == theirs.pairs and not (export / "evaluations").exists()
+    info = tfnmt.info(run)
+    assert (info.sources, info.synthetic) == (["de", "en", "fr"], [("de", "fr"), ("fr", "de")])
+    assert [corpus.rows for corpus in info.data] == [1000, 1000]
+    assert {one.bleu for one in info.scores} >= {p.bleu for p in theirs.pairs if p.zero_shot}
+    system = tfnmt.load(run)._backend.snapshot.system
+    assert all(part.weights == system.module(part.name).count_params() for part in info.modules)
+    assert tfnmt.info(export).model_dump(exclude={"kind", "scores"}) == info.model_dump(
+        exclude={"kind", "scores"}
+    )
+    assert cli("info", export).out == (export / "MODEL_CARD.md").read_text()
+    assert json.loads(cli("info", run, "--json").out)["steps"] == 300
+
+
+def test_a_run_that_cannot_be_written_to_still_gives_its_figures(run, tmp_path, cli):
+    copy = shutil.copytree(
+        run, tmp_path / "run", ignore=shutil.ignore_patterns("evaluations", "probes")
+    )
+    for name in ("evaluations", "probes"):  # permissions would not stop root
+        (copy / name).touch()
+    evaluated, probed = cli("evaluate", copy), cli("probe", copy, "--vectors", 200)
+    assert (evaluated.status, probed.status) == (0, 0)
+    assert "Mean BLEU" in evaluated.out and "Context vectors" in probed.out
+    assert "Could not keep the hypotheses" in evaluated.err and "Could not keep" in probed.err

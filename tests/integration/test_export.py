@@ -30,7 +30,7 @@ def encode(backend, sentences):
 def test_every_pair_in_a_fresh_v1_session_translates_as_the_run(export, model):
     done = python(ROOT / "tests/v1_session.py", export, stdin=json.dumps(TEXT))
     assert done.returncode == 0, done.stderr
-    expected = {f"{s}->{t}": model.translate(TEXT[s], s, t) for s in TEXT for t in TEXT}
+    expected = {f"{s}->{t}": model.translate(TEXT[s], s, t, raw=True) for s in TEXT for t in TEXT}
     assert json.loads(done.stdout) == expected
 
 

@@ -156,8 +156,15 @@ def test_the_report_in_a_browser(run, tmp_path, cli, page):
     assert [url for url in page.requested if not url.startswith("data:")] == [page.url]
 
 
-def test_the_report_of_a_dvq_system_shows_its_codes(built, tmp_path):
-    html = tfnmt.report(copy_of(built("dvq"), tmp_path), split="valid").read_text()
+def test_the_report_of_a_dvq_system_shows_its_codes_and_reuses_figures(built, tmp_path, caplog):
+    run = copy_of(built("dvq"), tmp_path)
+    html = tfnmt.report(run, split="valid").read_text()
+    caplog.clear()
+    tfnmt.report(run, split="valid")
+    assert caplog.text.count("Using the figures in") == 2 and "Translating" not in caplog.text
+    write_corpus(run.parent, "valid", ["en", "de"], UNSEEN[:3])
+    assert "needs 8 sentences" in tfnmt.report(run, split="valid").read_text()
+    assert "Translating" in caplog.text
     assert "DVQ's codes" in html and "perplexity" in html
     assert (
         "Not run: learning shift vectors, which needs sentences that are parallel in three" in html

@@ -121,11 +121,69 @@ def test_non_finite_gradients_are_skipped_and_many_stop_the_run(tmp_path, plante
     assert all(np.isfinite(array).all() for array in kept.weights["encoder-en"].values())
 
 
+def figures(bleu):
+    return {"bleu": bleu, "chrf": abs(bleu - 4), "loss": bleu}
+
+
+@pytest.mark.parametrize(("best_by", "best"), [("bleu", 3), ("chrf", 2), ("loss", 2)])
+def test_best_follows_the_chosen_figure(tmp_path, planted, monkeypatch, best_by, best):
+    planted([1.0] * 4)
+    scores, nothing = iter([3, 1, 5, 4]), Glimpse({}, {}, np.zeros(0), [])
+    monkeypatch.setattr(
+        Validation, "__call__", lambda _: Scores({"bleu": {}}, figures(next(scores)), {}, nothing)
+    )
+    settings = one_way(tmp_path) | {"train.validate_every": 1, "train.best_by": best_by}
+    settings |= {
+        "data.valid": settings["data.train"],
+        "train.steps": 4,
+        "train.keep_checkpoints": 1,
+    }
+    tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    assert tfnmt.info(tmp_path / "run").checkpoint == str(best)
+
+
+def test_a_run_whose_loss_explodes_says_so_and_keeps_its_log(tmp_path, caplog):
+    settings = one_way(tmp_path) | {"train.steps": 60, "train.learning_rate": 100}
+    caplog.set_level("WARNING", "tfnmt")
+    with pytest.raises(TfnmtError, match=r"Training diverged: .* which is 100"):
+        tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    lines = (tmp_path / "run/train.log").read_text()
+    assert "INFO Learning vocabularies" in lines and "ERROR Training diverged" in lines
+    assert "Finished" not in lines and not caplog.text
+
+
+def test_training_warns_and_cleans_only_when_asked(tmp_path, planted, caplog):
+    planted([1.0] * 4)
+    config = write_config(tmp_path, one_way(tmp_path))
+    write_lines(
+        tmp_path / "a.de", [p.de if row % 3 else p.en for row, p in enumerate(PHRASES[:300])]
+    )
+    tfnmt.train(config, tmp_path / "dirty")
+    assert "untranslated: 100 rows (33.3%)" in caplog.text and "kept 300 of 300" in caplog.text
+    caplog.clear()
+    tfnmt.train(config, tmp_path / "run", {"data.clean": True})
+    assert "WARNING" not in caplog.text and "kept 200 of 200" in caplog.text
+    assert len((tmp_path / "run/dropped.tsv").read_text().splitlines()) == 101
+    assert tfnmt.info(tmp_path / "run").data[0].dropped == {"copies": 100}
+    with pytest.raises(TfnmtError, match=r"data\.clean\.copies is True there"):
+        tfnmt.train(config, tmp_path / "run", {"train.steps": 4})
+
+
+def test_a_corpus_is_drawn_by_its_weight(tmp_path, planted):
+    planted([1.0] * 40)
+    settings = one_way(tmp_path) | {"train.steps": 40}
+    settings["data.train"] += [settings["data.train"][0] | {"weight": 3}]
+    tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    assert newest(tmp_path / "run").progress.drawn == pytest.approx([10, 30], abs=1)
+
+
 def test_early_stopping_keeps_the_best_and_its_patience_resumes(tmp_path, planted, monkeypatch):
     planted([1.0] * 9)
     scores = iter([1, 5, 4, 5, 3, 9])
     nothing = Glimpse({}, {}, np.zeros(0), [])
-    monkeypatch.setattr(Validation, "__call__", lambda _: Scores({}, next(scores), {}, nothing))
+    monkeypatch.setattr(
+        Validation, "__call__", lambda _: Scores({"bleu": {}}, figures(next(scores)), {}, nothing)
+    )
     settings = one_way(tmp_path) | {"train.validate_every": 1, "train.patience": 3}
     settings |= {"data.valid": settings["data.train"], "train.keep_checkpoints": 1}
     config = write_config(tmp_path, settings)
@@ -272,7 +330,11 @@ def test_tensorboard_has_every_figure(run):
         *(f"loss/distance/{pair}" for pair in ("de~fr", "fr~de")),
         "probe/source_from_states",
         *(f"attention/{pair}" for pair in pairs[:2]),
-        *(f"bleu/{pair}" for pair in [*pairs[:2], "mean"]),
+        *(
+            f"{tab}/{pair}"
+            for tab in ("bleu", "chrf", "validation_loss")
+            for pair in [*pairs[:2], "mean"]
+        ),
         *(f"samples/{pair}" for pair in pairs[:2]),
         *(
             f"train/{x}"

@@ -70,7 +70,7 @@ def calls_to(export):
 @pytest.mark.parametrize("system", ["transformer", "dvq", "shared", "gru"])
 def test_every_signature_runs_and_every_op_is_in_the_server(built, tmp_path, system):
     if system == "gru":
-        settings = one_way(tmp_path) | {"model.architecture": "gru", "train.steps": 20}
+        settings = one_way(tmp_path) | {"model.architecture": "gru", "train.steps": 100}
         tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
         tfnmt.export(tmp_path / "run", tmp_path / "export")
     export = (tmp_path if system == "gru" else built(system)) / "export"

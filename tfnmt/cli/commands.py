@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 import tfnmt
 from tfnmt.cli.deploying import export, roll_back, serve
-from tfnmt.cli.measuring import evaluate, probe, report
+from tfnmt.cli.measuring import check, evaluate, info, probe, report
 from tfnmt.cli.options import (
     Assignments,
     Checkpoint,
@@ -97,12 +97,14 @@ def import_nematus(
 
 ALL: list[Callable[..., None]] = [
     demo,
+    check,
     train,
     add_language,
     translate,
     translate_file,
     score,
     embed,
+    info,
     evaluate,
     probe,
     report,

@@ -1,22 +1,39 @@
-"""The commands that measure a run."""
+"""The commands that measure corpora and models."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 import tfnmt
-from tfnmt.cli.options import AsJson, Beam, Checkpoint, LengthPenalty, Raw, Run
+from tfnmt.cli.options import AsJson, Assignments, Beam, Checkpoint, LengthPenalty, Model, Raw, Run
+from tfnmt.config import parse_assignment
 
 Data = Annotated[Path | None, Option(metavar="CONFIG", help="Use this config's data.")]
 
 
+def check(
+    config: Annotated[Path, Argument(metavar="CONFIG", help="A YAML file.")],
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Report what is wrong with a config's corpora."""
+    found = tfnmt.check(config, dict(map(parse_assignment, assignments or [])))
+    print(found.model_dump_json(indent=2) if as_json else found)
+
+
+def info(model: Model, as_json: AsJson = False, checkpoint: Checkpoint = None) -> None:
+    """Print a model's languages, directions, sizes, data, scores and lineage."""
+    found = tfnmt.info(model, checkpoint=checkpoint)
+    print(found.model_dump_json(indent=2) if as_json else found)
+
+
 def evaluate(
-    run: Run,
+    run: Model,
     split: Annotated[Literal["valid", "test"] | None, Option(help="Default: test, if any.")] = None,
     data: Data = None,
     against: Annotated[
-        Path | None, Option(metavar="RUN", help="Test each pair's BLEU against this run's.")
+        Path | None, Option(metavar="MODEL", help="Test each pair's BLEU against this model's.")
     ] = None,
     as_json: AsJson = False,
     beam: Beam = None,

@@ -9,6 +9,9 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeInt,
+    PositiveFloat,
+    TypeAdapter,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -52,6 +55,7 @@ class CorpusConfig(Section):
     format: Format | None = None
     languages: list[Language] = []
     directions: list[str] | None = Field(default=None, min_length=1)
+    weight: PositiveFloat = 1.0
     header: bool | None = None
     columns: dict[Language, Annotated[str, BeforeValidator(str)]] = {}
 
@@ -105,11 +109,55 @@ class HoldOutConfig(Section):
     test: NonNegativeInt = 0
 
 
+# In the order in which a row that fails several is counted.
+_RECOMMENDED = [
+    "copies",
+    "language",
+    "slipped",
+    "overlap",
+    "duplicates",
+    "length_ratio",
+    "placeholders",
+]
+FILTERS = [*_RECOMMENDED, "numbers", "tags", "entities"]
+
+
+class CleanConfig(Section):
+    copies: bool = False
+    language: bool = False
+    slipped: bool = False
+    overlap: bool = False
+    duplicates: bool = False
+    length_ratio: bool = False
+    placeholders: bool = False
+    numbers: bool = False
+    tags: bool = False
+    entities: bool = False
+    max_length_ratio: float = Field(default=3.0, gt=1)
+
+    @property
+    def filters(self) -> list[str]:
+        return [name for name in FILTERS if getattr(self, name)]
+
+
+def _all_or_nothing(given: Any) -> Any:
+    """`true` stands for the recommended filters."""
+    if given is None or isinstance(given, dict | CleanConfig):
+        return given
+    try:
+        return dict.fromkeys(_RECOMMENDED, TypeAdapter(bool).validate_python(given))
+    except ValidationError:
+        raise ValueError(
+            f"expected true, false, or filters such as {{copies: true}}, got {given!r}"
+        ) from None
+
+
 class DataConfig(Section):
     train: list[CorpusConfig] = []
     valid: list[CorpusConfig] = []
     test: list[CorpusConfig] = []
     hold_out: HoldOutConfig = HoldOutConfig()
+    clean: Annotated[CleanConfig, BeforeValidator(_all_or_nothing)] = CleanConfig()
     temperature: float = Field(default=2.0, ge=1)
 
     @property

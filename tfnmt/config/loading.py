@@ -97,6 +97,7 @@ def read_settings(
         raise TfnmtError(f"{path} is not valid YAML in UTF-8: {error}") from None
     if not isinstance(tree, dict):
         raise TfnmtError(f"{path} must hold sections such as `data:` and `model:`.")
+    assign(tree, {key: tree.pop(key) for key in list(tree) if "." in str(key)})
     assign(tree, copy.deepcopy(dict(overrides or {})))
     return Settings(tree, path.parent.resolve(), str(path))
 

@@ -30,6 +30,11 @@ class TextConfig(Section):
     made_up_share: float = Field(default=0.15, ge=0, le=1)
     keep: list[Pattern] = []
 
+    @property
+    def tokenized(self) -> bool:
+        """Whether the user's text is in tokens already."""
+        return self.kind == "moses" and not self.tokenize
+
 
 class TransformerConfig(Section):
     encoder_layers: PositiveInt = 3
@@ -145,6 +150,7 @@ class TrainConfig(Section):
     clip_norm: PositiveFloat | None = 1.0
     validate_every: PositiveInt = 500
     valid_sentences: PositiveInt = 300
+    best_by: Literal["bleu", "chrf", "loss"] = "bleu"
     patience: PositiveInt | None = 10
     checkpoint_every: PositiveInt = 500
     keep_checkpoints: PositiveInt = 3

@@ -1,5 +1,7 @@
 """Aligned sentences, kept in temporary files so that a corpus may be larger than memory."""
 
+import hashlib
+import json
 import tempfile
 import weakref
 from array import array
@@ -116,6 +118,7 @@ class Outline(NamedTuple):
     languages: list[str]
     directions: list[Direction]
     made_up: int = 0  # the last so many rows
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -124,13 +127,14 @@ class Corpus:
     columns: Columns
     directions: list[Direction]
     made_up: int = 0
+    weight: float = 1.0
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
     @property
     def outline(self) -> Outline:
-        return Outline(self.name, list(self.columns), self.directions, self.made_up)
+        return Outline(self.name, list(self.columns), self.directions, self.made_up, self.weight)
 
     def rows(self) -> Iterator[Row]:
         return zip(*self.columns.values(), strict=True)
@@ -143,10 +147,23 @@ class Corpus:
                 column.append(sentence)
         return replace(self, columns=columns)
 
-    def where(self, kept: Sequence[bool] | np.ndarray) -> Self:
-        """This corpus with some of its rows, which remember where they came from."""
+    def where(self, kept: Sequence[bool] | np.ndarray, blanked: np.ndarray | None = None) -> Self:
+        """Some of the rows, which remember where they came from. `blanked` is [rows, sides]."""
         columns = {code: Column() for code in self.columns}
-        for code, column in self.columns.items():
+        for side, (code, column) in enumerate(self.columns.items()):
             for row, sentence in compress(enumerate(column), kept):
-                columns[code].append(sentence, column.place(row))
+                blank = blanked is not None and blanked[row, side]
+                columns[code].append("" if blank else sentence, column.place(row))
         return replace(self, columns=columns)
+
+
+def text_digest(corpora: list[Corpus]) -> str:
+    digest = hashlib.sha256()
+    for corpus in corpora:
+        digest.update(json.dumps([list(corpus.columns), corpus.directions]).encode())
+        if corpus.weight != 1:
+            digest.update(f"{corpus.weight}".encode())
+        for column in corpus.columns.values():
+            for block in column.blocks():
+                digest.update("\n".join([*block, ""]).encode())
+    return digest.hexdigest()

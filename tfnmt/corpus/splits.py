@@ -3,10 +3,11 @@
 import hashlib
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from tfnmt.config import CorpusConfig, DataConfig
-from tfnmt.corpus.aligned import Columns, Corpus, Row, joined
+from tfnmt.corpus.aligned import Column, Columns, Corpus, Row, joined
 from tfnmt.corpus.datasets import read_dataset
 from tfnmt.corpus.formats import read_file, read_sides
 from tfnmt.corpus.globs import expand
@@ -45,7 +46,7 @@ def read_corpora(config: CorpusConfig, split: Split) -> list[Corpus]:
         for code, column in corpus.columns.items():
             if not any(column):
                 raise TfnmtError(f"There is no {code} text in {corpus.name}.")
-    return corpora
+    return [replace(corpus, weight=config.weight) for corpus in corpora]
 
 
 def read_splits(data: DataConfig, wanted: Sequence[Split]) -> dict[Split, list[Corpus]]:
@@ -70,13 +71,23 @@ def _sentences(corpus: Corpus, row: Row) -> list[Sentence]:
     return list(zip(corpus.columns, row, strict=True))
 
 
-def _lowest_hashes(corpus: Corpus, count: int) -> list[Row]:
-    lowest: dict[bytes, Row] = {}
-    for row in filter(all, corpus.rows()):
-        lowest[hashlib.sha256(repr(sorted(_sentences(corpus, row))).encode()).digest()] = row
+def _lowest_hashes(corpus: Corpus, count: int) -> list[tuple[int, Row]]:
+    lowest: dict[bytes, tuple[int, Row]] = {}
+    for number, row in enumerate(corpus.rows()):
+        if all(row):
+            digest = hashlib.sha256(repr(sorted(_sentences(corpus, row))).encode()).digest()
+            lowest[digest] = number, row
         if len(lowest) > 2 * count:
             lowest = dict(sorted(lowest.items())[:count])
     return [lowest[digest] for digest in sorted(lowest)[:count]]
+
+
+def _rows_of(corpus: Corpus, rows: list[tuple[int, Row]]) -> Corpus:
+    columns = {code: Column() for code in corpus.columns}
+    for number, row in rows:
+        for code, sentence in zip(columns, row, strict=True):
+            columns[code].append(sentence, corpus.columns[code].place(number))
+    return replace(corpus, columns=columns)
 
 
 def hold_out(corpora: list[Corpus], count: int) -> tuple[list[Corpus], list[Corpus]]:
@@ -85,7 +96,9 @@ def hold_out(corpora: list[Corpus], count: int) -> tuple[list[Corpus], list[Corp
     A sentence that is taken leaves every corpus, whatever it is paired with there. Rows are
     chosen by a hash of their text, so neither a seed nor the order of lines changes the choice.
     """
-    held = [corpus.only(_lowest_hashes(corpus, count)) for corpus in corpora if corpus.directions]
+    held = [
+        _rows_of(corpus, _lowest_hashes(corpus, count)) for corpus in corpora if corpus.directions
+    ]
     taken = {one for corpus in held for row in corpus.rows() for one in _sentences(corpus, row)}
     remaining = [
         corpus.where([taken.isdisjoint(_sentences(corpus, row)) for row in corpus.rows()])

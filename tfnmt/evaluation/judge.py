@@ -3,16 +3,15 @@
 import logging
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from pathlib import Path
 
+from tfnmt.checks.sentences import among, hashes_of
 from tfnmt.evaluation.language_id import LanguageIdentifier
-from tfnmt.evaluation.metrics import Metrics
+from tfnmt.evaluation.metrics import Metrics, shares_kept
 from tfnmt.evaluation.pairs import Pairs
 from tfnmt.evaluation.results import PairResult
 from tfnmt.evaluation.retrieval import retrieval_accuracy
+from tfnmt.evaluation.subject import Subject
 from tfnmt.languages import Direction, label
-from tfnmt.storage import write_text
-from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -28,27 +27,26 @@ def pivot_for(direction: Direction, trained: list[Direction]) -> str | None:
 
 
 class Judge:
-    """Keeps the hypotheses in `folder`. `rival` is a run to test each pair's BLEU against."""
+    """Gathers the hypotheses in `outputs`, by file name. Pairs are tested against any `rival`."""
 
     def __init__(
-        self,
-        run: RunBackend,
-        rival: Translator | None,
-        text: dict[Direction, Pairs],
-        folder: Path,
-        *,
-        raw: bool,
+        self, subject: Subject, rival: Subject | None, text: dict[Direction, Pairs], *, raw: bool
     ) -> None:
-        snapshot = run.snapshot
-        self._model, self._rival, self._folder = Translator(run), rival, folder
-        self._metrics, self._raw = Metrics(snapshot.config.text), raw
-        self._synthetic = snapshot.run.record.synthetic_at(snapshot.checkpoint)
+        self.outputs: dict[str, Sequence[str]] = {}
+        self._model, self._synthetic = Translator(subject.backend), subject.synthetic
+        self._metrics = Metrics(tokenized=subject.backend.manifest.tokenized)
+        self._seen = subject.training_sentences()
+        self._rival = Translator(rival.backend) if rival else None
+        self._rival_options = {"beam": rival.beam, "raw": raw} if rival else {}
         # In many-way parallel text, a pivot's first leg and an autoencoding serve several pairs.
-        self._translate: Callable[..., list[str]] = cache(partial(self._model.translate, raw=raw))
+        translate = partial(self._model.translate, beam=subject.beam, raw=raw)
+        self._translate: Callable[..., list[str]] = cache(translate)
         self._embed = cache(self._model.embed)
         by_language: dict[str, set[str]] = {}
         for direction, pairs in text.items():
-            for language, sentences in zip(direction, zip(*pairs, strict=True), strict=True):
+            # A reference that was left untranslated would teach that English is Japanese.
+            translated = [pair for pair in pairs if pair[0] != pair[1]] or pairs
+            for language, sentences in zip(direction, zip(*translated, strict=True), strict=True):
                 by_language.setdefault(language, set()).update(sentences)
         self._identifier = LanguageIdentifier(by_language)
 
@@ -60,14 +58,20 @@ class Judge:
         outputs = self._keep(direction, "direct", self._translate(sentences, source, target))
         bleu, bleu_signature = self._metrics.bleu(outputs, references, target)
         chrf, chrf_signature = self._metrics.chrf(outputs, references)
+        spans_kept, tags_kept = shares_kept(sentences, outputs)
         result = PairResult(
             source=source,
             target=target,
             zero_shot=direction not in self._model.trained,
-            synthetic=label(direction) in self._synthetic,
+            synthetic=direction in self._synthetic,
             sentences=len(pairs),
+            in_training=self._in_training(sentences, source),
             bleu=bleu,
             chrf=chrf,
+            copy_bleu=self._metrics.bleu(sentences, references, target)[0],
+            copy_chrf=self._metrics.chrf(sentences, references)[0],
+            spans_kept=spans_kept,
+            tags_kept=tags_kept,
             bleu_signature=bleu_signature,
             chrf_signature=chrf_signature,
             off_target=self._identifier.off_target_rate(outputs, target),
@@ -86,15 +90,18 @@ class Judge:
             vectors = self._embed(sentences, source), self._embed(references, target)
             result.retrieval = retrieval_accuracy(*vectors, references)
         if self._rival and source in self._rival.sources and target in self._rival.targets:
-            theirs = self._keep(
-                direction, "against", self._rival.translate(sentences, *direction, raw=self._raw)
-            )
+            theirs = self._rival.translate(sentences, *direction, **self._rival_options)  # type: ignore[arg-type]
             result.against_bleu, result.p_value = self._metrics.paired_bootstrap(
-                outputs, theirs, references, target
+                outputs, self._keep(direction, "against", theirs), references, target
             )
         return result
 
+    def _in_training(self, sentences: Sequence[str], language: str) -> int | None:
+        if self._seen is None:
+            return None
+        known = self._seen.get(language)
+        return 0 if known is None else int(among(hashes_of(sentences), known).sum())
+
     def _keep(self, direction: Direction, kind: str, lines: Sequence[str]) -> Sequence[str]:
-        path = self._folder / f"{'_'.join(direction)}.{kind}.txt"
-        write_text(path, "".join(f"{line}\n" for line in lines))
+        self.outputs[f"{'_'.join(direction)}.{kind}"] = lines
         return lines

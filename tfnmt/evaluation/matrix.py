@@ -1,21 +1,89 @@
 """`tfnmt.evaluate`: translate a split in every direction, and score it."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Literal
 
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.judge import Judge
-from tfnmt.evaluation.pairs import held_out_text, parallel_text
-from tfnmt.evaluation.results import Evaluation, scalars
+from tfnmt.evaluation.pairs import fingerprint, held_out_text, parallel_text
+from tfnmt.evaluation.results import RESULTS, Evaluation, scalars
+from tfnmt.evaluation.subject import Subject, open_subject
 from tfnmt.runs.board import Board
 from tfnmt.runs.folder import EVALUATIONS, TENSORBOARD
-from tfnmt.storage import write_record
-from tfnmt.translation.loading import open_run
-from tfnmt.translation.translator import Translator
+from tfnmt.storage import keeping_if_possible, read_if_whole, write_record, write_text
 
 log = logging.getLogger(__name__)
+
+
+def _keep(evaluation: Evaluation, outputs: Mapping[str, Sequence[str]], subject: Subject) -> None:
+    folder = Path(evaluation.hypotheses)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, lines in outputs.items():
+        write_text(folder / f"{name}.txt", "".join(f"{line}\n" for line in lines))
+    write_record(folder / RESULTS, evaluation)
+    # Checkpoints share a curve. The average has its own, at the newest step.
+    at_a_step = evaluation.checkpoint.isdecimal()
+    curve = folder.name.replace(f"-{evaluation.checkpoint}-beam", "-beam")
+    board = Board(folder.parent / TENSORBOARD / (curve if at_a_step else f"{curve}-average"))
+    board.scalars(int(evaluation.checkpoint) if at_a_step else subject.steps, scalars(evaluation))
+    board.close()
+    log.info("The hypotheses are in %s.", folder)
+
+
+def evaluate_subject(
+    subject: Subject,
+    split: str | None,
+    data: str | PathLike[str] | None,
+    *,
+    rival: Subject | None = None,
+    raw: bool = False,
+    reuse: bool = False,
+) -> Evaluation:
+    """With `reuse`, kept figures of the same weights, text and search are given as they are."""
+    manifest = subject.backend.manifest
+    split, corpora = held_out_text(subject.data, split, data, prefer="test")
+    text = parallel_text(corpora, manifest)
+    if not text:
+        raise TfnmtError(
+            f"data.{split} of {data or subject.path} has no text in a pair that the model can "
+            f"translate (from {', '.join(manifest.encoders)}; to {', '.join(manifest.decoders)}). "
+            "Name a config that has some with --data."
+        )
+    theirs = rival.backend.manifest if rival else None
+    if rival and theirs and not any(s in theirs.encoders and t in theirs.decoders for s, t in text):
+        raise TfnmtError(
+            f"{rival.path} can translate none of the pairs that {subject.path} is scored on."
+        )
+
+    name = f"{Path(data).stem}-{split}" if data else split
+    method = f"beam{subject.beam}-penalty{manifest.search.length_penalty:g}{'-raw' if raw else ''}"
+    folder = subject.path / EVALUATIONS / f"{name}-{subject.checkpoint}-{method}"
+    current = fingerprint(subject.weights, corpora, manifest.search)
+    kept = read_if_whole(folder / RESULTS, Evaluation) if reuse else None
+    if kept and kept.fingerprint == current:
+        log.info("Using the figures in %s.", folder)
+        return kept
+    judge = Judge(subject, rival, text, raw=raw)
+    evaluation = Evaluation(
+        split=split,
+        text=name,
+        checkpoint=subject.checkpoint,
+        weights=subject.weights,
+        fingerprint=current,
+        beam=subject.beam,
+        length_penalty=manifest.search.length_penalty,
+        hypotheses=str(folder) if subject.is_run else "",
+        against=str(rival.path) if rival else None,
+        pairs=[judge(direction, pairs) for direction, pairs in text.items()],
+    )
+    if subject.is_run:
+        with keeping_if_possible("the hypotheses") as outcome:
+            _keep(evaluation, judge.outputs, subject)
+        evaluation.hypotheses = evaluation.hypotheses if outcome.kept else ""
+    return evaluation
 
 
 def evaluate(
@@ -29,49 +97,12 @@ def evaluate(
     length_penalty: float | None = None,
     raw: bool = False,
 ) -> Evaluation:
-    """Score every pair of encoder and decoder that the split has text for.
+    """Score every pair of encoder and decoder, of a run or an export, that the split has text for.
 
     `split` defaults to `test` if there is one. `data` is a config whose `data` section replaces
-    the run's. `against` is another run, whose best checkpoint each pair is tested against.
-    `raw` is as for `Translator.translate`. Hypotheses and figures are kept
-    under `evaluations/` in the run.
+    the model's. `against` is another model, which each pair is tested against. `raw` is as for
+    `Translator.translate`. A run keeps the hypotheses and figures under `evaluations/`.
     """
-    backend = open_run(run, checkpoint, beam, length_penalty)
-    snapshot, search = backend.snapshot, backend.manifest.search
-    split, corpora = held_out_text(snapshot.config, split, data, prefer="test")
-    record = snapshot.run.record
-    text = parallel_text(corpora, record)
-    if not text:
-        raise TfnmtError(
-            f"data.{split} of {data or run} has no text in a pair that the model can translate "
-            f"(from {', '.join(record.encoders)}; to {', '.join(record.decoders)}). Name a config "
-            "that has some with --data."
-        )
-
-    rival = Translator(open_run(against, "best", beam, length_penalty)) if against else None
-    if rival and not any(s in rival.sources and t in rival.targets for s, t in text):
-        raise TfnmtError(f"{against} can translate none of the pairs that {run} is scored on.")
-
-    subject = f"{Path(data).stem}-{split}" if data else split
-    method = f"beam{search.beam}-penalty{search.length_penalty:g}" + ("-raw" if raw else "")
-    folder = snapshot.run.path / EVALUATIONS / f"{subject}-{snapshot.checkpoint}-{method}"
-    folder.mkdir(parents=True, exist_ok=True)
-    judge = Judge(backend, rival, text, folder, raw=raw)
-    evaluation = Evaluation(
-        split=split,
-        checkpoint=snapshot.checkpoint,
-        beam=search.beam,
-        length_penalty=search.length_penalty,
-        hypotheses=str(folder),
-        against=str(against) if against else None,
-        pairs=[judge(direction, pairs) for direction, pairs in text.items()],
-    )
-    write_record(folder / "results.json", evaluation)
-    # Checkpoints share a curve. The average has its own, at the newest step.
-    average = not snapshot.checkpoint.isdecimal()
-    board = Board(folder.parent / TENSORBOARD / f"{subject}-{method}{'-average' * average}")
-    step = snapshot.run.checkpoints.steps()[-1] if average else int(snapshot.checkpoint)
-    board.scalars(step, scalars(evaluation))
-    board.close()
-    log.info("The hypotheses are in %s.", folder)
-    return evaluation
+    subject = open_subject(run, checkpoint, beam, length_penalty)
+    rival = open_subject(against, "best", beam, length_penalty) if against else None
+    return evaluate_subject(subject, split, data, rival=rival, raw=raw)

@@ -1,31 +1,66 @@
 """sacreBLEU's metrics, set up for a run's text."""
 
+import html
+from collections import Counter
 from collections.abc import Sequence
 
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
-from tfnmt.config import TextConfig
+from tfnmt.languages import primary
+from tfnmt.text.segments import Segment
+from tfnmt.text.spans import TAG, hide_figures, hide_verbatim, without_tags
 
 # sacreBLEU's tokenisers for Japanese and Korean need MeCab, so those are scored by character.
-_TOKENIZERS = {"zh": "zh", "ja": "char", "ko": "char"}
+_TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "char", "ko": "char"}
+
+
+def is_by_character(language: str) -> bool:
+    return primary(language) in _TOKENIZERS
+
+
+def _plain(outputs: Sequence[str], references: Sequence[str]) -> tuple[list[str], list[list[str]]]:
+    """Tags would be scored as words that are always right."""
+    if not any("</" in line for line in references):
+        return list(outputs), [list(references)]
+    ours, theirs = (
+        [html.unescape(without_tags(x)) for x in side] for side in (outputs, references)
+    )
+    return ours, [theirs]
+
+
+def shares_kept(
+    sources: Sequence[str], outputs: Sequence[str]
+) -> tuple[float | None, float | None]:
+    """Of the sources' spans, and of their tags. None where they have none."""
+    total, kept = Counter[bool](), Counter[bool]()
+    for source, output in zip(sources, outputs, strict=True):
+        spans = hide_figures(hide_verbatim(Segment.of([source]))).spans
+        for text, count in Counter(span.text for span in spans).items():
+            is_tag = bool(TAG.match(text))
+            total[is_tag] += count
+            kept[is_tag] += min(count, output.count(text))
+    spans_kept, tags_kept = (
+        kept[kind] / total[kind] if total[kind] else None for kind in (False, True)
+    )
+    return spans_kept, tags_kept
 
 
 class Metrics:
-    """Each method gives a score and its signature."""
+    """Each method gives a score and its signature. `tokenized` text is scored as it is."""
 
-    def __init__(self, text: TextConfig) -> None:
-        self._tokenized = text.kind == "moses" and not text.tokenize
+    def __init__(self, *, tokenized: bool) -> None:
+        self._tokenized = tokenized
 
     def _bleu(self, language: str) -> BLEU:
-        own = _TOKENIZERS.get(language.partition("-")[0], "13a")
+        own = _TOKENIZERS.get(primary(language), "13a")
         return BLEU(tokenize="none" if self._tokenized else own, force=True)
 
     def bleu(
         self, outputs: Sequence[str], references: Sequence[str], language: str
     ) -> tuple[float, str]:
         metric = self._bleu(language)
-        return metric.corpus_score(outputs, [references]).score, str(metric.get_signature())
+        return metric.corpus_score(*_plain(outputs, references)).score, str(metric.get_signature())
 
     def paired_bootstrap(
         self,
@@ -35,12 +70,13 @@ class Metrics:
         language: str,
     ) -> tuple[float, float]:
         """The baseline's BLEU, and the p-value of the difference, from 1,000 resamples."""
-        systems = [("baseline", baseline), ("system", outputs)]
-        _, results = PairedTest(systems, {"BLEU": self._bleu(language)}, [references], "bs")()
-        theirs, ours = results["BLEU"]
+        (ours, plain), (other, _) = _plain(outputs, references), _plain(baseline, references)
+        systems = [("baseline", other), ("system", ours)]
+        _, results = PairedTest(systems, {"BLEU": self._bleu(language)}, plain, "bs")()
+        theirs, own = results["BLEU"]
         # sacreBLEU counts the resamples that differ by more, so equals would seem far apart.
-        return theirs.score, 1.0 if ours.score == theirs.score else ours.p_value
+        return theirs.score, 1.0 if own.score == theirs.score else own.p_value
 
     def chrf(self, outputs: Sequence[str], references: Sequence[str]) -> tuple[float, str]:
         metric = CHRF()
-        return metric.corpus_score(outputs, [references]).score, str(metric.get_signature())
+        return metric.corpus_score(*_plain(outputs, references)).score, str(metric.get_signature())

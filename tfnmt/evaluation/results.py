@@ -1,5 +1,6 @@
 """An evaluation's figures, as data and as tables."""
 
+import re
 from collections.abc import Callable
 from statistics import fmean
 from typing import Protocol
@@ -7,6 +8,10 @@ from typing import Protocol
 from pydantic import BaseModel, computed_field
 
 from tfnmt.languages import label
+from tfnmt.tables import aligned
+
+RESULTS = "results.json"
+_MUCH_OVERLAP = 0.02
 
 
 class PairResult(BaseModel):
@@ -19,6 +24,11 @@ class PairResult(BaseModel):
     bleu_signature: str
     chrf_signature: str
     off_target: float  # the share of outputs that are blank or in another language
+    copy_bleu: float | None = None  # of giving the source back unchanged
+    copy_chrf: float | None = None
+    spans_kept: float | None = None  # shares of the source's; None if it has none
+    tags_kept: float | None = None
+    in_training: int | None = None  # source sentences that were trained on; None if not known
     pivot: str | None = None  # for a zero-shot pair: a language with both legs trained
     pivot_bleu: float | None = None
     synthetic: bool = False  # trained on text that the system made through a pivot
@@ -35,25 +45,31 @@ class PairResult(BaseModel):
         return self.bleu / self.pivot_bleu if self.pivot_bleu else None
 
 
-def aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in rows
-    ]
-
-
 class Marked(Protocol):
     zero_shot: bool
     synthetic: bool
 
 
 def mark(pair: Marked) -> str:
-    return "†" if pair.synthetic else "*" * pair.zero_shot
+    return "†" if pair.synthetic else "*" if pair.zero_shot else ""
 
 
 _Columns = dict[str, tuple[str, str]]  # by heading: a field of `PairResult`, and its format
 _TABLES: list[tuple[str, _Columns, Callable[[PairResult], bool]]] = [
+    (
+        "Baselines",
+        {
+            "BLEU": ("bleu", ".1f"),
+            "of a copy": ("copy_bleu", ".1f"),
+            "chrF": ("chrf", ".1f"),
+            "of a copy ": ("copy_chrf", ".1f"),
+            "spans kept": ("spans_kept", ".1%"),
+            "tags kept": ("tags_kept", ".1%"),
+            "in training": ("in_training", ""),
+            "of": ("sentences", ""),
+        },
+        lambda pair: pair.source != pair.target,
+    ),
     (
         "Zero-shot",
         {
@@ -89,7 +105,7 @@ def _table(title: str, columns: _Columns, pairs: list[PairResult]) -> list[list[
     for pair in pairs:
         values = ((getattr(pair, field), shape) for field, shape in columns.values())
         cells = ("-" if value is None else format(value, shape) for value, shape in values)
-        rows.append([label((pair.source, pair.target)) + "†" * pair.synthetic, *cells])
+        rows.append([label((pair.source, pair.target)) + ("†" if pair.synthetic else ""), *cells])
     return rows
 
 
@@ -100,7 +116,10 @@ class Evaluation(BaseModel):
     checkpoint: str
     beam: int
     length_penalty: float
-    hypotheses: str  # the folder that holds them
+    hypotheses: str  # the folder that holds them; empty if they were not kept
+    text: str = ""  # the split, after the name of any other config that gave it
+    weights: str = ""  # their hash
+    fingerprint: str = ""  # of all that the figures depend on
     against: str | None = None
     pairs: list[PairResult]
 
@@ -110,6 +129,27 @@ class Evaluation(BaseModel):
         """The mean over trained directions between two different languages."""
         scores = [p.bleu for p in self.pairs if not p.zero_shot and p.source != p.target]
         return fmean(scores) if scores else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader of the figures must know."""
+        across, found = [pair for pair in self.pairs if pair.source != pair.target], []
+        by_character = {p.target for p in across if re.search("tok:(char|zh)", p.bleu_signature)}
+        if by_character and {pair.target for pair in across} - by_character:
+            found.append(
+                f"BLEU into {', '.join(sorted(by_character))} is by character, and into the others "
+                "by word, so a mean of them says little. Compare each with itself, or use chrF."
+            )
+        for pair in across:
+            name = label((pair.source, pair.target))
+            if pair.copy_bleu and pair.copy_bleu >= pair.bleu:
+                found.append(f"{name} scores no higher than copying the source.")
+            if pair.in_training and pair.in_training > _MUCH_OVERLAP * pair.sentences:
+                found.append(
+                    f"{name}: {pair.in_training} of {pair.sentences} sentences occur in training."
+                )
+        return found
 
     def __str__(self) -> str:
         lines = [f"{self.split} set, checkpoint {self.checkpoint}, beam {self.beam}", ""]
@@ -122,6 +162,7 @@ class Evaluation(BaseModel):
             )
         if any(pair.synthetic for pair in self.pairs):
             lines.append("† marks one that was trained on text synthesised through a pivot.")
+        lines += [f"Warning: {warning}" for warning in self.warnings]
         for table in detail_tables(self).values():
             lines += ["", *aligned(table)]
         signatures = [f"BLEU|{pair.bleu_signature}" for pair in self.pairs]

@@ -9,9 +9,10 @@ from os import PathLike
 from pathlib import Path
 
 from tfnmt.errors import TfnmtError
+from tfnmt.evaluation.info import run_info
 from tfnmt.exporting.saved_model import save_module
 from tfnmt.exporting.server_configs import CONFIGS
-from tfnmt.exporting.versions import HISTORY, put_in_service
+from tfnmt.exporting.versions import CARD, HISTORY, put_in_service
 from tfnmt.manifest import MANIFEST, Manifest, read_manifest
 from tfnmt.storage import LOCK, PARTIAL, sole_writer
 from tfnmt.translation.loading import open_run
@@ -26,7 +27,7 @@ def _require_room(out: Path) -> None:
     """An export, or what an interrupted one left, is no obstacle."""
     if (out / MANIFEST).exists() or not out.exists():
         return
-    ours = {LOCK, _STAGING, HISTORY, MANIFEST, *CONFIGS}
+    ours = {LOCK, _STAGING, HISTORY, MANIFEST, CARD, *CONFIGS}
     if out.is_file() or any(
         e.name.removesuffix(PARTIAL) not in ours and not _MODEL.fullmatch(e.name)
         for e in out.iterdir()
@@ -69,6 +70,7 @@ def export(
     _require_room(out)
     backend = open_run(run, checkpoint, beam, length_penalty)
     manifest, record = backend.manifest, backend.snapshot.run.record
+    card = run_info(backend.snapshot.run, backend.snapshot.checkpoint)
     with sole_writer(out):
         old = read_manifest(out) if (out / MANIFEST).exists() else None
         versions, models = deepcopy(old.versions) if old else {}, manifest.models
@@ -97,7 +99,9 @@ def export(
             model: (manifest if model in models or not old else old).features.get(model, [])
             for model in manifest.models
         }
-        manifest = manifest.model_copy(update={"versions": versions, "features": features})
+        manifest = manifest.model_copy(
+            update={"versions": versions, "features": features, "card": card}
+        )
         put_in_service(out, manifest, old)
     log.info(
         "Exported checkpoint %s to %s as version %d.", backend.snapshot.checkpoint, out, version

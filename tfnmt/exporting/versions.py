@@ -5,13 +5,14 @@ from os import PathLike
 from pathlib import Path
 
 from tfnmt.errors import TfnmtError
+from tfnmt.evaluation.info import export_info
 from tfnmt.exporting.server_configs import write_configs
 from tfnmt.manifest import MANIFEST, Manifest, read_manifest, read_manifest_file
-from tfnmt.storage import sole_writer, write_record
+from tfnmt.storage import sole_writer, write_record, write_text
 
 log = logging.getLogger(__name__)
 
-HISTORY = "history"
+HISTORY, CARD = "history", "MODEL_CARD.md"
 
 
 def put_in_service(out: Path, new: Manifest, old: Manifest | None) -> None:
@@ -21,6 +22,7 @@ def put_in_service(out: Path, new: Manifest, old: Manifest | None) -> None:
     for manifest in manifests:
         write_record(out / HISTORY / f"{manifest.number}.json", manifest)
     write_configs(out, manifests)
+    write_text(out / CARD, f"{export_info(new)}\n")
     write_record(out / MANIFEST, new)
 
 

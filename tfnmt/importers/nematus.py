@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tfnmt.card import Ancestor
 from tfnmt.config import Config, Settings, resolve
 from tfnmt.errors import TfnmtError
 from tfnmt.importers import nematus_files as files
@@ -128,6 +129,7 @@ def import_nematus(
             decoders=[target],
             trained=[(source, target)],
             table_size=rows,
+            lineage=[Ancestor(relation="imported from", path=str(model.resolve()))],
         )
         imported = Run(path, record)
         imported.checkpoints.save(Checkpoint(Progress(), weights, {}), keep=1)

@@ -9,14 +9,14 @@ from typing import Literal
 import numpy as np
 
 from tfnmt.errors import TfnmtError
-from tfnmt.evaluation.pairs import held_out_text
+from tfnmt.evaluation.pairs import fingerprint, held_out_text
 from tfnmt.probes.results import Probing
 from tfnmt.probes.sample import MIN_GROUPS, Sample
 from tfnmt.probes.suite import Suite
 from tfnmt.runs.folder import PROBES
-from tfnmt.runs.snapshot import Snapshot
 from tfnmt.runs.steering import write_steering
-from tfnmt.storage import atomic_file, write_record
+from tfnmt.storage import atomic_file, keeping_if_possible, read_if_whole, write_record
+from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.loading import open_run
 
 log = logging.getLogger(__name__)
@@ -25,11 +25,54 @@ SENTENCES, VECTORS = 1000, 30_000
 _MIN_VECTORS = 100  # for each direction
 
 
-def draw_sample(
-    snapshot: Snapshot, split: str | None, data: str | PathLike[str] | None, sentences: int
-) -> tuple[str, Sample]:
-    text = held_out_text(snapshot.config, split, data, prefer="valid")
-    return text.split, Sample.draw(text.corpora, snapshot.run.record, sentences)
+def probe_run(
+    backend: RunBackend,
+    split: str | None,
+    data: str | PathLike[str] | None,
+    *,
+    sentences: int = SENTENCES,
+    vectors: int = VECTORS,
+    save: str | PathLike[str] | None = None,
+    reuse: bool = False,
+) -> Probing:
+    """With `reuse`, kept figures of the same weights, text and settings are given as they are."""
+    snapshot = backend.snapshot
+    chosen, corpora = held_out_text(snapshot.config.data, split, data, prefer="valid")
+    sample = Sample.draw(corpora, snapshot.run.record, sentences)
+    if sample.is_too_small:
+        raise TfnmtError(
+            f"Probing needs at least {MIN_GROUPS} different sentences in pairs that the model can "
+            f"translate, and got {sample.groups} from data.{chosen} of {data or 'the run'}. "
+            "Name a config that has more with --data, or raise --sentences."
+        )
+    if vectors < (least := _MIN_VECTORS * len(sample.pairs)):
+        raise TfnmtError(f"{len(sample.pairs)} directions need --vectors of at least {least}.")
+    subject = f"{Path(data).stem}-{chosen}" if data else chosen
+    path = snapshot.run.path / PROBES / f"{subject}-{snapshot.checkpoint}.json"
+    current = fingerprint(
+        snapshot.weights, corpora, sentences, vectors, snapshot.run.checkpoints.steps()
+    )
+    kept = read_if_whole(path, Probing) if reuse else None
+    if kept and kept.fingerprint == current:
+        log.info("Using the figures in %s.", path)
+        return kept
+    suite = Suite(backend, sample, vectors, chosen)
+    with atomic_file(Path(save)) if save else nullcontext() as file:
+        probing = suite.run().model_copy(update={"fingerprint": current})
+        if file:
+            arrays = {
+                f"{name.replace(' ', '_')}/{field}": array
+                for name, found in suite.vectors.items()
+                for field, array in found._asdict().items()
+            }
+            np.savez(file, allow_pickle=False, **arrays)
+    with keeping_if_possible("the figures"):
+        path.parent.mkdir(exist_ok=True)
+        write_record(path, probing)
+        if suite.steering:
+            write_steering(snapshot, suite.steering)
+        log.info("The figures are in %s.", path.parent)
+    return probing
 
 
 def probe(
@@ -50,31 +93,4 @@ def probe(
     under `probes/` in the run, with the shifts that `load(..., steer=True)` applies.
     """
     backend = open_run(run, checkpoint, None, None)
-    snapshot = backend.snapshot
-    chosen, sample = draw_sample(snapshot, split, data, sentences)
-    if sample.is_too_small:
-        raise TfnmtError(
-            f"Probing needs at least {MIN_GROUPS} different sentences in pairs that the model can "
-            f"translate, and got {sample.groups} from data.{chosen} of {data or run}. Name a "
-            "config that has more with --data, or raise --sentences."
-        )
-    if vectors < (least := _MIN_VECTORS * len(sample.pairs)):
-        raise TfnmtError(f"{len(sample.pairs)} directions need --vectors of at least {least}.")
-    suite = Suite(backend, sample, vectors, chosen)
-    with atomic_file(Path(save)) if save else nullcontext() as file:
-        probing = suite.run()
-        if file:
-            arrays = {
-                f"{name.replace(' ', '_')}/{field}": array
-                for name, found in suite.vectors.items()
-                for field, array in found._asdict().items()
-            }
-            np.savez(file, allow_pickle=False, **arrays)
-    folder = snapshot.run.path / PROBES
-    folder.mkdir(exist_ok=True)
-    subject = f"{Path(data).stem}-{chosen}" if data else chosen
-    write_record(folder / f"{subject}-{snapshot.checkpoint}.json", probing)
-    if suite.steering:
-        write_steering(snapshot, suite.steering)
-    log.info("The figures are in %s.", folder)
-    return probing
+    return probe_run(backend, split, data, sentences=sentences, vectors=vectors, save=save)

@@ -18,7 +18,7 @@ class Interventions:
     """Translates held-out sentences greedily, with an edit and without."""
 
     def __init__(self, run: RunBackend, sample: Sample) -> None:
-        self._run, self._metrics = run, Metrics(run.snapshot.config.text)
+        self._run, self._metrics = run, Metrics(tokenized=run.manifest.tokenized)
         self._synthetic = run.snapshot.run.record.synthetic_at(run.snapshot.checkpoint)
         self._held = {way: [p for p in pairs if p.held] for way, pairs in sample.pairs.items()}
         texts = {code: sample.texts(code).values() for code in sample.languages}

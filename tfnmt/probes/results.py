@@ -84,6 +84,7 @@ class Probing(BaseModel):
     shared: bool  # one encoder and one decoder for all languages
     languages: list[str]
     sentences: int  # each counted once, with all its translations
+    fingerprint: str = ""  # of all that the figures depend on
     contexts: list[Probe] = []
     layers: list[Probe] = []
     checkpoints: list[Probe] = []

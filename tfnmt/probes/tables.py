@@ -2,9 +2,10 @@
 
 from statistics import fmean
 
-from tfnmt.evaluation.results import aligned, mark
+from tfnmt.evaluation.results import mark
 from tfnmt.languages import label
 from tfnmt.probes.results import Accuracy, Change, Probe, Probing
+from tfnmt.tables import aligned
 
 Table = list[list[str]]  # its first row is the heading
 

@@ -1,18 +1,30 @@
 """`tfnmt.report`."""
 
 import logging
+import tempfile
 from os import PathLike
 from pathlib import Path
 from typing import Literal
 
 from tfnmt.errors import TfnmtError
-from tfnmt.evaluation.matrix import evaluate
+from tfnmt.evaluation.matrix import evaluate_subject
+from tfnmt.evaluation.pairs import held_out_text
+from tfnmt.evaluation.subject import subject_of_run
 from tfnmt.extras import require
-from tfnmt.probes.command import SENTENCES, draw_sample, probe
+from tfnmt.probes.command import SENTENCES, probe_run
+from tfnmt.probes.sample import Sample
 from tfnmt.storage import atomic_file
 from tfnmt.translation.loading import open_run
 
 log = logging.getLogger(__name__)
+
+
+def _default_path(run: Path) -> Path:
+    try:
+        tempfile.TemporaryFile(dir=run).close()
+    except OSError:
+        return Path(f"{run.resolve().name}-report.html")
+    return run / "report.html"
 
 
 def report(
@@ -25,7 +37,8 @@ def report(
 ) -> Path:
     """Evaluate and probe the run, and write one HTML file that needs no network. Returns its path.
 
-    `out` defaults to `report.html` in the run. The others are as for `evaluate` and `probe`.
+    `out` defaults to `report.html` in the run or, if that is read-only, to a file in the present
+    folder. The others are as for `evaluate` and `probe`, whose figures are reused if current.
     """
     require("report")
     from tfnmt.reporting.exhibits import exhibits
@@ -33,17 +46,14 @@ def report(
 
     backend = open_run(run, checkpoint, None, None)
     snapshot = backend.snapshot
-    path = Path(out) if out else snapshot.run.path / "report.html"
+    path = Path(out) if out else _default_path(snapshot.run.path)
     if path.is_dir():
         raise TfnmtError(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
-    # By its step, since `best` moves while the run is training.
-    fixed = snapshot.checkpoint
     with atomic_file(path) as file:
-        evaluation = evaluate(run, split=split, data=data, checkpoint=fixed)
-        _, sample = draw_sample(snapshot, split, data, SENTENCES)
-        probing = (
-            None if sample.is_too_small else probe(run, split=split, data=data, checkpoint=fixed)
-        )
+        evaluation = evaluate_subject(subject_of_run(backend), split, data, reuse=True)
+        _, corpora = held_out_text(snapshot.config.data, split, data, prefer="valid")
+        sample = Sample.draw(corpora, snapshot.run.record, SENTENCES)
+        probing = None if sample.is_too_small else probe_run(backend, split, data, reuse=True)
         log.info("Drawing.")
         file.write(render(snapshot, evaluation, probing, exhibits(backend, sample)).encode())
     return path

@@ -14,6 +14,7 @@ def _translation(evaluation: Evaluation) -> Iterator[str]:
     across = [pair for pair in evaluation.pairs if pair.source != pair.target]
     if evaluation.trained_bleu is not None:
         yield f"The trained directions average {evaluation.trained_bleu:.1f} BLEU."
+    yield from evaluation.warnings
     if untrained := [pair for pair in across if pair.zero_shot]:
         text = (
             f"Pairs with no text of their own average {fmean(p.bleu for p in untrained):.1f} BLEU"

@@ -17,6 +17,9 @@ log = logging.getLogger(__name__)
 Arrays = dict[str, dict[str, np.ndarray]]  # by module, then by name
 
 
+FIGURES = {"bleu": "BLEU", "chrf": "chrF", "loss": "loss"}
+
+
 class Progress(BaseModel):
     """Everything beside arrays that training needs to go on as if it had never stopped."""
 
@@ -25,18 +28,35 @@ class Progress(BaseModel):
     updates: dict[str, int] = {}  # by module
     skipped: int = 0
     skipped_in_a_row: int = 0
-    bleu: dict[int, float] = {}  # by step
+    # On the validation text, by step. A run of format 2 has only BLEU.
+    bleu: dict[int, float] = {}
+    chrf: dict[int, float] = {}
+    loss: dict[int, float] = {}
+    best_by: str = "bleu"
+
+    @property
+    def merits(self) -> dict[int, float]:
+        """The figure that chooses the best step, such that higher is better."""
+        figures: dict[int, float] = getattr(self, self.best_by)
+        return (
+            {step: -value for step, value in figures.items()} if self.best_by == "loss" else figures
+        )
 
     @property
     def best_step(self) -> int:
-        """The step with the highest validation BLEU, and the later of equals."""
-        return max(self.bleu, key=lambda step: (self.bleu[step], step), default=self.step)
+        """The later of equals."""
+        merits = self.merits
+        return max(merits, key=lambda step: (merits[step], step), default=self.step)
 
     @property
     def stalled(self) -> int:
-        """How many validations have passed since BLEU last rose."""
-        scores = list(self.bleu.values())
+        """How many validations have passed since the last improvement."""
+        scores = list(self.merits.values())
         return len(scores) - 1 - scores.index(max(scores)) if scores else 0
+
+    def figures_at(self, step: int) -> dict[str, float]:
+        every = {FIGURES[name]: getattr(self, name) for name in FIGURES}
+        return {name: figures[step] for name, figures in every.items() if step in figures}
 
 
 @dataclass

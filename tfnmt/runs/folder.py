@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from tfnmt.card import Ancestor, TrainedOn
 from tfnmt.config import BOTTLENECK, Config
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
@@ -24,6 +25,7 @@ EVALUATIONS = "evaluations"
 PROBES = "probes"
 CACHE = "cache"
 SYNTHETIC = "synthetic"
+DROPPED = "dropped.tsv"
 TENSORBOARD = "tensorboard"
 
 
@@ -49,6 +51,8 @@ class Record(BaseModel):
     table_size: int
     table_sizes: dict[str, int] = {}  # of languages that were added with a larger vocabulary
     parent: Parent | None = None
+    data: list[TrainedOn] = []
+    lineage: list[Ancestor] = []  # the nearest first
     synthetic: dict[str, int] = {}  # direction to the step after which it sees synthetic text
 
     @property
@@ -101,6 +105,20 @@ class Run:
 
 def is_run(path: Path) -> bool:
     return (path / RECORD).is_file()
+
+
+def require_model(path: Path, checkpoint: str | int | None = None) -> None:
+    """That `path` is a run, or an export for which no checkpoint is asked."""
+    if is_run(path):
+        return
+    if not (path / MANIFEST).is_file():
+        problem = f"it has no {RECORD} or {MANIFEST}" if path.exists() else "it does not exist"
+        raise TfnmtError(f"{path} is neither a run nor an export: {problem}.")
+    if checkpoint is not None:
+        raise TfnmtError(
+            f"{path} is an export: its checkpoint was fixed when it was made. Use the run, or "
+            "export it again."
+        )
 
 
 def claim(path: Path) -> None:

@@ -33,8 +33,20 @@ def _from_format_2(record: dict[str, Any]) -> None:
     config["text"] |= {"spans": False, "made_up_share": 0.0, "keep": []}
     for split in ("train", "valid", "test"):
         for corpus in config["data"][split]:
-            corpus |= {"header": None, "columns": {}}
+            corpus |= {"header": None, "columns": {}, "weight": 1.0}
+    filters = (
+        "copies language slipped overlap duplicates length_ratio placeholders numbers tags entities"
+    )
+    config["data"]["clean"] = dict.fromkeys(filters.split(), False) | {"max_length_ratio": 3.0}
+    config["train"]["best_by"] = "bleu"
     config["search"]["stop_loops"] = False
+    record |= {"data": [], "lineage": []}
+    if parent := record["parent"]:
+        added = set(parent["modules"]) == set(config["train"]["freeze"])
+        relation = "added to" if added else "fine-tuned from"
+        record["lineage"] = [
+            {"relation": relation, "path": parent["path"], "checkpoint": parent["checkpoint"]}
+        ]
 
 
 MIGRATIONS: Migrations = {1: _from_format_1, 2: _from_format_2}

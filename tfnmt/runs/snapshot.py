@@ -29,14 +29,17 @@ class Snapshot:
     system: System
     checkpoint: str
     space: str
+    weights: str = ""  # their hash, which is the space unless that is inherited
 
     @classmethod
     def load(cls, run: Run, checkpoint: str | int) -> Self:
         config, record = run.config, run.record
         name, weights = run.checkpoints.weights(checkpoint, config.train.keep_checkpoints)
         lexicon = Lexicon(run.path / VOCABULARIES, config, record.languages)
-        space = record.inherited_space or space_of(weights)
-        return cls(run, lexicon, system_of(record, weights), name, space)
+        own = space_of(weights)
+        return cls(
+            run, lexicon, system_of(record, weights), name, record.inherited_space or own, own
+        )
 
     @property
     def config(self) -> Config:
@@ -58,6 +61,7 @@ class Snapshot:
                 name: self._features(name, search) for name in record.modules if name != BOTTLENECK
             },
             keep=text.keep,
+            tokenized=text.tokenized,
             dvq_tables=model.dvq.tables if model.quantized else None,
         )
 

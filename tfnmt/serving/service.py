@@ -4,16 +4,14 @@ import asyncio
 import queue
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from babel import Locale, UnknownLocaleError
 from starlette.exceptions import HTTPException
 
 from tfnmt.documents.html import read_html
 from tfnmt.documents.parts import read_text
 from tfnmt.errors import TfnmtError
-from tfnmt.languages import choose
+from tfnmt.languages import choose, name_of
 from tfnmt.serving import messages
 from tfnmt.serving.batching import Batcher
 from tfnmt.serving.deployment import Deployment
@@ -34,12 +32,6 @@ def _language(code: str, known: dict[str, str], role: str) -> str:
         return choose(code, known, role)
     except TfnmtError as error:
         raise HTTPException(400, str(error)) from None
-
-
-def _name(code: str) -> str:
-    with suppress(ValueError, UnknownLocaleError):
-        return Locale.parse(code, sep="-").english_name or code
-    return code
 
 
 def _warnings(cuts: Sequence[Sequence[str]]) -> list[str] | None:
@@ -97,7 +89,7 @@ class Service:
         return [
             messages.Language(
                 code=code,
-                name=_name(code),
+                name=name_of(code),
                 targets=targets.get(code, []),
                 zeroShot=[t for t in targets.get(code, []) if (code, t) not in manifest.trained],
             )

@@ -55,12 +55,20 @@ class Detector:
         """The language of a text that is long enough to be clearly not in `language`."""
         if not self.knows(language) or len(prose.encode()) < _ENOUGH_LETTERS:
             return None
+        if self._identifier.classify(prose[:_LONGEST])[0] == self._their_code(language):
+            return None  # which is quicker to find than a ranking
         ranked = self.rank(prose)
         own = dict(ranked)[self._codes[self._their_code(language)]]
         return ranked[0][0] if own < _UNLIKELY * ranked[0][1] else None
 
 
 detector_of = lru_cache(maxsize=32)(Detector)  # takes a tuple
+
+
+@cache
+def every_language() -> Detector:
+    """All that the library knows. `zxx` is its label for what is no language."""
+    return Detector(set(_identifier().labels) - {"zxx"})
 
 
 def detect(prose: str, languages: tuple[str, ...]) -> list[tuple[str, float]]:

@@ -56,6 +56,12 @@ _VERBATIM = regex.compile(
     regex.VERBOSE,
 )
 _DIRECTIVE = regex.compile(PRINTF, regex.VERBOSE)
+TAG = regex.compile(r"<(/?[A-Za-z][\w:.\-]{0,40})(?:\s[^<>]{0,2000})?/?>")
+PLACEHOLDER = regex.compile(
+    rf"{PRINTF}(?![A-Za-z]) | %\d | %[A-Z_]{{2,80}}"
+    r"| [%$]?\{+[\w.:]{0,80}\}+ | \$\(\w{1,80}\)",
+    regex.VERBOSE,
+)
 _NAMED = regex.compile(r"%(\d+\$|\(|[A-Z]{2})")  # or numbered
 _UNNUMBERED_BRACES = regex.compile(r"\{([:!][^{}]{0,40})?\}")
 
@@ -86,6 +92,11 @@ def compile_patterns(patterns: Sequence[str]) -> list[regex.Pattern]:
         except regex.error as error:
             raise TfnmtError(f"{pattern!r} is not a regular expression: {error}.") from None
     return compiled
+
+
+def without_tags(text: str) -> str:
+    """`<none>` is no tag in a text that closes nothing."""
+    return TAG.sub("", text) if "</" in text or "/>" in text else text
 
 
 def has_unnumbered(text: str) -> bool:

@@ -140,7 +140,11 @@ class Batches:
                 for i, (length, rows) in enumerate(_filled_buckets(one, buckets, tokens))
             ]
             sizes = np.array([stream.batches_per_epoch for stream in streams])
-            share = shares[number] if shares else sizes.sum() ** (1 / config.data.temperature)
+            share = (
+                shares[number]
+                if shares
+                else one.weight * sizes.sum() ** (1 / config.data.temperature)
+            )
             parts.append(sizes / sizes.sum() * share)
             self._streams += streams
         self._shares = np.concatenate(parts)

@@ -7,10 +7,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tfnmt.checks.command import warn_of_faults
 from tfnmt.config import DataConfig, Settings, read_settings, resolve
 from tfnmt.corpus import read_splits
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import claim, is_run
+from tfnmt.runs.log import keeping_a_log
 from tfnmt.runtime import start_tensorflow
 from tfnmt.storage import sole_writer
 from tfnmt.training.cluster import read_cluster
@@ -43,15 +45,18 @@ def _train(path: Path, settings: Settings, origin: Origin | None) -> None:
 
             follow(job, cluster)
             return
-        splits = read_splits(job.config.data, ("train", "valid", "test"))
-        _check_languages(job.config.data, job.earlier.languages if job.earlier else [])
-        if not is_run(path):
-            claim(path)
+        with keeping_a_log(path) as run_log:
+            splits = read_splits(job.config.data, ("train", "valid", "test"))
+            _check_languages(job.config.data, job.earlier.languages if job.earlier else [])
+            if not (job.resumed and job.resumed.text_digest):
+                warn_of_faults(job.config, splits)
+            if not is_run(path):
+                claim(path)
 
-        start_tensorflow(to_train=True)
-        from tfnmt.training.preparation import lead
+            start_tensorflow(to_train=True)
+            from tfnmt.training.preparation import lead
 
-        lead(job, cluster, splits)
+            lead(job, cluster, splits, run_log)
 
 
 def train(

@@ -19,6 +19,7 @@ class Examples:
     task: Task
     sides: list[Sentences]
     rows: np.ndarray  # those that are trained on
+    weight: float = 1.0  # of its corpus
 
     @property
     def lengths(self) -> np.ndarray:
@@ -49,5 +50,5 @@ def examples_of(corpus: Outline, columns: dict[str, Sentences], config: Config) 
         if not kept:
             raise TfnmtError(f"Nothing is left to train on. {summary}")
         log.info("%s", summary)
-        examples.append(Examples(task, sides, rows))
+        examples.append(Examples(task, sides, rows, corpus.weight))
     return examples

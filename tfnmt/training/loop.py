@@ -3,14 +3,16 @@
 import logging
 import math
 import signal
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from statistics import fmean
 
 import tensorflow as tf
 
 from tfnmt.config import BOTTLENECK, DISCRIMINATOR, TrainConfig
 from tfnmt.errors import TfnmtError
-from tfnmt.runs.checkpoints import Checkpoint, Progress
+from tfnmt.runs.checkpoints import FIGURES, Checkpoint, Progress
 from tfnmt.runs.folder import TENSORBOARD
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.training.batches import Batches
@@ -28,6 +30,9 @@ from tfnmt.training.validation import Validation
 log = logging.getLogger(__name__)
 
 MAX_SKIPPED_IN_A_ROW = 20
+_WILD = 4  # times the loss of guessing
+_TIME_TO_LEARN = 200  # steps
+_SOME_BLEU = 10
 
 
 @contextmanager
@@ -56,6 +61,10 @@ class Trainer:
         self._snapshot, self._validation, self._settings = snapshot, validation, config.train
         self._devices = devices
         self.progress = start.progress if start else Progress()
+        self.progress.best_by = config.train.best_by
+        # The loss of guessing evenly among the symbols.
+        self._guessing = math.log(snapshot.run.record.table_size)
+        self._recent_losses = deque[float](maxlen=MAX_SKIPPED_IN_A_ROW)
         modules = snapshot.run.record.modules
         modules += [DISCRIMINATOR] * bool(config.objective.adversary_weight)
         self._batches = Batches(examples, config, self.progress.drawn)
@@ -83,6 +92,7 @@ class Trainer:
                 with monitor.profiled(progress.step + 1), _naming_the_key_to_lower(settings):
                     step = self.step()
                 monitor.step(step)
+                self._watch_the_loss(step)
                 last = progress.step == settings.steps
                 due = last or progress.step % settings.checkpoint_every == 0
                 due |= self._synthesis.round_of(progress.step) == progress.step
@@ -90,18 +100,55 @@ class Trainer:
                     due |= self._validate(monitor)
                 stopping = self._devices.total(len(stop))
                 # Weights that keep giving bad gradients must displace no good checkpoint.
-                if stopping or (due and progress.skipped_in_a_row < 2):
+                if stopping or (due and progress.skipped_in_a_row < 2 and not self._is_wild()):
                     self._save()
                 if stopping:
                     log.info("Saved step %d. The same command resumes from it.", progress.step)
                     stop.append(signal.SIGTERM)  # for the workers that got no signal themselves
                     return
-        if progress.step < settings.steps:
-            log.info("Stopping early: BLEU has not risen in %d validations.", progress.stalled)
-        if progress.bleu:
-            best = progress.best_step
+        self._conclude()
+
+    def _conclude(self) -> None:
+        progress, name = self.progress, FIGURES[self._settings.best_by]
+        if progress.step < self._settings.steps:
             log.info(
-                "Finished. The best validation BLEU is %.2f, at step %d.", progress.bleu[best], best
+                "Stopping early: %s has not improved in %d validations.", name, progress.stalled
+            )
+        if not progress.merits:
+            return
+        best, scores = progress.best_step, list(progress.bleu.values())
+        summary = (
+            f"The best validation {name} is {progress.figures_at(best)[name]:.2f}, at step {best}."
+        )
+        if max(scores) > _SOME_BLEU and scores[-1] < max(scores) / 2:
+            log.warning(
+                "Training diverged: BLEU fell to %.2f. Lower train.learning_rate. %s",
+                scores[-1],
+                summary,
+            )
+        else:
+            log.info("Finished. %s", summary)
+
+    def _is_wild(self) -> bool:
+        return bool(self._recent_losses) and self._recent_losses[-1] > _WILD * self._guessing
+
+    def _watch_the_loss(self, step: Step) -> None:
+        """A loss may stay finite, and still be far worse than guessing."""
+        terms = [
+            value
+            for losses in step.losses
+            for name, value in losses.items()
+            if name.startswith(("translation/", "reconstruction/"))
+        ]
+        recent, last = self._recent_losses, step.number == self._settings.steps
+        recent.append(fmean(terms) if terms else 0)
+        full = len(recent) == recent.maxlen
+        wild = (full and min(recent) > _WILD * self._guessing) or (last and self._is_wild())
+        if wild or (last and step.number >= _TIME_TO_LEARN and min(recent) > self._guessing):
+            raise TfnmtError(
+                f"Training diverged: at step {step.number} a piece's loss is {recent[-1]:,.1f}, "
+                f"where guessing gives {self._guessing:.1f}. Earlier checkpoints are kept. Lower "
+                f"train.learning_rate, which is {self._settings.learning_rate:g}."
             )
 
     def _follow_the_rounds(self) -> None:
@@ -157,16 +204,19 @@ class Trainer:
 
     def _validate(self, monitor: Monitor) -> bool:
         """False if there is no validation text."""
-        mean = math.nan if self._devices.cluster.writes else 0
+        means = dict.fromkeys(FIGURES, math.nan if self._devices.cluster.writes else 0.0)
         if self._validation:
             self._snapshot.system.assign(self._optimizer.named_weights())
             scores = self._validation()
             monitor.validation(self.progress.step, scores)
-            mean = scores.mean
-        mean = self._devices.total(mean)
-        if not math.isnan(mean):
-            self.progress.bleu[self.progress.step] = mean
-        return not math.isnan(mean)
+            means = scores.means
+        means = {name: self._devices.total(means[name]) for name in FIGURES}
+        if math.isnan(means["bleu"]):
+            return False
+        for name, mean in means.items():
+            if math.isfinite(mean):
+                getattr(self.progress, name)[self.progress.step] = mean
+        return True
 
     def _skip(self) -> None:
         progress = self.progress

@@ -111,19 +111,33 @@ class Monitor:
         left = timedelta(seconds=round(seconds))
         status = f"loss {scalars['loss/total']:.2f}, {speed:,.0f} tokens/s, {left} left"
         self._bar.update(self._task, description=status)
-        if self._bar.disable and now - self._last_line >= _SECONDS_BETWEEN_LINES:
-            log.info("Step %d/%d: %s", step.number, self._config.steps, status)
+        if now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            level = logging.INFO if self._bar.disable else logging.DEBUG  # for the run's log alone
+            log.log(level, "Step %d/%d: %s", step.number, self._config.steps, status)
             self._last_line = now
 
     def validation(self, step: int, scores: Scores) -> None:
-        bleu = {label(direction): value for direction, value in scores.bleu.items()}
-        scalars = {f"bleu/{name}": value for name, value in (bleu | {"mean": scores.mean}).items()}
-        self._board.scalars(step, scalars)
+        for name, figures in scores.figures.items():
+            tab = "validation_loss" if name == "loss" else name
+            values = {label(way): value for way, value in figures.items()} | {
+                "mean": scores.means[name]
+            }
+            self._board.scalars(step, {f"{tab}/{way}": value for way, value in values.items()})
         for direction, lines in scores.samples.items():
             self._board.text(step, f"samples/{label(direction)}", lines)
         self._show(step, scores.glimpse)
-        details = ", ".join(f"{name} {value:.1f}" for name, value in bleu.items())
-        log.info("Step %d: validation BLEU %.2f (%s)", step, scores.mean, details)
+        details = ", ".join(
+            f"{label(way)} {value:.1f}" for way, value in scores.figures["bleu"].items()
+        )
+        bleu, chrf, loss = (scores.means[name] for name in ("bleu", "chrf", "loss"))
+        log.info(
+            "Step %d: validation BLEU %.2f (%s), chrF %.2f, loss %.3f",
+            step,
+            bleu,
+            details,
+            chrf,
+            loss,
+        )
         self._last_step = self._last_summary = time.monotonic()
         self._pending = []
 

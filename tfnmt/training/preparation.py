@@ -2,14 +2,21 @@
 
 import logging
 import shutil
+from contextlib import nullcontext
 from itertools import chain
 
+from tfnmt.card import TrainedOn
+from tfnmt.checks.cleaning import LIST_HEADER, clean_corpus
+from tfnmt.checks.sentences import sentences_in
 from tfnmt.config import DISCRIMINATOR, changed
 from tfnmt.corpus import Corpus, Split
 from tfnmt.data.teaching import habits_of, teach
 from tfnmt.runs.checkpoints import Arrays, Checkpoint
-from tfnmt.runs.folder import CACHE, VOCABULARIES, Record, Run
+from tfnmt.runs.folder import CACHE, DROPPED, VOCABULARIES, Record, Run
+from tfnmt.runs.log import RunLog
+from tfnmt.runs.seen import write_seen
 from tfnmt.runs.snapshot import Snapshot, system_of
+from tfnmt.storage import atomic_file
 from tfnmt.text.habits import read_habits, write_habits
 from tfnmt.tokenizers.lexicon import Lexicon
 from tfnmt.training.cache import Cache
@@ -29,6 +36,36 @@ _OF_SYMBOLS = ("/embeddings", "/output", "/output_bias")  # weights with a row f
 def _new_languages(job: Job, record: Record) -> list[str]:
     known = job.earlier.languages if job.earlier else []
     return [code for code in record.languages if code not in known]
+
+
+def _cleaned(
+    job: Job, record: Record, corpora: list[Corpus], held_out: list[Corpus]
+) -> list[Corpus]:
+    """Also records what is trained on."""
+    remaining, record.data, hashes = [], [], sentences_in(held_out)
+    with (
+        atomic_file(job.path / DROPPED) if job.config.data.clean.filters else nullcontext() as file
+    ):
+        if file:
+            file.write(LIST_HEADER)
+        for corpus in corpora:
+            kept, dropped = clean_corpus(corpus, job.config, hashes, file)
+            remaining.append(kept)
+            codes = list(corpus.columns)
+            record.data.append(
+                TrainedOn(
+                    name=corpus.name,
+                    languages=codes,
+                    rows=len(kept),
+                    dropped=dropped,
+                    weight=corpus.weight,
+                )
+            )
+    if file:
+        log.info("What data.clean took is listed in %s.", job.path / DROPPED)
+    earlier = job.inheritance.run.path if job.inheritance else job.path if job.resumed else None
+    write_seen(job.path, sentences_in(remaining), earlier)
+    return remaining
 
 
 def _make_habits(job: Job, record: Record, lexicon: Lexicon, corpora: list[Corpus]) -> None:
@@ -85,7 +122,7 @@ def _open(
     )
 
 
-def lead(job: Job, cluster: Cluster, splits: dict[Split, list[Corpus]]) -> None:
+def lead(job: Job, cluster: Cluster, splits: dict[Split, list[Corpus]], run_log: RunLog) -> None:
     """Prepare the run folder and train. Takes the text out of `splits`, to free its files."""
     train, valid = splits.pop("train"), splits.pop("valid")
     record = record_of(job, train)
@@ -97,6 +134,7 @@ def lead(job: Job, cluster: Cluster, splits: dict[Split, list[Corpus]]) -> None:
         shutil.copytree(job.inheritance.run.path / VOCABULARIES, lexicon.folder, dirs_exist_ok=True)
     cache = Cache(job.path / CACHE, lexicon)
     if not (job.resumed and job.resumed.text_digest and cache.is_whole()):
+        train = _cleaned(job, record, train, valid + splits["test"])
         _make_habits(job, record, lexicon, train)
         if record.config.text.spans:
             log.info("Finding spans, and making up examples of them.")
@@ -113,6 +151,7 @@ def lead(job: Job, cluster: Cluster, splits: dict[Split, list[Corpus]]) -> None:
     if not validation:
         log.info("There is no validation text: no early stopping, and `best` is `last`.")
     run.save()
+    run_log.begin()
     with devices.watching_the_others():
         devices.total()  # the other workers wait for the folder
         Trainer(snapshot, examples, validation, devices, start).run()

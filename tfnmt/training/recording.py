@@ -1,13 +1,14 @@
 """A run's record: the modules and directions that its objective and its corpora call for."""
 
+from tfnmt.card import Ancestor
 from tfnmt.config import changed
 from tfnmt.corpus import Corpus
+from tfnmt.corpus.aligned import text_digest
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import label
 from tfnmt.runs.folder import Record
 from tfnmt.training.job import Job
 from tfnmt.training.pivoting import pivoted_tasks
-from tfnmt.training.resuming import text_digest
 from tfnmt.training.tasks import Task, tasks_of
 
 
@@ -43,6 +44,19 @@ def _synthetic(job: Job, record: Record, tasks: list[Task]) -> dict[str, int]:
     return planned | (job.resumed.synthetic if job.resumed else {})
 
 
+def _lineage(job: Job) -> list[Ancestor]:
+    if not job.inheritance:
+        return job.resumed.lineage if job.resumed else []
+    parent, record = job.inheritance.parent, job.inheritance.run.record
+    nearest = Ancestor(
+        relation="added to" if job.inheritance.adding else "fine-tuned from",
+        path=parent.path,
+        checkpoint=parent.checkpoint,
+        data=record.data,
+    )
+    return [nearest, *record.lineage]
+
+
 def record_of(job: Job, corpora: list[Corpus]) -> Record:
     """Table sizes are left as they were, or at 0: they follow from the vocabularies."""
     tasks = [task for corpus in corpora for task in tasks_of(corpus.outline, job.config)]
@@ -64,6 +78,8 @@ def record_of(job: Job, corpora: list[Corpus]) -> Record:
         trained=sorted(trained),
         table_size=old.table_size if old else 0,
         table_sizes=old.table_sizes if old else {},
+        data=job.resumed.data if job.resumed else [],
+        lineage=_lineage(job),
         parent=job.inheritance.parent if job.inheritance else resumed_parent,
     )
     if job.resumed and job.resumed.text_digest not in (None, record.text_digest):

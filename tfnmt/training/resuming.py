@@ -1,12 +1,10 @@
 """What may change when a run folder is trained again."""
 
-import hashlib
 import json
 from typing import Any
 
 from tfnmt.config import Config, Settings, TrainConfig
 from tfnmt.config.loading import assign, flatten
-from tfnmt.corpus import Corpus
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.checkpoints import Progress
 from tfnmt.runs.folder import Run
@@ -19,6 +17,7 @@ _FIXED = (
     "objective.",
     "data.hold_out.",
     "data.temperature",
+    "data.clean.",
     "train.seed",
     "train.buckets",
     "train.max_length",
@@ -38,16 +37,6 @@ def as_given(settings: Settings) -> dict[str, Any]:
     return json.loads(json.dumps(settings.given(), default=str))
 
 
-def text_digest(corpora: list[Corpus]) -> str:
-    digest = hashlib.sha256()
-    for corpus in corpora:
-        digest.update(json.dumps([list(corpus.columns), corpus.directions]).encode())
-        for column in corpus.columns.values():
-            for block in column.blocks():
-                digest.update("\n".join([*block, ""]).encode())
-    return digest.hexdigest()
-
-
 def resumed_config(run: Run, settings: Settings, config: Config) -> Config:
     """The run's stored config, with those changes of the user's that a run can take.
 
@@ -59,11 +48,16 @@ def resumed_config(run: Run, settings: Settings, config: Config) -> Config:
     stored, wanted = flatten(tree), flatten(config.model_dump(mode="json"))
     touched = {key.lower() for key in {*before, *now} if before.get(key, ...) != now.get(key, ...)}
     touched |= {"data.train", "data.valid", "data.test"}  # their paths depend on the config's own
+
+    def is_touched(key: str) -> bool:
+        """`data.clean: true` stands for the keys under it."""
+        return key.lower() in touched or key.lower().rpartition(".")[0] in touched
+
     imported = run.record.text_digest is None
     changes = {
         key: wanted.get(key)
         for key in sorted({*stored, *wanted})
-        if key.lower() in touched and stored.get(key) != wanted.get(key)
+        if is_touched(key) and stored.get(key) != wanted.get(key)
     }
     fixed = _FIXED_WHEN_IMPORTED if imported else _FIXED
     if refused := [key for key in changes if key.startswith(fixed)]:

@@ -110,7 +110,7 @@ class Synthesis:
         self._folder = snapshot.run.path / SYNTHETIC
         self._parts = [(one, pivoted_tasks(one.task, snapshot.run.record)) for one in examples]
         sizes = np.array([one.lengths.sum() for one in examples], float)
-        weights = sizes ** (1 / self._config.data.temperature)
+        weights = sizes ** (1 / self._config.data.temperature) * [one.weight for one in examples]
         self._shares, self._sizes = weights / weights.sum(), sizes
         self._programs: dict[tuple[str, str], Greedy] = {}
 

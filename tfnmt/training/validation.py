@@ -1,26 +1,31 @@
-"""BLEU on the validation text, while training."""
+"""BLEU, chrF and the loss on the validation text, while training."""
 
+import logging
+from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
 from tfnmt.corpus import Corpus
 from tfnmt.errors import TfnmtError
-from tfnmt.evaluation.metrics import Metrics
+from tfnmt.evaluation.metrics import Metrics, is_by_character
 from tfnmt.evaluation.pairs import parallel_text
 from tfnmt.languages import Direction
 from tfnmt.probes.glimpse import GLIMPSED, Glimpse, glimpse
 from tfnmt.probes.sample import Sample
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.translation.backends import RunBackend
+from tfnmt.translation.batch import Batch
 from tfnmt.translation.translator import Translator
 
-_SAMPLES = 3
+log = logging.getLogger(__name__)
+
+_SAMPLES, _BATCH = 3, 64
 
 
 class Scores(NamedTuple):
-    bleu: dict[Direction, float]
-    mean: float  # over trained directions, so that zero-shot pairs have no say in what is best
+    figures: dict[str, dict[Direction, float]]  # `bleu`, `chrf` and `loss`
+    means: dict[str, float]  # over trained directions, so that zero-shot pairs have no say
     samples: dict[Direction, list[str]]
     glimpse: Glimpse
 
@@ -30,14 +35,14 @@ class Validation:
 
     def __init__(self, snapshot: Snapshot, corpora: list[Corpus]) -> None:
         config, record = snapshot.config, snapshot.run.record
-        run = RunBackend(snapshot, config.search)
+        self._run = run = RunBackend(snapshot, config.search)
         self._translator = Translator(run, warn=False)
         self._glimpse = partial(glimpse, run, Sample.draw(corpora, record, GLIMPSED))
-        self._metrics, self._raw = Metrics(config.text), not config.text.spans
+        self._metrics, self._raw = Metrics(tokenized=config.text.tokenized), not config.text.spans
         most = config.train.valid_sentences
         self._text = {
             direction: pairs[:: max(len(pairs) // most, 1)][:most]
-            for direction, pairs in parallel_text(corpora, record).items()
+            for direction, pairs in parallel_text(corpora, run.manifest).items()
         }
         # Reconstruction counts only in a system that does nothing else.
         across = {pair: text for pair, text in self._text.items() if pair[0] != pair[1]}
@@ -47,18 +52,39 @@ class Validation:
             raise TfnmtError(
                 "data.valid has no text in a direction that this system can translate."
             )
+        kinds = {is_by_character(target) for _, target in self._counted}
+        if len(kinds) > 1 and config.train.best_by == "bleu":
+            log.warning(
+                "The mean validation BLEU mixes BLEU by character with BLEU by word. "
+                "`train.best_by: chrf` chooses the best checkpoint by one measure for all."
+            )
+
+    def _loss(
+        self, direction: Direction, sources: Sequence[str], references: Sequence[str]
+    ) -> float:
+        """The cross-entropy of a target piece, without label smoothing."""
+        total = pieces = 0
+        for start in range(0, len(sources), _BATCH):
+            rows = slice(start, start + _BATCH)
+            batch = Batch(self._run, sources[rows], direction[0])
+            found = batch.decode("score", direction[1], references[rows])
+            total, pieces = total - found["score"].sum(), pieces + found["piece_count"].sum()
+        return float(total / pieces)
 
     def __bool__(self) -> bool:
         return bool(self._text)
 
     def __call__(self) -> Scores:
-        bleu, samples = {}, {}
+        figures: dict[str, dict[Direction, float]] = {"bleu": {}, "chrf": {}, "loss": {}}
+        samples = {}
         for direction, pairs in self._text.items():
             sources, references = zip(*pairs, strict=True)
             outputs = self._translator.translate(
                 sources, *direction, beam=1, batch_size=128, raw=self._raw
             )
-            bleu[direction] = self._metrics.bleu(outputs, references, direction[1])[0]
+            figures["bleu"][direction] = self._metrics.bleu(outputs, references, direction[1])[0]
+            figures["chrf"][direction] = self._metrics.chrf(outputs, references)[0]
+            figures["loss"][direction] = self._loss(direction, sources, references)
             samples[direction] = [
                 line
                 for (source, reference), output in zip(pairs[:_SAMPLES], outputs, strict=False)
@@ -69,5 +95,5 @@ class Validation:
                     "",
                 )
             ]
-        mean = fmean(bleu[direction] for direction in self._counted)
-        return Scores(bleu, mean, samples, self._glimpse())
+        means = {name: fmean(own[way] for way in self._counted) for name, own in figures.items()}
+        return Scores(figures, means, samples, self._glimpse())

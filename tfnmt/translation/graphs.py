@@ -256,4 +256,5 @@ class DecoderGraphs(_Graphs):
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits)
         score = -tf.reduce_sum(losses * real_tokens(sizes, ids), 1)
         certain = (lengths == 0) & (sizes == 1)  # blank gives blank
-        return {"score": tf.where(foreign | certain, 0.0, score), "status": _status(foreign, cut)}
+        score = tf.where(foreign | certain, 0.0, score)
+        return {"score": score, "piece_count": sizes, "status": _status(foreign, cut)}

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from tfnmt.config import SearchConfig, changed
 from tfnmt.errors import TfnmtError
-from tfnmt.manifest import MANIFEST
-from tfnmt.runs.folder import RECORD, Run, is_run
+from tfnmt.runs.folder import Run, is_run, require_model
 from tfnmt.runs.snapshot import Snapshot
 from tfnmt.runs.steering import read_steering
 from tfnmt.runtime import tune_for_search
@@ -23,6 +22,20 @@ def open_run(
     tune_for_search()
     search: SearchConfig = changed(run.config.search, beam=beam, length_penalty=length_penalty)
     return RunBackend(Snapshot.load(run, checkpoint), search)
+
+
+def open_export(
+    path: Path, checkpoint: str | int | None, length_penalty: float | None
+) -> ExportBackend:
+    require_model(path, checkpoint)
+    tune_for_search()
+    backend = ExportBackend(path)
+    if length_penalty not in (None, backend.manifest.search.length_penalty):
+        raise TfnmtError(
+            f"{path} is an export: its length penalty was fixed when it was made. Use the run, or "
+            "export it again."
+        )
+    return backend
 
 
 def load(
@@ -43,19 +56,7 @@ def load(
         run = open_run(path, "best" if checkpoint is None else checkpoint, None, length_penalty)
         shifts = read_steering(run.snapshot) if steer else {}
         return Translator(run, edits={way: Edit.shift(shift) for way, shift in shifts.items()})
-    if not (path / MANIFEST).is_file():
-        problem = f"it has no {RECORD} or {MANIFEST}" if path.exists() else "it does not exist"
-        raise TfnmtError(f"{path} is neither a run nor an export: {problem}.")
+    backend = open_export(path, checkpoint, length_penalty)
     if steer:
         raise TfnmtError(f"{path} is an export, and steering needs a run.")
-    tune_for_search()
-    backend = ExportBackend(path)
-    if checkpoint is not None or length_penalty not in (
-        None,
-        backend.manifest.search.length_penalty,
-    ):
-        raise TfnmtError(
-            f"{path} is an export: its checkpoint and length penalty were fixed when it was made. "
-            "Use the run, or export it again."
-        )
     return Translator(backend)

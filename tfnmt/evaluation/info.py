@@ -1,0 +1,85 @@
+"""`tfnmt.info`, which needs no TensorFlow."""
+
+from os import PathLike
+from pathlib import Path
+
+from tfnmt.card import Info, Part, Score
+from tfnmt.config import BOTTLENECK
+from tfnmt.evaluation.results import RESULTS, Evaluation
+from tfnmt.languages import label
+from tfnmt.manifest import Manifest, read_manifest
+from tfnmt.runs.checkpoints import Arrays, space_of
+from tfnmt.runs.folder import EVALUATIONS, Run, is_run, require_model
+from tfnmt.storage import read_if_whole
+
+
+def _scores(run: Run, weights: str) -> list[Score]:
+    """The newest evaluation of these weights on each text."""
+    files = sorted((run.path / EVALUATIONS).glob(f"*/{RESULTS}"), key=lambda p: p.stat().st_mtime)
+    found = (read_if_whole(path, Evaluation) for path in files)
+    newest = {one.text: one for one in found if one and one.weights == weights}
+    return [
+        Score(text=text, **pair.model_dump())
+        for text, evaluation in newest.items()
+        for pair in evaluation.pairs
+        if pair.source != pair.target
+    ]
+
+
+def _part(run: Run, name: str, weights: Arrays) -> Part:
+    model, (side, _, language) = run.config.model, name.partition("-")
+    architecture = model.encoder_of(language) if side == "encoder" else model.decoder_of(language)
+    return Part(
+        name=name,
+        architecture="dvq" if name == BOTTLENECK else architecture,
+        weights=sum(array.size for array in weights[name].values()),
+    )
+
+
+def run_info(run: Run, checkpoint: str | int) -> Info:
+    record = run.record
+    name, weights = run.checkpoints.weights(checkpoint, run.config.train.keep_checkpoints)
+    last = run.checkpoints.newest(())
+    assert last  # or there would be no weights
+    pairs = [(source, target) for source in record.encoders for target in record.decoders]
+    return Info(
+        kind="run",
+        sources=record.encoders,
+        targets=record.decoders,
+        trained=record.trained,
+        synthetic=[pair for pair in pairs if label(pair) in record.synthetic_at(name)],
+        width=run.config.model.width,
+        modules=[_part(run, module, weights) for module in record.modules],
+        space=record.inherited_space or space_of(weights),
+        checkpoint=name,
+        steps=last.progress.step,
+        validation=last.progress.figures_at(int(name)) if name.isdecimal() else {},
+        data=record.data,
+        scores=_scores(run, space_of(weights)),
+        lineage=record.lineage,
+        data_config=run.config.data,
+    )
+
+
+def export_info(manifest: Manifest) -> Info:
+    """Its card is that of the newest run in it, and other runs may have brought other languages."""
+    known = {part.name: part for part in manifest.card.modules} if manifest.card else {}
+    fields = dict(manifest.card or {}) | {
+        "kind": "export",
+        "sources": list(manifest.encoders),
+        "targets": list(manifest.decoders),
+        "trained": manifest.trained,
+        "width": manifest.width,
+        "modules": list(({name: Part(name=name) for name in manifest.models} | known).values()),
+        "space": manifest.space,
+    }
+    return Info.model_validate(fields)
+
+
+def info(model: str | PathLike[str], *, checkpoint: str | int | None = None) -> Info:
+    """A run's or an export's languages, directions, sizes, data, scores and lineage."""
+    path = Path(model)
+    require_model(path, checkpoint)
+    if is_run(path):
+        return run_info(Run.open(path), "best" if checkpoint is None else checkpoint)
+    return export_info(read_manifest(path))

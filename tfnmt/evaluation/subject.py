@@ -1,0 +1,82 @@
+"""A run or an export, as evaluation sees it."""
+
+import logging
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from tfnmt.checks.sentences import Hashes, sentences_in
+from tfnmt.config import DataConfig, changed
+from tfnmt.corpus import read_splits
+from tfnmt.errors import TfnmtError
+from tfnmt.evaluation.info import export_info, run_info
+from tfnmt.languages import Direction
+from tfnmt.runs.folder import is_run
+from tfnmt.runs.seen import read_seen
+from tfnmt.translation.backends import Backend, RunBackend
+from tfnmt.translation.loading import open_export, open_run
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Subject:
+    path: Path
+    backend: Backend
+    beam: int
+    checkpoint: str
+    steps: int
+    weights: str  # their hash
+    synthetic: list[Direction]
+    data: DataConfig
+
+    @property
+    def is_run(self) -> bool:
+        return isinstance(self.backend, RunBackend)
+
+    def training_sentences(self) -> Hashes | None:
+        """As the run recorded them, or else from its corpora. None if those are gone."""
+        if (seen := read_seen(self.path)) is not None:
+            return seen
+        try:
+            train = read_splits(self.data, ["train"])["train"]
+        except TfnmtError as error:
+            log.info("The overlap with the training text is not known: %s", error)
+            return None
+        if not train:
+            return None
+        # Which rows the other filters took is not known, so the count may be too high.
+        return {} if self.data.clean.overlap else sentences_in(train)
+
+
+def subject_of_run(backend: RunBackend) -> Subject:
+    snapshot = backend.snapshot
+    info = run_info(snapshot.run, snapshot.checkpoint)
+    return Subject(
+        snapshot.run.path,
+        backend,
+        backend.manifest.search.beam,
+        snapshot.checkpoint,
+        info.steps or 0,
+        snapshot.weights,
+        info.synthetic,
+        snapshot.config.data,
+    )
+
+
+def open_subject(
+    model: str | PathLike[str],
+    checkpoint: str | int,
+    beam: int | None,
+    length_penalty: float | None,
+) -> Subject:
+    path = Path(model)
+    if is_run(path):
+        return subject_of_run(open_run(path, checkpoint, beam, length_penalty))
+    backend = open_export(path, None if checkpoint == "best" else checkpoint, length_penalty)
+    info, search = export_info(backend.manifest), changed(backend.manifest.search, beam=beam)
+    name = info.checkpoint or f"of version {backend.manifest.number}"
+    data = info.data_config or DataConfig()
+    return Subject(
+        path, backend, search.beam, name, info.steps or 0, info.space, info.synthetic, data
+    )
