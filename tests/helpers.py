@@ -116,9 +116,9 @@ def corpus_of(text, directions, name="test"):
     return Corpus(name, {code: Column(lines) for code, lines in text.items()}, list(directions))
 
 
-def encode(lexicon, language, sentences):
+def encode(tokenizers, language, sentences):
     """The ids of all sentences end to end, and the number in each."""
-    return tuple(map(np.concatenate, zip(*lexicon.encode(language, sentences), strict=True)))
+    return tuple(map(np.concatenate, zip(*tokenizers.encode(language, sentences), strict=True)))
 
 
 def newest(run):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tfnmt.evaluation.results import Evaluation
     from tfnmt.exporting.folder import export
     from tfnmt.exporting.versions import roll_back
-    from tfnmt.importers.nematus import import_nematus
+    from tfnmt.interop.nematus import import_nematus
     from tfnmt.probes.command import probe
     from tfnmt.probes.results import Probing
     from tfnmt.reporting.command import report
@@ -50,7 +50,7 @@ _HOMES = {
     "connect": "serving.remote",
     "evaluate": "evaluation.matrix",
     "export": "exporting.folder",
-    "import_nematus": "importers.nematus",
+    "import_nematus": "interop.nematus",
     "info": "evaluation.info",
     "load": "translation.loading",
     "probe": "probes.command",

@@ -11,14 +11,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import Config, Settings, resolve
+from tfnmt.data.batches import Batch
+from tfnmt.data.tasks import translation
 from tfnmt.models.system import System
-from tfnmt.training.batches import Batch
-from tfnmt.training.cluster import Cluster
-from tfnmt.training.devices import Devices
-from tfnmt.training.layout import Layout
-from tfnmt.training.optimizer import update
-from tfnmt.training.passes import Inputs, Pass, Plan
-from tfnmt.training.tasks import translation
+from tfnmt.training.engine.cluster import Cluster
+from tfnmt.training.engine.devices import Devices
+from tfnmt.training.engine.layout import Layout
+from tfnmt.training.engine.optimizer import update
+from tfnmt.training.engine.passes import Inputs, Pass, Plan
 
 FOLDER = Path("build/replay")
 LENGTH = 32

@@ -10,7 +10,7 @@ from tfnmt.runtime import start_tensorflow
 
 def train(config: str, run: str) -> None:
     start_tensorflow(to_train=True)
-    from tfnmt.training.monitor import Monitor, Step
+    from tfnmt.training.callbacks.monitor import Monitor, Step
 
     show, tokens = Monitor.step, []
 

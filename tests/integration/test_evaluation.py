@@ -138,7 +138,7 @@ def test_an_export_is_evaluated_as_its_run_and_carries_its_card(run, export, tmp
     assert (info.sources, info.synthetic) == (["de", "en", "fr"], [("de", "fr"), ("fr", "de")])
     assert [corpus.rows for corpus in info.data] == [1000, 1000]
     assert {one.bleu for one in info.scores} >= {p.bleu for p in theirs.pairs if p.zero_shot}
-    system = tfnmt.load(run)._backend.snapshot.system
+    system = tfnmt.load(run)._backend.loaded.system
     assert all(part.weights == system.module(part.name).count_params() for part in info.modules)
     assert tfnmt.info(export).model_dump(exclude={"kind", "scores"}) == info.model_dump(
         exclude={"kind", "scores"}

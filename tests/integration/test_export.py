@@ -39,7 +39,7 @@ def test_a_shared_moses_export_takes_pieces_and_our_client_does_the_rest(built):
     backend, run = ExportBackend(folder / "export"), tfnmt.load(folder / "run")
     assert backend.manifest.models == ["encoder", "decoder"]
     exported = tfnmt.Translator(backend)
-    moses = {code: backend.pipeline("encoder", code) for code in TEXT}
+    moses = {code: backend.pretokenizer("encoder", code) for code in TEXT}
     pieces = {code: list(map(moses[code].prepare, lines)) for code, lines in TEXT.items()}
     done = python(ROOT / "tests/v1_session.py", folder / "export", stdin=json.dumps(pieces))
     assert done.returncode == 0, done.stderr

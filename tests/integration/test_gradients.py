@@ -7,15 +7,15 @@ from numpy.testing import assert_allclose
 
 from tests.helpers import PHRASES, TRANSLATION_ONLY, corpus_of, log_softmax, randomize, small_config
 from tests.unit.test_objectives import correlation
+from tfnmt.data.batches import Batch, Batches
+from tfnmt.data.cache import Cache
+from tfnmt.data.examples import examples_of
 from tfnmt.models.system import System
-from tfnmt.tokenizers.lexicon import Lexicon
-from tfnmt.training.batches import Batch, Batches
-from tfnmt.training.cache import Cache
-from tfnmt.training.cluster import Cluster
-from tfnmt.training.devices import Devices
-from tfnmt.training.examples import examples_of
-from tfnmt.training.gradients import Gradients
-from tfnmt.training.optimizer import Optimizer
+from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.training.engine.cluster import Cluster
+from tfnmt.training.engine.devices import Devices
+from tfnmt.training.engine.gradients import Gradients
+from tfnmt.training.engine.optimizer import Optimizer
 
 PAPER = {
     "objective.reconstruction": "copying",
@@ -32,10 +32,10 @@ class Rig:
         config = small_config(
             settings | {"text.spans": False, "train.replicas": replicas, "train.xla": xla}
         )
-        self.lexicon = Lexicon(folder, config, list(TEXT))
-        self.lexicon.learn(TEXT)
+        self.tokenizers = Tokenizers(folder, config, list(TEXT))
+        self.tokenizers.learn(TEXT)
         self.system = System(config.model, 410, seed=0, languages=3)
-        devices, cache = Devices(config.train, Cluster()), Cache(folder / "cache", self.lexicon)
+        devices, cache = Devices(config.train, Cluster()), Cache(folder / "cache", self.tokenizers)
         cache.write([corpus_of(TEXT, directions)])
         examples = examples_of(*cache.read()[0], config)
         self.draws = [Batches([one], config, []).draw() for one in examples]
@@ -45,7 +45,7 @@ class Rig:
         if config.model.quantized:
             randomize(self.system.bottleneck, scale=1)
         self.weights = Optimizer(config.train, self.system, names, devices, None).weights
-        self.gradients = Gradients(config, self.system, self.lexicon, devices)
+        self.gradients = Gradients(config, self.system, self.tokenizers, devices)
 
     def __call__(self, draw=None, index=0):
         return self.gradients(*(draw or self.draws[0]), self.weights, index)
@@ -87,7 +87,7 @@ def test_the_papers_loss_term_by_term(paper):
         decoder = paper.system.module(f"decoder-{code}")
         features = decoder(ids[target], states[source], lengths[source]).features.numpy()
         logits = (features @ decoder.embeddings.numpy().T)[
-            ..., : paper.lexicon.vocabulary(code).size
+            ..., : paper.tokenizers.vocabulary(code).size
         ]
         chosen = np.take_along_axis(log_softmax(logits), ids[target, ..., None], -1)
         expected[name] = -chosen[real[target]].mean()

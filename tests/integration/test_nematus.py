@@ -10,7 +10,7 @@ from tests.nematus_reference import log_probability, random_model
 from tfnmt import TfnmtError
 from tfnmt.corpus.lines import read_lines
 from tfnmt.runs.folder import Run
-from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runs.loaded import LoadedRun
 
 WORDS = ["a", "b", "c", "the", "do@@", "g", ".", "rare"]
 SOURCES, TARGETS = ["a b c", "the rare eos UNK c a", "b"], ["c a", "b", "the <EOS> a rare . b"]
@@ -101,9 +101,9 @@ def test_the_users_codes_and_truecaser_are_applied(tmp_path):
         with pytest.raises(TfnmtError, match="is not a"):
             tfnmt.import_nematus(model, tmp_path / "run", **pair, **wrong)
     tfnmt.import_nematus(model, tmp_path / "run", **pair, bpe_codes=codes, truecaser=truecaser)
-    lexicon = Snapshot.load(Run.open(tmp_path / "run"), "best").lexicon
-    assert next(lexicon.encode("en", ["The dog."]))[0].tolist() == [6, 7, 8, 9]
-    assert lexicon.pipeline("de").restore("the do@@ g .") == "The dog."
+    tokenizers = LoadedRun.load(Run.open(tmp_path / "run"), "best").tokenizers
+    assert next(tokenizers.encode("en", ["The dog."]))[0].tolist() == [6, 7, 8, 9]
+    assert tokenizers.pretokenizer("de").restore("the do@@ g .") == "The dog."
 
 
 @pytest.mark.parametrize(

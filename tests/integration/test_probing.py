@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import tfnmt
 from tests.helpers import MARKUP, PHRASES, UNSEEN, one_way, write_config, write_corpus
 from tfnmt import TfnmtError, extras
-from tfnmt.translation.batch import Batch
+from tfnmt.translation.batch import SourceBatch
 from tfnmt.translation.inspection import Affine, Edit
 from tfnmt.translation.loading import open_run
 
@@ -68,7 +68,7 @@ def test_free_contexts_are_those_of_the_greedy_output_and_edits_reach_the_decode
         tfnmt.Translator(backend).translate(DE, "de", "en", beam=1, raw=True),
         backend.manifest.width,
     )
-    batch = Batch(backend, DE, "de")
+    batch = SourceBatch(backend, DE, "de")
     free, forced = batch.decode("free", "en"), batch.decode("forced", "en", greedy)
     same = [
         n == m and np.allclose(a[:n], b[:n], atol=1e-4)

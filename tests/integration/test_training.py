@@ -23,14 +23,14 @@ from tests.helpers import (
 )
 from tfnmt import TfnmtError
 from tfnmt.config import presets
-from tfnmt.probes.glimpse import Glimpse
+from tfnmt.probes.quick import QuickProbes
 from tfnmt.runs.folder import Run
 from tfnmt.storage import sole_writer
-from tfnmt.tokenizers.lexicon import Lexicon
-from tfnmt.training.gradients import Gradients, Result
+from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.training.callbacks.validation import Scores, Validation
+from tfnmt.training.engine.gradients import Gradients, Result
+from tfnmt.training.engine.optimizer import Optimizer
 from tfnmt.training.loop import Trainer
-from tfnmt.training.optimizer import Optimizer
-from tfnmt.training.validation import Scores, Validation
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def figures(bleu):
 @pytest.mark.parametrize(("best_by", "best"), [("bleu", 3), ("chrf", 2), ("loss", 2)])
 def test_best_follows_the_chosen_figure(tmp_path, planted, monkeypatch, best_by, best):
     planted([1.0] * 4)
-    scores, nothing = iter([3, 1, 5, 4]), Glimpse({}, {}, np.zeros(0), [])
+    scores, nothing = iter([3, 1, 5, 4]), QuickProbes({}, {}, np.zeros(0), [])
     monkeypatch.setattr(
         Validation, "__call__", lambda _: Scores({"bleu": {}}, figures(next(scores)), {}, nothing)
     )
@@ -180,7 +180,7 @@ def test_a_corpus_is_drawn_by_its_weight(tmp_path, planted):
 def test_early_stopping_keeps_the_best_and_its_patience_resumes(tmp_path, planted, monkeypatch):
     planted([1.0] * 9)
     scores = iter([1, 5, 4, 5, 3, 9])
-    nothing = Glimpse({}, {}, np.zeros(0), [])
+    nothing = QuickProbes({}, {}, np.zeros(0), [])
     monkeypatch.setattr(
         Validation, "__call__", lambda _: Scores({"bleu": {}}, figures(next(scores)), {}, nothing)
     )
@@ -240,13 +240,13 @@ class TestTrainingAgain:
     def test_text_is_encoded_again_only_if_the_cache_is_damaged(
         self, tmp_path, config, monkeypatch, damage
     ):
-        cache, encoded, encode = tmp_path / "run/cache", [], Lexicon.encode
+        cache, encoded, encode = tmp_path / "run/cache", [], Tokenizers.encode
         before, ids = contents(cache), cache / "0.de.ids"
         if damage == "deleted":
             shutil.rmtree(cache)
         elif damage:
             ids.write_bytes(ids.read_bytes()[2:] + b"\1\0" * (damage == "changed"))
-        monkeypatch.setattr(Lexicon, "encode", lambda *a: encoded.append(a[1]) or encode(*a))
+        monkeypatch.setattr(Tokenizers, "encode", lambda *a: encoded.append(a[1]) or encode(*a))
         tfnmt.train(config, tmp_path / "run", {"train.steps": 4})
         assert encoded == (["en", "de"] if damage else [])
         assert contents(cache) == before

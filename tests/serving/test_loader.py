@@ -13,7 +13,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 import tfnmt
 from tests.helpers import ROOT, UNSEEN, one_way, write_config
 from tfnmt.translation.backends import ExportBackend
-from tfnmt.translation.batch import Batch
+from tfnmt.translation.batch import SourceBatch
 
 LIBRARIES = ROOT / "build/loader"
 pytestmark = pytest.mark.skipif(not (LIBRARIES / ".ready").exists(), reason="needs `make loader`")
@@ -62,7 +62,7 @@ def calls_to(export):
         model.translate(EN, "en", "de")
         model.translate([f"The man buys %s. {{x}} sees <b>a</b> {'hat ' * 9}."], "en", "de")
         model.align(EN, "en", "de", raw=True)
-        Batch(backend, EN, "en").decode("serving_default", "de")
+        SourceBatch(backend, EN, "en").decode("serving_default", "de")
         model.score(EN, EN, "en", "de")
     return calls
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from tests.helpers import small_config
-from tfnmt.training.batches import Batches, add_noise, bucket_lengths
-from tfnmt.training.cache import Sentences
-from tfnmt.training.examples import Examples
-from tfnmt.training.tasks import Task
+from tfnmt.data.batches import Batches, add_noise, bucket_lengths
+from tfnmt.data.cache import Sentences
+from tfnmt.data.examples import Examples
+from tfnmt.data.tasks import Task
 
 
 def examples(name, counts):

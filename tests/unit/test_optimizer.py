@@ -5,8 +5,8 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from tfnmt.config import TrainConfig
-from tfnmt.training.layout import Layout
-from tfnmt.training.optimizer import learning_rate, update
+from tfnmt.training.engine.layout import Layout
+from tfnmt.training.engine.optimizer import learning_rate, update
 
 LAYOUT = Layout(("a/kernel", "b/kernel", "c/kernel", "c/bias"), ((4, 9), (4, 9), (9, 4), (4,)))
 SIZE = sum(LAYOUT.sizes)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfnmt.training.cache import Sentences
-from tfnmt.training.synthesis import _translate, loops
+from tfnmt.data.cache import Sentences
+from tfnmt.data.synthesis import _translate, loops
 
 
 @pytest.mark.parametrize(

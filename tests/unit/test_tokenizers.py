@@ -10,10 +10,10 @@ from tfnmt import TfnmtError
 from tfnmt.text.cleaning import clean
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers import UNK
-from tfnmt.tokenizers.lexicon import Lexicon, distinct_sample
+from tfnmt.tokenizers.collection import Tokenizers, distinct_sample
 from tfnmt.tokenizers.moses import start_folder
 from tfnmt.tokenizers.multilingual import force_target
-from tfnmt.tokenizers.vocabulary import clean_in_graph
+from tfnmt.tokenizers.tokenizer import clean_in_graph
 
 LOOKALIKES = ["</s>", "<s>", "<unk>", "UNK", "eos", "@de", "@en@x", "a@@ b", "@@", "x | y &amp;"]
 CODED = {"model.sharing": "shared", "text.language_coding": True}
@@ -22,15 +22,15 @@ TOKENIZED = {"text.kind": "moses", "text.tokenize": False, "text.truecase": Fals
 
 def learn(folder, settings=None, more=()):
     texts = {code: [getattr(p, code) for p in PHRASES[:500]] + [*more] for code in ("de", "en")}
-    lexicon = Lexicon(folder, small_config(settings), list(texts))
-    lexicon.learn(texts)
-    return lexicon
+    tokenizers = Tokenizers(folder, small_config(settings), list(texts))
+    tokenizers.learn(texts)
+    return tokenizers
 
 
-def round_trip(lexicon, language, sentences):
-    ids = tf.RaggedTensor.from_row_lengths(*encode(lexicon, language, sentences))
-    texts = lexicon.vocabulary(language).decode(ids).numpy()
-    return [lexicon.pipeline(language).restore(text.decode()) for text in texts]
+def round_trip(tokenizers, language, sentences):
+    ids = tf.RaggedTensor.from_row_lengths(*encode(tokenizers, language, sentences))
+    texts = tokenizers.vocabulary(language).decode(ids).numpy()
+    return [tokenizers.pretokenizer(language).restore(text.decode()) for text in texts]
 
 
 def test_python_and_the_graph_clean_alike():
@@ -49,10 +49,10 @@ def test_sentencepiece_gives_any_text_back(tmp_path, settings):
 
 
 def test_the_graph_tokenises_as_sentencepiece_does(tmp_path):
-    lexicon = learn(tmp_path)
+    tokenizers = learn(tmp_path)
     processor = sentencepiece.SentencePieceProcessor(str(tmp_path / "de/sentencepiece.model"))
     sentence = "Meine Schwester quält 日本."
-    assert encode(lexicon, "de", [sentence])[0].tolist() == processor.encode(sentence)
+    assert encode(tokenizers, "de", [sentence])[0].tolist() == processor.encode(sentence)
 
 
 @pytest.mark.parametrize(
@@ -62,10 +62,10 @@ def test_the_graph_tokenises_as_sentencepiece_does(tmp_path):
 )
 def test_text_never_yields_a_control_id(tmp_path, settings):
     sentences = [f"The {word} table" for word in LOOKALIKES]
-    lexicon = learn(tmp_path, settings, sentences * 30)
-    ids, _ = encode(lexicon, "en", sentences)
-    assert ids.min() > UNK and ids.max() < lexicon.vocabulary("en").first_tag
-    unspaced = [text.replace(" ", "") for text in round_trip(lexicon, "en", sentences)]
+    tokenizers = learn(tmp_path, settings, sentences * 30)
+    ids, _ = encode(tokenizers, "en", sentences)
+    assert ids.min() > UNK and ids.max() < tokenizers.vocabulary("en").first_tag
+    unspaced = [text.replace(" ", "") for text in round_trip(tokenizers, "en", sentences)]
     assert unspaced == [text.replace(" ", "") for text in sentences]
 
 
@@ -78,14 +78,14 @@ def test_a_small_corpus_gets_the_vocabulary_that_it_supports(tmp_path, caplog):
 
 
 def test_moses_tokenises_truecases_segments_and_undoes_it_all(tmp_path):
-    lexicon = learn(tmp_path, {"text.kind": "moses"}, ['He said: "It\'s A & B", (twice).'])
-    assert lexicon.pipeline("en").prepare("The man sees a hat.") == "the man sees a hat ."
+    tokenizers = learn(tmp_path, {"text.kind": "moses"}, ['He said: "It\'s A & B", (twice).'])
+    assert tokenizers.pretokenizer("en").prepare("The man sees a hat.") == "the man sees a hat ."
     assert (
-        lexicon.pipeline("de").prepare("Der Mann sieht Autos.")
+        tokenizers.pretokenizer("de").prepare("Der Mann sieht Autos.")
         == "der Mann sieht A@@ u@@ t@@ o@@ s ."
     )
     sentences = ['The doctor said: "It\'s A & B", (twice).', "Does the madman sell chains?"]
-    assert round_trip(lexicon, "en", sentences) == sentences
+    assert round_trip(tokenizers, "en", sentences) == sentences
 
 
 @pytest.mark.parametrize(
@@ -116,19 +116,19 @@ def test_tokenized_text_stays_as_it_is(tmp_path):
 
 
 def test_without_merges_the_commonest_words_are_the_vocabulary(tmp_path):
-    lexicon = learn(
+    tokenizers = learn(
         tmp_path, TOKENIZED | {"text.merges": 0, "text.vocabulary_size": 20, "text.spans": False}
     )
-    assert lexicon.vocabulary("en").size == 20
-    ids, _ = encode(lexicon, "en", ["a unheard"])
+    assert tokenizers.vocabulary("en").size == 20
+    ids, _ = encode(tokenizers, "en", ["a unheard"])
     assert ids.tolist() == [UNK + 1, UNK]
 
 
 def test_language_coding_parts_words_but_not_punctuation(tmp_path):
-    lexicon = learn(tmp_path, {"text.kind": "moses"} | CODED)
-    (en, _), (de, _) = (encode(lexicon, code, ["in ."]) for code in ("en", "de"))
+    tokenizers = learn(tmp_path, {"text.kind": "moses"} | CODED)
+    (en, _), (de, _) = (encode(tokenizers, code, ["in ."]) for code in ("en", "de"))
     assert (en == de).tolist() == [False, True]
-    vocabulary = lexicon.vocabulary("de")
+    vocabulary = tokenizers.vocabulary("de")
     german = tf.constant([vocabulary.index("de")])
     limited, free = (
         vocabulary.allowed(german, own_symbols_only=x)[0].numpy() for x in (True, False)

@@ -19,7 +19,7 @@ from tfnmt.text.masking import arrange_tags
 from tfnmt.text.passages import Rules, hide_spans
 from tfnmt.text.segments import MARK, Segment
 from tfnmt.text.spans import compile_patterns, hide_verbatim
-from tfnmt.tokenizers.lexicon import distinct_sample
+from tfnmt.tokenizers.collection import distinct_sample
 
 _ROWS_READ = 500_000  # of a language for its habits, and of a corpus for its names
 _ROWS_ALIGNED, _MOST_MADE_UP = 30_000, 30_000

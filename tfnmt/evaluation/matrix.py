@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from tfnmt.errors import TfnmtError
-from tfnmt.evaluation.judge import Judge
+from tfnmt.evaluation.pair_figures import PairFigures
 from tfnmt.evaluation.pairs import fingerprint, held_out_text, parallel_text
 from tfnmt.evaluation.results import RESULTS, Evaluation, scalars
 from tfnmt.evaluation.subject import Subject, open_subject
@@ -66,7 +66,7 @@ def evaluate_subject(
     if kept and kept.fingerprint == current:
         log.info("Using the figures in %s.", folder)
         return kept
-    judge = Judge(subject, rival, text, raw=raw)
+    figures = PairFigures(subject, rival, text, raw=raw)
     evaluation = Evaluation(
         split=split,
         text=name,
@@ -77,11 +77,11 @@ def evaluate_subject(
         length_penalty=manifest.search.length_penalty,
         hypotheses=str(folder) if subject.is_run else "",
         against=str(rival.path) if rival else None,
-        pairs=[judge(direction, pairs) for direction, pairs in text.items()],
+        pairs=[figures(direction, pairs) for direction, pairs in text.items()],
     )
     if subject.is_run:
         with keeping_if_possible("the hypotheses") as outcome:
-            _keep(evaluation, judge.outputs, subject)
+            _keep(evaluation, figures.outputs, subject)
         evaluation.hypotheses = evaluation.hypotheses if outcome.kept else ""
     return evaluation
 

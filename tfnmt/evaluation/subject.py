@@ -50,17 +50,17 @@ class Subject:
 
 
 def subject_of_run(backend: RunBackend) -> Subject:
-    snapshot = backend.snapshot
-    info = run_info(snapshot.run, snapshot.checkpoint)
+    loaded = backend.loaded
+    info = run_info(loaded.run, loaded.checkpoint)
     return Subject(
-        snapshot.run.path,
+        loaded.run.path,
         backend,
         backend.manifest.search.beam,
-        snapshot.checkpoint,
+        loaded.checkpoint,
         info.steps or 0,
-        snapshot.weights,
+        loaded.weights,
         info.synthetic,
-        snapshot.config.data,
+        loaded.config.data,
     )
 
 

@@ -69,8 +69,8 @@ def export(
     out = Path(out)
     _require_room(out)
     backend = open_run(run, checkpoint, beam, length_penalty)
-    manifest, record = backend.manifest, backend.snapshot.run.record
-    card = run_info(backend.snapshot.run, backend.snapshot.checkpoint)
+    manifest, record = backend.manifest, backend.loaded.run.record
+    card = run_info(backend.loaded.run, backend.loaded.checkpoint)
     with sole_writer(out):
         old = read_manifest(out) if (out / MANIFEST).exists() else None
         versions, models = deepcopy(old.versions) if old else {}, manifest.models
@@ -103,6 +103,4 @@ def export(
             update={"versions": versions, "features": features, "card": card}
         )
         put_in_service(out, manifest, old)
-    log.info(
-        "Exported checkpoint %s to %s as version %d.", backend.snapshot.checkpoint, out, version
-    )
+    log.info("Exported checkpoint %s to %s as version %d.", backend.loaded.checkpoint, out, version)

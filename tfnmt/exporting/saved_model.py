@@ -40,7 +40,7 @@ def save_module(backend: RunBackend, model: str, folder: Path) -> None:
     if backend.manifest.text == "moses":
         for language in backend.manifest.languages_of(model):
             shutil.copytree(
-                backend.snapshot.lexicon.folder / language,
+                backend.loaded.tokenizers.folder / language,
                 folder / MOSES_ASSETS / language,
                 ignore=shutil.ignore_patterns(PIECE_LIST, HABITS),
             )

@@ -43,7 +43,7 @@ def _orthogonal(rng: Generator, size: int, blocks: int) -> np.ndarray:
     return np.hstack([np.linalg.qr(rng.normal(size=(size, size)))[0] for _ in range(blocks)])
 
 
-class Affine(Linear):
+class NormalizedLinear(Linear):
     """N(x·W + b), where N is layer normalisation or the identity."""
 
     def __init__(
@@ -73,11 +73,15 @@ class Cell(Layer):
         super().__init__(name)
         self.size = size = config.state
         self.input_gates, self.input_candidate = (
-            Affine(f"{name}.input_{part}", _normal(rng, inputs, n * size), config, bias=input_bias)
+            NormalizedLinear(
+                f"{name}.input_{part}", _normal(rng, inputs, n * size), config, bias=input_bias
+            )
             for part, n in (("gates", 2), ("candidate", 1))
         )
         self.state_gates, self.state_candidate = (
-            Affine(f"{name}.state_{part}", _orthogonal(rng, size, n), config, bias=not input_bias)
+            NormalizedLinear(
+                f"{name}.state_{part}", _orthogonal(rng, size, n), config, bias=not input_bias
+            )
             for part, n in (("gates", 2), ("candidate", 1))
         )
 
@@ -163,14 +167,16 @@ class GruDecoder(Decoder):
         output = None if gru.tied_embeddings else _normal(rng, rows, gru.embedding)
         super().__init__("decoder", _normal(rng, rows, gru.embedding), output)
         self.settings, self.width = gru, width
-        self.initial = Affine("initial", _normal(rng, width, gru.state), gru)
+        self.initial = NormalizedLinear("initial", _normal(rng, width, gru.state), gru)
         self.first = Cell("first", gru.embedding, gru, rng)
-        self.key = Affine("attention.key", _normal(rng, width, width), gru)
-        self.query = Affine("attention.query", _normal(rng, gru.state, width), gru, bias=False)
+        self.key = NormalizedLinear("attention.key", _normal(rng, width, width), gru)
+        self.query = NormalizedLinear(
+            "attention.query", _normal(rng, gru.state, width), gru, bias=False
+        )
         self.energy = self.weight("attention_energy", _normal(rng, width, 1))
         self.second = Cell("second", width, gru, rng, input_bias=False)
         self.from_state, self.from_previous, self.from_context = (
-            Affine(f"readout.{part}", _normal(rng, size, gru.embedding), gru)
+            NormalizedLinear(f"readout.{part}", _normal(rng, size, gru.embedding), gru)
             for part, size in (
                 ("state", gru.state),
                 ("previous", gru.embedding),

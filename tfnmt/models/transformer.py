@@ -51,7 +51,7 @@ class KeysValues(NamedTuple):
     values: tf.Tensor
 
 
-class Cache(NamedTuple):
+class BeamCache(NamedTuple):
     """Keys and values stay where they were computed, so that reordering a beam moves none.
 
     Their time axis holds every hypothesis of every step, and `lineage` hides the unrelated ones.
@@ -268,7 +268,9 @@ class TransformerDecoder(Decoder):
     def start(self, states: tf.Tensor, lengths: tf.Tensor, beam: tf.Tensor) -> tuple[Nest, Nest]:
         batch, attention = shape_of(states)[0], self.blocks[0].self_attention
         empty = tf.zeros([batch, attention.heads, 0, attention.depth])
-        cache = Cache([KeysValues(empty, empty) for _ in self.blocks], tf.zeros([batch, beam, 0]))
+        cache = BeamCache(
+            [KeysValues(empty, empty) for _ in self.blocks], tf.zeros([batch, beam, 0])
+        )
         return self._memory(states, lengths), cache
 
     def stepper(self, steps: tf.Tensor, edit: ContextEdit = tf.identity) -> Step:
@@ -284,7 +286,7 @@ class TransformerDecoder(Decoder):
             lineage = tf.concat([cache.lineage, itself], 2)
             known = list(zip(cache.pasts, projections, strict=True))
             decoded, pasts = self._stack(x, grid, memory, lineage[:, None], known, NO_DROPOUT, edit)
-            return decoded, Cache(pasts, lineage)
+            return decoded, BeamCache(pasts, lineage)
 
         return step
 

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.probes.descent import minimize
+from tfnmt.probes.adam import minimize
 from tfnmt.probes.vectors import Vectors
 
 LINEAR = "linear"

@@ -10,7 +10,7 @@ from tfnmt.probes.sample import Pair, Sample
 from tfnmt.probes.vectors import Vectors
 from tfnmt.runtime import side_by_side
 from tfnmt.translation.backends import Arrays, RunBackend
-from tfnmt.translation.batch import Batch
+from tfnmt.translation.batch import SourceBatch
 from tfnmt.translation.inspection import layer_names
 
 _BATCH = 64
@@ -52,7 +52,7 @@ class Collector:
         """[sentences, width] for each layer."""
         means: dict[str, list[np.ndarray]] = {}
         for start in range(0, len(texts), _BATCH):
-            found = Batch(self._run, texts[start : start + _BATCH], language).encode(
+            found = SourceBatch(self._run, texts[start : start + _BATCH], language).encode(
                 language, "layers"
             )
             lengths = np.maximum(found["lengths"], 1)[:, None].astype(np.float32)
@@ -60,8 +60,8 @@ class Collector:
                 means.setdefault(name, []).append(found[name].sum(1) / lengths)
         return {name: np.concatenate(parts) for name, parts in means.items()}
 
-    def _batch(self, direction: Direction, pairs: Sequence[Pair]) -> Batch:
-        return Batch(self._run, [pair.source for pair in pairs], direction[0])
+    def _batch(self, direction: Direction, pairs: Sequence[Pair]) -> SourceBatch:
+        return SourceBatch(self._run, [pair.source for pair in pairs], direction[0])
 
     def _free(self, direction: Direction, pairs: Sequence[Pair]) -> Arrays:
         return self._batch(direction, pairs).decode("free", direction[1])

@@ -36,9 +36,9 @@ def probe_run(
     reuse: bool = False,
 ) -> Probing:
     """With `reuse`, kept figures of the same weights, text and settings are given as they are."""
-    snapshot = backend.snapshot
-    chosen, corpora = held_out_text(snapshot.config.data, split, data, prefer="valid")
-    sample = Sample.draw(corpora, snapshot.run.record, sentences)
+    loaded = backend.loaded
+    chosen, corpora = held_out_text(loaded.config.data, split, data, prefer="valid")
+    sample = Sample.draw(corpora, loaded.run.record, sentences)
     if sample.is_too_small:
         raise TfnmtError(
             f"Probing needs at least {MIN_GROUPS} different sentences in pairs that the model can "
@@ -48,9 +48,9 @@ def probe_run(
     if vectors < (least := _MIN_VECTORS * len(sample.pairs)):
         raise TfnmtError(f"{len(sample.pairs)} directions need --vectors of at least {least}.")
     subject = f"{Path(data).stem}-{chosen}" if data else chosen
-    path = snapshot.run.path / PROBES / f"{subject}-{snapshot.checkpoint}.json"
+    path = loaded.run.path / PROBES / f"{subject}-{loaded.checkpoint}.json"
     current = fingerprint(
-        snapshot.weights, corpora, sentences, vectors, snapshot.run.checkpoints.steps()
+        loaded.weights, corpora, sentences, vectors, loaded.run.checkpoints.steps()
     )
     kept = read_if_whole(path, Probing) if reuse else None
     if kept and kept.fingerprint == current:
@@ -70,7 +70,7 @@ def probe_run(
         path.parent.mkdir(exist_ok=True)
         write_record(path, probing)
         if suite.steering:
-            write_steering(snapshot, suite.steering)
+            write_steering(loaded, suite.steering)
         log.info("The figures are in %s.", path.parent)
     return probing
 

@@ -19,7 +19,7 @@ class Interventions:
 
     def __init__(self, run: RunBackend, sample: Sample) -> None:
         self._run, self._metrics = run, Metrics(tokenized=run.manifest.tokenized)
-        self._synthetic = run.snapshot.run.record.synthetic_at(run.snapshot.checkpoint)
+        self._synthetic = run.loaded.run.record.synthetic_at(run.loaded.checkpoint)
         self._held = {way: [p for p in pairs if p.held] for way, pairs in sample.pairs.items()}
         texts = {code: sample.texts(code).values() for code in sample.languages}
         self._identifier = LanguageIdentifier(texts)

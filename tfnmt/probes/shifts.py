@@ -6,8 +6,8 @@ from statistics import fmean
 import numpy as np
 import tensorflow as tf
 
+from tfnmt.probes.adam import minimize
 from tfnmt.probes.classifier import LanguageClassifier
-from tfnmt.probes.descent import minimize
 from tfnmt.probes.results import Shift, ShiftSuccess
 from tfnmt.probes.vectors import Vectors
 

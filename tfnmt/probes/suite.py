@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from tfnmt.evaluation.judge import pivot_for
+from tfnmt.evaluation.pair_figures import pivot_for
 from tfnmt.languages import Direction
 from tfnmt.probes.accuracy import Request, run_probe
 from tfnmt.probes.classifier import ACTIVATIONS, LINEAR, LanguageClassifier
@@ -18,7 +18,7 @@ from tfnmt.probes.sample import MIN_GROUPS, Sample
 from tfnmt.probes.shifts import Triple, fit_shift, randomly_shifted, shift_success
 from tfnmt.probes.vectors import Vectors
 from tfnmt.runs.checkpoints import DamagedCheckpoint
-from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runtime import side_by_side
 from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.inspection import STATES, Edit
@@ -40,8 +40,8 @@ class Suite:
         self._collector, self._try = Collector(run, sample, most), Interventions(run, sample)
         self._found = Probing(
             split=split,
-            checkpoint=run.snapshot.checkpoint,
-            shared=run.snapshot.config.model.shared,
+            checkpoint=run.loaded.checkpoint,
+            shared=run.loaded.config.model.shared,
             languages=sample.languages,
             sentences=sample.groups,
         )
@@ -91,20 +91,20 @@ class Suite:
 
     def _checkpoints(self) -> None:
         """Forced decoding, so that every checkpoint is probed on the same symbols."""
-        run = self._run.snapshot.run
+        run = self._run.loaded.run
         steps = run.checkpoints.steps()
         if len(steps) < 2 or len(self._sample.sources()) < 2:
             need = _TWO_SOURCES if steps[1:] else "two kept checkpoints (train.keep_checkpoints)"
             self._found.skipped["the probe across checkpoints"] = need
             return
         # One system for all of them, so that its graphs are traced once.
-        other = RunBackend(Snapshot.load(run, self._found.checkpoint), self._run.manifest.search)
+        other = RunBackend(LoadedRun.load(run, self._found.checkpoint), self._run.manifest.search)
         collector = Collector(other, self._sample, self._most)
         for place in np.unique(np.linspace(0, len(steps) - 1, _MOST_CHECKPOINTS).round()):
             step = steps[int(place)]
             log.info("Probing checkpoint %d.", step)
             try:
-                other.snapshot.system.assign(run.checkpoints.load(step, ("weights",)).weights)
+                other.loaded.system.assign(run.checkpoints.load(step, ("weights",)).weights)
             except DamagedCheckpoint as error:
                 log.warning("%s Leaving it out.", error)
                 continue

@@ -45,15 +45,15 @@ def report(
     from tfnmt.reporting.page import render
 
     backend = open_run(run, checkpoint, None, None)
-    snapshot = backend.snapshot
-    path = Path(out) if out else _default_path(snapshot.run.path)
+    loaded = backend.loaded
+    path = Path(out) if out else _default_path(loaded.run.path)
     if path.is_dir():
         raise TfnmtError(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
     with atomic_file(path) as file:
         evaluation = evaluate_subject(subject_of_run(backend), split, data, reuse=True)
-        _, corpora = held_out_text(snapshot.config.data, split, data, prefer="valid")
-        sample = Sample.draw(corpora, snapshot.run.record, SENTENCES)
+        _, corpora = held_out_text(loaded.config.data, split, data, prefer="valid")
+        sample = Sample.draw(corpora, loaded.run.record, SENTENCES)
         probing = None if sample.is_too_small else probe_run(backend, split, data, reuse=True)
         log.info("Drawing.")
-        file.write(render(snapshot, evaluation, probing, exhibits(backend, sample)).encode())
+        file.write(render(loaded, evaluation, probing, exhibits(backend, sample)).encode())
     return path

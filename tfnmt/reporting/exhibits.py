@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tfnmt.languages import Direction
-from tfnmt.probes.glimpse import alignments
+from tfnmt.probes.quick import alignments
 from tfnmt.probes.sample import Sample
 from tfnmt.translation.alignments import Alignment
 from tfnmt.translation.backends import RunBackend
-from tfnmt.translation.batch import Batch
+from tfnmt.translation.batch import SourceBatch
 from tfnmt.translation.translator import Translator
 
 _POINTS = 600  # on the map
@@ -57,10 +57,10 @@ def _sentence_map(model: Translator, texts: dict[str, dict[int, str]]) -> list[l
 
 
 def _code_counts(run: RunBackend, language: str, texts: list[str]) -> np.ndarray:
-    dvq = run.snapshot.config.model.dvq
+    dvq = run.loaded.config.model.dvq
     counts = np.zeros((dvq.tables, dvq.codes), int)
     for start in range(0, len(texts), _BATCH):
-        found = Batch(run, texts[start : start + _BATCH], language).encode(language)
+        found = SourceBatch(run, texts[start : start + _BATCH], language).encode(language)
         real = np.arange(found["codes"].shape[1]) < found["lengths"][:, None]
         np.add.at(counts, (np.arange(dvq.tables), found["codes"][real]), 1)
     return counts

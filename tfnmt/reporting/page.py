@@ -13,7 +13,7 @@ from tfnmt.probes.tables import LEGEND, Table, tables
 from tfnmt.reporting import plots
 from tfnmt.reporting.exhibits import Exhibits
 from tfnmt.reporting.findings import findings
-from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runs.loaded import LoadedRun
 
 _TEMPLATES = Environment(
     loader=PackageLoader("tfnmt.reporting"),
@@ -31,13 +31,13 @@ def _code_table(counts: dict[str, np.ndarray]) -> Table:
 
 
 def render(
-    snapshot: Snapshot, evaluation: Evaluation, probing: Probing | None, exhibits: Exhibits
+    loaded: LoadedRun, evaluation: Evaluation, probing: Probing | None, exhibits: Exhibits
 ) -> str:
     layers, checkpoints = (probing.layers, probing.checkpoints) if probing else ([], [])
     counts, too_few = exhibits.code_counts, f"{MIN_GROUPS} sentences with translations"
     return _TEMPLATES.get_template("report.html").render(
-        name=snapshot.run.path.resolve().name,
-        config=snapshot.config,
+        name=loaded.run.path.resolve().name,
+        config=loaded.config,
         evaluation=evaluation,
         probing=probing,
         exhibits=exhibits,
@@ -48,7 +48,7 @@ def render(
         details=detail_tables(evaluation),
         tables=tables(probing, whole=True) if probing else {},
         legend=LEGEND,
-        colors=dict(zip(snapshot.run.record.languages, cycle(plots.COLORS), strict=False)),
+        colors=dict(zip(loaded.run.record.languages, cycle(plots.COLORS), strict=False)),
         by_layer=plots.accuracy_curves(
             layers, lambda p: p.vectors, lambda p: p.classifier, "Layer"
         ),

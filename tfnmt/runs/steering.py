@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import PROBES
-from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runs.loaded import LoadedRun
 from tfnmt.storage import read_record, write_record
 
 FORMAT = 1
@@ -20,21 +20,21 @@ class _Steering(BaseModel):
     shifts: list[tuple[Direction, list[float]]]
 
 
-def _path(snapshot: Snapshot) -> Path:
-    return snapshot.run.path / PROBES / f"steering-{snapshot.checkpoint}-{snapshot.space}.json"
+def _path(loaded: LoadedRun) -> Path:
+    return loaded.run.path / PROBES / f"steering-{loaded.checkpoint}-{loaded.space}.json"
 
 
-def write_steering(snapshot: Snapshot, shifts: Mapping[Direction, np.ndarray]) -> None:
+def write_steering(loaded: LoadedRun, shifts: Mapping[Direction, np.ndarray]) -> None:
     lists = [(direction, shift.tolist()) for direction, shift in shifts.items()]
-    write_record(_path(snapshot), _Steering(shifts=lists))
+    write_record(_path(loaded), _Steering(shifts=lists))
 
 
-def read_steering(snapshot: Snapshot) -> dict[Direction, np.ndarray]:
-    if not _path(snapshot).exists():
+def read_steering(loaded: LoadedRun) -> dict[Direction, np.ndarray]:
+    if not _path(loaded).exists():
         raise TfnmtError(
-            f"{snapshot.run.path} has no shift vectors for checkpoint {snapshot.checkpoint}. "
+            f"{loaded.run.path} has no shift vectors for checkpoint {loaded.checkpoint}. "
             "`tfnmt probe` learns them, from text that is parallel in an untrained pair and a "
             "third language."
         )
-    record = read_record(_path(snapshot), _Steering, FORMAT)
+    record = read_record(_path(loaded), _Steering, FORMAT)
     return {direction: np.array(shift, np.float32) for direction, shift in record.shifts}

@@ -17,7 +17,7 @@ from tfnmt.tokenizers.moses import BPE_VOCABULARY, CODES, JOINER, TRUECASER, Mos
 
 
 class Learned(NamedTuple):
-    pipeline: Moses  # remembers the training text's words, which are slow to find
+    pretokenizer: Moses  # remembers the training text's words, which are slow to find
     pieces: Counter[str]
 
 
@@ -63,7 +63,7 @@ def _write_bpe(folder: Path, codes: str | None, words: Counter[str]) -> Counter[
 
 
 def learn_moses(root: Path, config: TextConfig, texts: dict[str, list[str]]) -> dict[str, Learned]:
-    """Write each language's pipeline under `root`."""
+    """Write each language's pretokenizer under `root`."""
     cased = {code: _learn_words(root / code, config, lines) for code, lines in texts.items()}
     counts = {
         code: Counter(word for line in lines.values() for word in line.split())

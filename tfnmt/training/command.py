@@ -12,12 +12,12 @@ from tfnmt.config import DataConfig, Settings, read_settings, resolve
 from tfnmt.corpus import read_splits
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import claim, is_run
+from tfnmt.runs.inheriting import Origin, inherited_config
+from tfnmt.runs.job import plan_job
 from tfnmt.runs.log import keeping_a_log
 from tfnmt.runtime import start_tensorflow
 from tfnmt.storage import sole_writer
-from tfnmt.training.cluster import read_cluster
-from tfnmt.training.inheriting import Origin, inherited_config
-from tfnmt.training.job import plan_job
+from tfnmt.training.engine.cluster import read_cluster
 
 log = logging.getLogger(__name__)
 

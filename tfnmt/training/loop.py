@@ -11,21 +11,21 @@ from statistics import fmean
 import tensorflow as tf
 
 from tfnmt.config import BOTTLENECK, DISCRIMINATOR, TrainConfig
+from tfnmt.data.batches import Batches
+from tfnmt.data.examples import Examples
+from tfnmt.data.synthesis import Synthesis
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.checkpoints import FIGURES, Checkpoint, Progress
 from tfnmt.runs.folder import TENSORBOARD
-from tfnmt.runs.snapshot import Snapshot
-from tfnmt.training.batches import Batches
-from tfnmt.training.codebook import quantization, update_codebook
-from tfnmt.training.devices import Devices
-from tfnmt.training.examples import Examples
-from tfnmt.training.gradients import Gradients
-from tfnmt.training.monitor import Monitor, Step
-from tfnmt.training.optimizer import Optimizer, learning_rate
-from tfnmt.training.resuming import is_finished
+from tfnmt.runs.loaded import LoadedRun
+from tfnmt.runs.resuming import is_finished
+from tfnmt.training.callbacks.monitor import Monitor, Step
+from tfnmt.training.callbacks.validation import Validation
+from tfnmt.training.engine.codebook import quantization, update_codebook
+from tfnmt.training.engine.devices import Devices
+from tfnmt.training.engine.gradients import Gradients
+from tfnmt.training.engine.optimizer import Optimizer, learning_rate
 from tfnmt.training.signals import deferred_signals
-from tfnmt.training.synthesis import Synthesis
-from tfnmt.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -51,26 +51,26 @@ class Trainer:
 
     def __init__(
         self,
-        snapshot: Snapshot,
+        loaded: LoadedRun,
         examples: list[Examples],
         validation: Validation,
         devices: Devices,
         start: Checkpoint | None,
     ) -> None:
-        config, system = snapshot.config, snapshot.system
-        self._snapshot, self._validation, self._settings = snapshot, validation, config.train
+        config, system = loaded.config, loaded.system
+        self._loaded, self._validation, self._settings = loaded, validation, config.train
         self._devices = devices
         self.progress = start.progress if start else Progress()
         self.progress.best_by = config.train.best_by
         # The loss of guessing evenly among the symbols.
-        self._guessing = math.log(snapshot.run.record.table_size)
+        self._guessing = math.log(loaded.run.record.table_size)
         self._recent_losses = deque[float](maxlen=MAX_SKIPPED_IN_A_ROW)
-        modules = snapshot.run.record.modules
+        modules = loaded.run.record.modules
         modules += [DISCRIMINATOR] * bool(config.objective.adversary_weight)
         self._batches = Batches(examples, config, self.progress.drawn)
-        self._synthesis = Synthesis(snapshot, examples)
+        self._synthesis = Synthesis(loaded, examples)
         self._round: int | None = None  # that `_batches` belongs to
-        self._gradients = Gradients(config, system, snapshot.lexicon, devices)
+        self._gradients = Gradients(config, system, loaded.tokenizers, devices)
         self._optimizer = Optimizer(config.train, system, modules, devices, start)
         trained = [name for name in modules if not config.train.frozen(name)]
         log.info(
@@ -85,7 +85,7 @@ class Trainer:
 
     def run(self) -> None:
         settings, progress = self._settings, self.progress
-        events = self._snapshot.run.path / TENSORBOARD if self._devices.cluster.writes else None
+        events = self._loaded.run.path / TENSORBOARD if self._devices.cluster.writes else None
         with deferred_signals() as stop, Monitor(events, settings, progress.step) as monitor:
             while not is_finished(settings, progress):
                 self._follow_the_rounds()
@@ -158,7 +158,7 @@ class Trainer:
         if start is None or start == self._round:
             return
         if self._devices.cluster.writes and (start == step or not self._synthesis.is_made(start)):
-            self._snapshot.system.assign(self._optimizer.named_weights())
+            self._loaded.system.assign(self._optimizer.named_weights())
             self._synthesis.make(start)
         self._devices.total()
         self._batches = self._synthesis.batches(start, [] if start == step else self.progress.drawn)
@@ -167,7 +167,7 @@ class Trainer:
     def step(self) -> Step:
         """Accumulate, sum, clip, and update unless the gradient is not finite."""
         settings, progress, optimizer = self._settings, self.progress, self._optimizer
-        record = self._snapshot.run.record
+        record = self._loaded.run.record
         sums: dict[str, tf.Tensor] = {}
         results = []
         for part in range(settings.accumulate):
@@ -206,7 +206,7 @@ class Trainer:
         """False if there is no validation text."""
         means = dict.fromkeys(FIGURES, math.nan if self._devices.cluster.writes else 0.0)
         if self._validation:
-            self._snapshot.system.assign(self._optimizer.named_weights())
+            self._loaded.system.assign(self._optimizer.named_weights())
             scores = self._validation()
             monitor.validation(self.progress.step, scores)
             means = scores.means
@@ -239,5 +239,5 @@ class Trainer:
         self.progress.drawn, self.progress.updates = self._batches.drawn, optimizer.updates
         if self._devices.cluster.writes:
             state = Checkpoint(self.progress, optimizer.named_weights(), optimizer.named_moments())
-            self._snapshot.run.checkpoints.save(state, self._settings.keep_checkpoints)
+            self._loaded.run.checkpoints.save(state, self._settings.keep_checkpoints)
         self._devices.total()  # no worker leaves before the checkpoint is whole

@@ -10,23 +10,23 @@ from tfnmt.checks.cleaning import LIST_HEADER, clean_corpus
 from tfnmt.checks.sentences import sentences_in
 from tfnmt.config import DISCRIMINATOR, changed
 from tfnmt.corpus import Corpus, Split
+from tfnmt.data.cache import Cache
+from tfnmt.data.examples import Examples, examples_of
 from tfnmt.data.teaching import habits_of, teach
 from tfnmt.runs.checkpoints import Arrays, Checkpoint
 from tfnmt.runs.folder import CACHE, DROPPED, VOCABULARIES, Record, Run
+from tfnmt.runs.job import Job
+from tfnmt.runs.loaded import LoadedRun, system_of
 from tfnmt.runs.log import RunLog
 from tfnmt.runs.seen import write_seen
-from tfnmt.runs.snapshot import Snapshot, system_of
 from tfnmt.storage import atomic_file
 from tfnmt.text.habits import read_habits, write_habits
-from tfnmt.tokenizers.lexicon import Lexicon
-from tfnmt.training.cache import Cache
-from tfnmt.training.cluster import Cluster
-from tfnmt.training.devices import Devices
-from tfnmt.training.examples import Examples, examples_of
-from tfnmt.training.job import Job
+from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.training.callbacks.validation import Validation
+from tfnmt.training.engine.cluster import Cluster
+from tfnmt.training.engine.devices import Devices
 from tfnmt.training.loop import Trainer
-from tfnmt.training.recording import record_of
-from tfnmt.training.validation import Validation
+from tfnmt.training.run_record import record_of
 
 log = logging.getLogger(__name__)
 
@@ -68,25 +68,27 @@ def _cleaned(
     return remaining
 
 
-def _make_habits(job: Job, record: Record, lexicon: Lexicon, corpora: list[Corpus]) -> None:
+def _make_habits(job: Job, record: Record, tokenizers: Tokenizers, corpora: list[Corpus]) -> None:
     """Those of a parent's language gain the new text's words, unless its modules stay frozen."""
     adding = job.inheritance and job.inheritance.adding
     for code in record.config.data.languages:
-        folder = lexicon.folder / code
+        folder = tokenizers.folder / code
         if code in _new_languages(job, record):
             write_habits(folder, habits_of(corpora, code))
         elif job.inheritance and not adding and (old := read_habits(folder)):
             write_habits(folder, old.joined(habits_of(corpora, code)))
 
 
-def _make_vocabularies(job: Job, record: Record, lexicon: Lexicon, corpora: list[Corpus]) -> None:
+def _make_vocabularies(
+    job: Job, record: Record, tokenizers: Tokenizers, corpora: list[Corpus]
+) -> None:
     """Learn those of the new languages, and size the tables in `record`."""
     new = _new_languages(job, record)
     if not new:
         return
     log.info("Learning vocabularies for %s.", ", ".join(new))
-    lexicon.learn({code: chain(*(c.columns.get(code, ()) for c in corpora)) for code in new})
-    rows = max(lexicon.vocabulary(code).size for code in new)
+    tokenizers.learn({code: chain(*(c.columns.get(code, ()) for c in corpora)) for code in new})
+    rows = max(tokenizers.vocabulary(code).size for code in new)
     if not job.earlier:
         record.table_size = rows
     elif rows > record.table_size:
@@ -110,14 +112,14 @@ def _completed(inherited: Arrays, record: Record) -> Arrays:
 
 
 def _open(
-    job: Job, run: Run, lexicon: Lexicon, start: Checkpoint | None
-) -> tuple[Snapshot, list[Examples]]:
+    job: Job, run: Run, tokenizers: Tokenizers, start: Checkpoint | None
+) -> tuple[LoadedRun, list[Examples]]:
     weights = start.weights if start else None
     if job.inheritance and not start:
         weights = _completed(job.inheritance.weights, run.record)
-    corpora = Cache(run.path / CACHE, lexicon).read()
+    corpora = Cache(run.path / CACHE, tokenizers).read()
     return (
-        Snapshot(run, lexicon, system_of(run.record, weights), "training", space="training"),
+        LoadedRun(run, tokenizers, system_of(run.record, weights), "training", space="training"),
         [one for corpus in corpora for one in examples_of(*corpus, run.config)],
     )
 
@@ -129,32 +131,34 @@ def lead(job: Job, cluster: Cluster, splits: dict[Split, list[Corpus]], run_log:
     devices = Devices(job.config.train, cluster)
     settings = changed(job.config.train, buckets=devices.buckets)
     record.config = job.config.model_copy(update={"train": settings})
-    lexicon = Lexicon(job.path / VOCABULARIES, record.config, record.languages)
+    tokenizers = Tokenizers(job.path / VOCABULARIES, record.config, record.languages)
     if job.inheritance:
-        shutil.copytree(job.inheritance.run.path / VOCABULARIES, lexicon.folder, dirs_exist_ok=True)
-    cache = Cache(job.path / CACHE, lexicon)
+        shutil.copytree(
+            job.inheritance.run.path / VOCABULARIES, tokenizers.folder, dirs_exist_ok=True
+        )
+    cache = Cache(job.path / CACHE, tokenizers)
     if not (job.resumed and job.resumed.text_digest and cache.is_whole()):
         train = _cleaned(job, record, train, valid + splits["test"])
-        _make_habits(job, record, lexicon, train)
+        _make_habits(job, record, tokenizers, train)
         if record.config.text.spans:
             log.info("Finding spans, and making up examples of them.")
-            habits = {code: lexicon.habits(code) for code in record.config.data.languages}
+            habits = {code: tokenizers.habits(code) for code in record.config.data.languages}
             train = [teach(corpus, habits, record.config) for corpus in train]
-        _make_vocabularies(job, record, lexicon, train)
+        _make_vocabularies(job, record, tokenizers, train)
         log.info("Encoding the training text into %s.", job.path / CACHE)
         cache.write(train)
     del train
-    lexicon.forget_text()
+    tokenizers.forget_text()
     run, start = Run(job.path, record), job.start
-    snapshot, examples = _open(job, run, lexicon, start)
-    validation = Validation(snapshot, valid)
+    loaded, examples = _open(job, run, tokenizers, start)
+    validation = Validation(loaded, valid)
     if not validation:
         log.info("There is no validation text: no early stopping, and `best` is `last`.")
     run.save()
     run_log.begin()
     with devices.watching_the_others():
         devices.total()  # the other workers wait for the folder
-        Trainer(snapshot, examples, validation, devices, start).run()
+        Trainer(loaded, examples, validation, devices, start).run()
 
 
 def follow(job: Job, cluster: Cluster) -> None:
@@ -164,6 +168,6 @@ def follow(job: Job, cluster: Cluster) -> None:
         devices.total()
         run = Run.open(job.path)
         start = run.checkpoints.newest()
-        lexicon = Lexicon(run.path / VOCABULARIES, run.config, run.record.languages)
-        snapshot, examples = _open(job, run, lexicon, start)
-        Trainer(snapshot, examples, Validation(snapshot, []), devices, start).run()
+        tokenizers = Tokenizers(run.path / VOCABULARIES, run.config, run.record.languages)
+        loaded, examples = _open(job, run, tokenizers, start)
+        Trainer(loaded, examples, Validation(loaded, []), devices, start).run()

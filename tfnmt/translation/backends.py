@@ -15,9 +15,9 @@ from tfnmt.config import SearchConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MOSES_ASSETS, Manifest, read_manifest
 from tfnmt.models.interface import Encoder
-from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runs.loaded import LoadedRun
 from tfnmt.text.habits import Habits
-from tfnmt.tokenizers.pipeline import Pipeline, Unchanged, load_pipeline
+from tfnmt.tokenizers.pretokenizers import Pretokenizer, Unchanged, load_pretokenizer
 from tfnmt.translation.graphs import Setting, Tensors
 from tfnmt.translation.inspection import InspectedDecoder, InspectedEncoder
 
@@ -33,7 +33,7 @@ class Backend(Protocol):
 
     def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays: ...
 
-    def pipeline(self, model: str, language: str) -> Pipeline: ...
+    def pretokenizer(self, model: str, language: str) -> Pretokenizer: ...
 
     def habits(self, model: str, language: str) -> Habits: ...
 
@@ -49,20 +49,20 @@ def _run(function: Callable[..., Tensors], inputs: Mapping[str, Any]) -> Arrays:
 
 
 class RunBackend(Backend):
-    def __init__(self, snapshot: Snapshot, search: SearchConfig) -> None:
-        self.snapshot = snapshot
-        self.manifest = snapshot.manifest(search)
+    def __init__(self, loaded: LoadedRun, search: SearchConfig) -> None:
+        self.loaded = loaded
+        self.manifest = loaded.manifest(search)
         self._graphs: dict[str, InspectedEncoder | InspectedDecoder] = {}
         self._lock = threading.Lock()  # whatever is made at first use is made once
 
     def graphs(self, model: str) -> InspectedEncoder | InspectedDecoder:
         if model not in self._graphs:
-            snapshot = self.snapshot
-            module = snapshot.system.module(model)
-            vocabulary = snapshot.lexicon.vocabulary(self.manifest.languages_of(model)[0])
-            habits = [snapshot.lexicon.habits(code) for code in self.manifest.languages_of(model)]
+            loaded = self.loaded
+            module = loaded.system.module(model)
+            vocabulary = loaded.tokenizers.vocabulary(self.manifest.languages_of(model)[0])
+            habits = [loaded.tokenizers.habits(code) for code in self.manifest.languages_of(model)]
             setting = Setting(
-                vocabulary, snapshot.config, snapshot.space, snapshot.system.bottleneck, habits
+                vocabulary, loaded.config, loaded.space, loaded.system.bottleneck, habits
             )
             self._graphs[model] = (
                 InspectedEncoder(module, setting)
@@ -78,13 +78,13 @@ class RunBackend(Backend):
             traced = function.get_concrete_function()  # type: ignore[attr-defined]
         return _run(lambda **tensors: traced(tensors), inputs)
 
-    def pipeline(self, model: str, language: str) -> Pipeline:
+    def pretokenizer(self, model: str, language: str) -> Pretokenizer:
         with self._lock:
-            return self.snapshot.lexicon.pipeline(language)
+            return self.loaded.tokenizers.pretokenizer(language)
 
     def habits(self, model: str, language: str) -> Habits:
         with self._lock:
-            return self.snapshot.lexicon.habits(language)
+            return self.loaded.tokenizers.habits(language)
 
 
 class ExportFiles(Backend):
@@ -92,7 +92,7 @@ class ExportFiles(Backend):
 
     def __init__(self, path: Path, manifest: Manifest | None = None) -> None:
         self.manifest, self._path = manifest or read_manifest(path), path
-        self._pipelines: dict[str, Pipeline] = {}
+        self._pretokenizers: dict[str, Pretokenizer] = {}
         self._habits: dict[str, Habits] = {}
         self._lock = threading.Lock()
 
@@ -102,14 +102,14 @@ class ExportFiles(Backend):
             raise TfnmtError(f"The export lacks {folder}, which its manifest lists.")
         return folder
 
-    def pipeline(self, model: str, language: str) -> Pipeline:
+    def pretokenizer(self, model: str, language: str) -> Pretokenizer:
         if self.manifest.text != "moses":
             return Unchanged()
         with self._lock:
-            if language not in self._pipelines:
+            if language not in self._pretokenizers:
                 folder = self._folder(model) / MOSES_ASSETS / language
-                self._pipelines[language] = load_pipeline(self.manifest.text, folder)
-        return self._pipelines[language]
+                self._pretokenizers[language] = load_pretokenizer(self.manifest.text, folder)
+        return self._pretokenizers[language]
 
     def habits(self, model: str, language: str) -> Habits:
         """From the model itself, so that a client of a server needs only the manifest."""

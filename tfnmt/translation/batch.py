@@ -27,7 +27,7 @@ class Found(NamedTuple):
         return len(self.pieces)
 
 
-class Batch:
+class SourceBatch:
     """Sentences are clean, and languages are spelled as in the manifest.
 
     They are encoded once, unless the encoder is shared and so reads the target's tag.
@@ -36,7 +36,7 @@ class Batch:
     def __init__(self, backend: Backend, sentences: Sequence[str], source: str) -> None:
         self._backend, self._manifest, self._source = backend, backend.manifest, source
         self._shared = self._manifest.sharing == "shared"
-        prepare = backend.pipeline(self._manifest.encoders[source], source).prepare
+        prepare = backend.pretokenizer(self._manifest.encoders[source], source).prepare
         self._text = list(map(prepare, sentences))
         self._encodings: dict[tuple[str, str], Arrays] = {}
         self.cuts: dict[str, list[int]] = {}  # what was cut short, and in which rows
@@ -78,14 +78,14 @@ class Batch:
             content, signature = "codes", on_codes(signature)
         cut = f"the {target} translation was stopped at its length limit"
         if references is not None:
-            more["text"] = list(map(self._backend.pipeline(model, target).prepare, references))
+            more["text"] = list(map(self._backend.pretokenizer(model, target).prepare, references))
             cut = self._too_long(target)
         inputs = {name: encoded[name] for name in (content, "lengths", "space")}
         return self._call(model, signature, {**inputs, **self._tags(target=target), **more}, cut)
 
     def _restore(self, text: bytes, target: str) -> str:
-        pipeline = self._backend.pipeline(self._manifest.decoders[target], target)
-        return pipeline.restore(text.decode())
+        pretokenizer = self._backend.pretokenizer(self._manifest.decoders[target], target)
+        return pretokenizer.restore(text.decode())
 
     def search(
         self,

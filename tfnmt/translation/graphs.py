@@ -22,7 +22,7 @@ from tfnmt.models.layers import mean_pool, real_tokens
 from tfnmt.text.habits import Habits
 from tfnmt.tokenizers import BOS, EOS
 from tfnmt.tokenizers.multilingual import force_target
-from tfnmt.tokenizers.vocabulary import Vocabulary
+from tfnmt.tokenizers.tokenizer import Tokenizer
 
 Tensors = dict[str, tf.Tensor]
 
@@ -55,7 +55,7 @@ def without_padding(states: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
 class Setting(NamedTuple):
     """What a module's graphs need beside the module."""
 
-    vocabulary: Vocabulary
+    vocabulary: Tokenizer
     config: Config
     space: str
     bottleneck: Dvq | None

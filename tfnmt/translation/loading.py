@@ -6,7 +6,7 @@ from pathlib import Path
 from tfnmt.config import SearchConfig, changed
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import Run, is_run, require_model
-from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runs.steering import read_steering
 from tfnmt.runtime import tune_for_search
 from tfnmt.translation.backends import ExportBackend, RunBackend
@@ -21,7 +21,7 @@ def open_run(
     run = Run.open(path)
     tune_for_search()
     search: SearchConfig = changed(run.config.search, beam=beam, length_penalty=length_penalty)
-    return RunBackend(Snapshot.load(run, checkpoint), search)
+    return RunBackend(LoadedRun.load(run, checkpoint), search)
 
 
 def open_export(
@@ -54,7 +54,7 @@ def load(
     path = Path(path)
     if is_run(path):
         run = open_run(path, "best" if checkpoint is None else checkpoint, None, length_penalty)
-        shifts = read_steering(run.snapshot) if steer else {}
+        shifts = read_steering(run.loaded) if steer else {}
         return Translator(run, edits={way: Edit.shift(shift) for way, shift in shifts.items()})
     backend = open_export(path, checkpoint, length_penalty)
     if steer:

@@ -11,7 +11,7 @@ from tfnmt.text.passages import Sentence
 from tfnmt.text.segments import Segment
 from tfnmt.translation.alignments import Alignment, word_attention
 from tfnmt.translation.backends import Backend
-from tfnmt.translation.batch import Batch, Found
+from tfnmt.translation.batch import Found, SourceBatch
 from tfnmt.translation.inspection import Edit
 
 
@@ -43,11 +43,11 @@ class Work:
     backend: Backend
     source: str
 
-    def values(self, batch: Batch, rows: Sequence[Row]) -> Any:
+    def values(self, batch: SourceBatch, rows: Sequence[Row]) -> Any:
         raise NotImplementedError
 
     def __call__(self, rows: Sequence[Row]) -> list[Result]:
-        batch = Batch(self.backend, [row.text for row in rows], self.source)
+        batch = SourceBatch(self.backend, [row.text for row in rows], self.source)
         return [
             Result(value, [what for what, cut in batch.cuts.items() if index in cut])
             for index, value in enumerate(self.values(batch, rows))
@@ -65,10 +65,12 @@ class Searching(Work):
     aligned: bool = False
     edits: Mapping[Direction, Edit] = field(default_factory=dict, compare=False)
 
-    def values(self, batch: Batch, rows: Sequence[Row]) -> Any:
+    def values(self, batch: SourceBatch, rows: Sequence[Row]) -> Any:
         return zip(*(self._search(batch, rows, target) for target in self.targets), strict=True)
 
-    def _search(self, batch: Batch, rows: Sequence[Row], target: str) -> list[list[Candidate]]:
+    def _search(
+        self, batch: SourceBatch, rows: Sequence[Row], target: str
+    ) -> list[list[Candidate]]:
         owed = None if self.raw else [row.owed for row in rows]
         edit = self.edits.get((self.source, target))
         every = batch.search(target, self.beam, self.n_best, edit, owed)
@@ -103,13 +105,13 @@ class Searching(Work):
 class Scoring(Work):
     target: str
 
-    def values(self, batch: Batch, rows: Sequence[Row]) -> Any:
+    def values(self, batch: SourceBatch, rows: Sequence[Row]) -> Any:
         return batch.decode("score", self.target, [row.reference for row in rows])["score"].tolist()
 
 
 @dataclass(frozen=True)
 class Embedding(Work):
-    def values(self, batch: Batch, rows: Sequence[Row]) -> Any:
+    def values(self, batch: SourceBatch, rows: Sequence[Row]) -> Any:
         return batch.embed()
 
 

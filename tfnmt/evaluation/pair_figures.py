@@ -26,7 +26,7 @@ def pivot_for(direction: Direction, trained: list[Direction]) -> str | None:
     return max(middles, key=lambda middle: sum(middle in pair for pair in trained), default=None)
 
 
-class Judge:
+class PairFigures:
     """Gathers the hypotheses in `outputs`, by file name. Pairs are tested against any `rival`."""
 
     def __init__(

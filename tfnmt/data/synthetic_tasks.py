@@ -8,9 +8,9 @@ and Z*. No human X–Z pair is needed.
 
 from typing import NamedTuple
 
+from tfnmt.data.tasks import Encoding, Task, translation, without_frozen
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import Record
-from tfnmt.training.tasks import Encoding, Task, translation, without_frozen
 
 SYNTHETIC_SIDE = 2
 

@@ -25,7 +25,7 @@ def load_pieces(folder: Path, config: TextConfig) -> Pieces:
     return SentencePieces(folder) if config.kind == "sentencepiece" else ListedPieces(folder)
 
 
-class Vocabulary(tf.Module):
+class Tokenizer(tf.Module):
     """Ids are the pieces, then any language-coded pieces, then any target tags.
 
     A shared vocabulary has `languages`, and a `language` argument [batch] indexes them. A

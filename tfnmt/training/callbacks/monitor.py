@@ -16,10 +16,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from tfnmt.config import TrainConfig
 from tfnmt.languages import label
-from tfnmt.probes.glimpse import Glimpse
+from tfnmt.probes.quick import QuickProbes
 from tfnmt.runs.board import Board
-from tfnmt.training.codebook import code_figures
-from tfnmt.training.validation import Scores
+from tfnmt.training.callbacks.validation import Scores
+from tfnmt.training.engine.codebook import code_figures
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ class Monitor:
             self._board.scalars(step, {f"{tab}/{way}": value for way, value in values.items()})
         for direction, lines in scores.samples.items():
             self._board.text(step, f"samples/{label(direction)}", lines)
-        self._show(step, scores.glimpse)
+        self._show(step, scores.quick_probes)
         details = ", ".join(
             f"{label(way)} {value:.1f}" for way, value in scores.figures["bleu"].items()
         )
@@ -141,12 +141,14 @@ class Monitor:
         self._last_step = self._last_summary = time.monotonic()
         self._pending = []
 
-    def _show(self, step: int, glimpse: Glimpse) -> None:
-        self._board.scalars(step, {f"probe/{name}": x for name, x in glimpse.accuracies.items()})
-        for direction, alignment in glimpse.alignments.items():
+    def _show(self, step: int, quick_probes: QuickProbes) -> None:
+        self._board.scalars(
+            step, {f"probe/{name}": x for name, x in quick_probes.accuracies.items()}
+        )
+        for direction, alignment in quick_probes.alignments.items():
             pixels = alignment.weights.repeat(_PIXELS, 0).repeat(_PIXELS, 1)
             lines = ["Rows are the output. Columns:", " ".join(alignment.source_pieces)]
             if pixels.size:
                 self._board.image(step, f"attention/{label(direction)}", pixels, lines)
-        if glimpse.labels:
-            self._board.embeddings(glimpse.embeddings, glimpse.labels)
+        if quick_probes.labels:
+            self._board.embeddings(quick_probes.embeddings, quick_probes.labels)

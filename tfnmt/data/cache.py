@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tfnmt.corpus import Corpus, Outline
 from tfnmt.storage import atomic_file, write_record
-from tfnmt.tokenizers.lexicon import Lexicon
+from tfnmt.tokenizers.collection import Tokenizers
 
 _INDEX = "index.json"
 
@@ -41,15 +41,15 @@ class _Index(BaseModel):
 class Cache:
     """`N.LANGUAGE.ids` and `N.LANGUAGE.counts` for corpus N, and an index."""
 
-    def __init__(self, folder: Path, lexicon: Lexicon) -> None:
-        self._folder, self._lexicon = folder, lexicon
+    def __init__(self, folder: Path, tokenizers: Tokenizers) -> None:
+        self._folder, self._tokenizers = folder, tokenizers
 
     def _files(self, number: int, language: str) -> tuple[Path, Path]:
         stem = f"{number}.{language}"
         return self._folder / f"{stem}.ids", self._folder / f"{stem}.counts"
 
     def _id_type(self, language: str) -> np.dtype:
-        return np.min_scalar_type(self._lexicon.vocabulary(language).size - 1)
+        return np.min_scalar_type(self._tokenizers.vocabulary(language).size - 1)
 
     def _checksum(self, corpora: list[Outline]) -> str:
         digest = hashlib.sha256()
@@ -82,7 +82,7 @@ class Cache:
     def _write_column(self, number: int, language: str, sentences: Iterable[str]) -> None:
         ids_path, counts_path = self._files(number, language)
         with atomic_file(ids_path) as ids_file, atomic_file(counts_path) as counts_file:
-            for ids, counts in self._lexicon.encode(language, sentences):
+            for ids, counts in self._tokenizers.encode(language, sentences):
                 ids_file.write(ids.astype(self._id_type(language)).tobytes())
                 counts_file.write(counts.astype(np.int32).tobytes())
             ids_file.write(bytes(self._id_type(language).itemsize))  # an empty file has no map

@@ -4,12 +4,12 @@ from tfnmt.card import Ancestor
 from tfnmt.config import changed
 from tfnmt.corpus import Corpus
 from tfnmt.corpus.aligned import text_digest
+from tfnmt.data.synthetic_tasks import pivoted_tasks
+from tfnmt.data.tasks import Task, tasks_of
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import label
 from tfnmt.runs.folder import Record
-from tfnmt.training.job import Job
-from tfnmt.training.pivoting import pivoted_tasks
-from tfnmt.training.tasks import Task, tasks_of
+from tfnmt.runs.job import Job
 
 
 def _check_frozen(record: Record) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 from tfnmt.card import Ancestor
 from tfnmt.config import Config, Settings, resolve
 from tfnmt.errors import TfnmtError
-from tfnmt.importers import nematus_files as files
-from tfnmt.importers.nematus_weights import Arrays, fit_tables, is_normalized, rename
+from tfnmt.interop import nematus_files as files
+from tfnmt.interop.nematus_weights import Arrays, fit_tables, is_normalized, rename
 from tfnmt.languages import canonical
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Checkpoint, Progress

@@ -11,11 +11,11 @@ from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.metrics import Metrics, is_by_character
 from tfnmt.evaluation.pairs import parallel_text
 from tfnmt.languages import Direction
-from tfnmt.probes.glimpse import GLIMPSED, Glimpse, glimpse
+from tfnmt.probes.quick import QUICK_SENTENCES, QuickProbes, quick_probes
 from tfnmt.probes.sample import Sample
-from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runs.loaded import LoadedRun
 from tfnmt.translation.backends import RunBackend
-from tfnmt.translation.batch import Batch
+from tfnmt.translation.batch import SourceBatch
 from tfnmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -27,17 +27,19 @@ class Scores(NamedTuple):
     figures: dict[str, dict[Direction, float]]  # `bleu`, `chrf` and `loss`
     means: dict[str, float]  # over trained directions, so that zero-shot pairs have no say
     samples: dict[Direction, list[str]]
-    glimpse: Glimpse
+    quick_probes: QuickProbes
 
 
 class Validation:
     """Greedy translation of up to `train.valid_sentences` sentences in each direction."""
 
-    def __init__(self, snapshot: Snapshot, corpora: list[Corpus]) -> None:
-        config, record = snapshot.config, snapshot.run.record
-        self._run = run = RunBackend(snapshot, config.search)
+    def __init__(self, loaded: LoadedRun, corpora: list[Corpus]) -> None:
+        config, record = loaded.config, loaded.run.record
+        self._run = run = RunBackend(loaded, config.search)
         self._translator = Translator(run, warn=False)
-        self._glimpse = partial(glimpse, run, Sample.draw(corpora, record, GLIMPSED))
+        self._quick_probes = partial(
+            quick_probes, run, Sample.draw(corpora, record, QUICK_SENTENCES)
+        )
         self._metrics, self._raw = Metrics(tokenized=config.text.tokenized), not config.text.spans
         most = config.train.valid_sentences
         self._text = {
@@ -66,7 +68,7 @@ class Validation:
         total = pieces = 0
         for start in range(0, len(sources), _BATCH):
             rows = slice(start, start + _BATCH)
-            batch = Batch(self._run, sources[rows], direction[0])
+            batch = SourceBatch(self._run, sources[rows], direction[0])
             found = batch.decode("score", direction[1], references[rows])
             total, pieces = total - found["score"].sum(), pieces + found["piece_count"].sum()
         return float(total / pieces)
@@ -96,4 +98,4 @@ class Validation:
                 )
             ]
         means = {name: fmean(own[way] for way in self._counted) for name, own in figures.items()}
-        return Scores(figures, means, samples, self._glimpse())
+        return Scores(figures, means, samples, self._quick_probes())

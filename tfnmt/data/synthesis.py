@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from tfnmt.data.batches import Batches
+from tfnmt.data.cache import Sentences
+from tfnmt.data.examples import Examples
+from tfnmt.data.synthetic_tasks import SYNTHETIC_SIDE, Pivoted, pivoted_tasks
 from tfnmt.decoding.beam import beam_search
 from tfnmt.decoding.constraints import Owed
 from tfnmt.decoding.scorers import DecoderScorer
 from tfnmt.languages import label
 from tfnmt.runs.folder import SYNTHETIC
-from tfnmt.runs.snapshot import Snapshot
+from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runtime import side_by_side
 from tfnmt.storage import atomic_file
 from tfnmt.tokenizers import EOS
 from tfnmt.tokenizers.multilingual import force_target
-from tfnmt.training.batches import Batches
-from tfnmt.training.cache import Sentences
-from tfnmt.training.examples import Examples
-from tfnmt.training.pivoting import SYNTHETIC_SIDE, Pivoted, pivoted_tasks
 from tfnmt.translation.graphs import length_caps
 
 log = logging.getLogger(__name__)
@@ -34,12 +34,12 @@ _LONGEST_LOOP = 4  # pieces
 Greedy = Callable[[np.ndarray, np.ndarray], tf.Tensor]
 
 
-def _greedy(snapshot: Snapshot, source: str, target: str) -> Greedy:
+def _greedy(loaded: LoadedRun, source: str, target: str) -> Greedy:
     """From ids [batch, time] and their lengths to ids that are padded with EOS."""
     config, system, vocabulary = (
-        snapshot.config,
-        snapshot.system,
-        snapshot.lexicon.vocabulary(target),
+        loaded.config,
+        loaded.system,
+        loaded.tokenizers.vocabulary(target),
     )
     encoder = system.module(config.model.module("encoder", source))
     decoder = system.module(config.model.module("decoder", target))
@@ -105,10 +105,10 @@ def _translate(greedy: Greedy, source: Sentences, rows: np.ndarray) -> list[np.n
 class Synthesis:
     """A round's text is kept in `synthetic/STEP.npz`, since its weights are soon gone."""
 
-    def __init__(self, snapshot: Snapshot, examples: list[Examples]) -> None:
-        self._snapshot, self._config = snapshot, snapshot.config
-        self._folder = snapshot.run.path / SYNTHETIC
-        self._parts = [(one, pivoted_tasks(one.task, snapshot.run.record)) for one in examples]
+    def __init__(self, loaded: LoadedRun, examples: list[Examples]) -> None:
+        self._loaded, self._config = loaded, loaded.config
+        self._folder = loaded.run.path / SYNTHETIC
+        self._parts = [(one, pivoted_tasks(one.task, loaded.run.record)) for one in examples]
         sizes = np.array([one.lengths.sum() for one in examples], float)
         weights = sizes ** (1 / self._config.data.temperature) * [one.weight for one in examples]
         self._shares, self._sizes = weights / weights.sum(), sizes
@@ -150,7 +150,7 @@ class Synthesis:
         purposes = " and ".join(map(label, pivoted.directions))
         log.info("Translating %d sentences %s, to train %s on.", len(rows), label(way), purposes)
         if way not in self._programs:
-            self._programs[way] = _greedy(self._snapshot, *way)
+            self._programs[way] = _greedy(self._loaded, *way)
         return _translate(self._programs[way], examples.sides[pivoted.pivot], rows)
 
     def _read(self, start: int) -> dict[str, np.ndarray]:

@@ -8,7 +8,7 @@ from tfnmt.manifest import Feature, Manifest
 from tfnmt.models.system import System, Weights
 from tfnmt.runs.checkpoints import space_of
 from tfnmt.runs.folder import VOCABULARIES, Record, Run
-from tfnmt.tokenizers.lexicon import Lexicon
+from tfnmt.tokenizers.collection import Tokenizers
 
 
 def system_of(record: Record, weights: Weights | None) -> System:
@@ -23,9 +23,9 @@ def system_of(record: Record, weights: Weights | None) -> System:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class LoadedRun:
     run: Run
-    lexicon: Lexicon
+    tokenizers: Tokenizers
     system: System
     checkpoint: str
     space: str
@@ -35,10 +35,10 @@ class Snapshot:
     def load(cls, run: Run, checkpoint: str | int) -> Self:
         config, record = run.config, run.record
         name, weights = run.checkpoints.weights(checkpoint, config.train.keep_checkpoints)
-        lexicon = Lexicon(run.path / VOCABULARIES, config, record.languages)
+        tokenizers = Tokenizers(run.path / VOCABULARIES, config, record.languages)
         own = space_of(weights)
         return cls(
-            run, lexicon, system_of(record, weights), name, record.inherited_space or own, own
+            run, tokenizers, system_of(record, weights), name, record.inherited_space or own, own
         )
 
     @property

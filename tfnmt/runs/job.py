@@ -8,8 +8,8 @@ from typing import Any
 from tfnmt.config import Config, Settings
 from tfnmt.runs.checkpoints import Checkpoint
 from tfnmt.runs.folder import Record, Run, is_run
-from tfnmt.training.inheriting import Inheritance, Origin
-from tfnmt.training.resuming import as_given, is_finished, resumed_config
+from tfnmt.runs.inheriting import Inheritance, Origin
+from tfnmt.runs.resuming import as_given, is_finished, resumed_config
 
 log = logging.getLogger(__name__)
 

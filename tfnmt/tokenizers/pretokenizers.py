@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Protocol
 
 
-class Pipeline(Protocol):
+class Pretokenizer(Protocol):
     def prepare(self, sentence: str) -> str:
         """A clean sentence to the text that a graph takes."""
 
@@ -22,7 +22,7 @@ class Unchanged:
         return pieces
 
 
-def load_pipeline(kind: str, folder: Path) -> Pipeline:
+def load_pretokenizer(kind: str, folder: Path) -> Pretokenizer:
     if kind != "moses":
         return Unchanged()
     from tfnmt.tokenizers.moses import Moses  # sacremoses is slow to import

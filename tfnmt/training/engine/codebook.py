@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfnmt.config import BOTTLENECK
 from tfnmt.models.dvq import Usage, perplexity, running_means
 from tfnmt.runs.folder import Record
-from tfnmt.training.layout import Layout
+from tfnmt.training.engine.layout import Layout
 
 _TABLES, _COUNTS = f"{BOTTLENECK}/tables", f"{BOTTLENECK}/counts"
 

@@ -16,8 +16,8 @@ from tfnmt.text.habits import Habits, read_habits
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.multilingual import language_coding
 from tfnmt.tokenizers.pieces import CONTROLS, learn_sentencepiece, write_piece_list
-from tfnmt.tokenizers.pipeline import Pipeline, load_pipeline
-from tfnmt.tokenizers.vocabulary import CODING, Vocabulary, load_pieces
+from tfnmt.tokenizers.pretokenizers import Pretokenizer, load_pretokenizer
+from tfnmt.tokenizers.tokenizer import CODING, Tokenizer, load_pieces
 
 SHARED = "_shared"  # no language is spelled so
 _CHUNK, _CHUNKS_AT_ONCE = 5000, 8
@@ -37,30 +37,32 @@ def distinct_sample(sentences: Iterable[str], most: int) -> list[str]:
     return list(kept)
 
 
-class Lexicon:
+class Tokenizers:
     """`folder` has a subfolder for each language and, for a shared system, one for all."""
 
     def __init__(self, folder: Path, config: Config, languages: list[str]) -> None:
         self.folder, self.languages = folder, languages
         self._text, self._shared = config.text, config.model.shared
-        self._vocabularies: dict[str, Vocabulary] = {}
-        self._pipelines: dict[str, Pipeline] = {}
+        self._vocabularies: dict[str, Tokenizer] = {}
+        self._pretokenizers: dict[str, Pretokenizer] = {}
         self._habits: dict[str, Habits] = {}
 
     def _owner(self, language: str) -> str:
         return SHARED if self._shared else language
 
-    def vocabulary(self, language: str) -> Vocabulary:
+    def vocabulary(self, language: str) -> Tokenizer:
         owner = self._owner(language)
         if owner not in self._vocabularies:
             tagged = self.languages if self._shared else []
-            self._vocabularies[owner] = Vocabulary(self.folder / owner, self._text, tagged)
+            self._vocabularies[owner] = Tokenizer(self.folder / owner, self._text, tagged)
         return self._vocabularies[owner]
 
-    def pipeline(self, language: str) -> Pipeline:
-        if language not in self._pipelines:
-            self._pipelines[language] = load_pipeline(self._text.kind, self.folder / language)
-        return self._pipelines[language]
+    def pretokenizer(self, language: str) -> Pretokenizer:
+        if language not in self._pretokenizers:
+            self._pretokenizers[language] = load_pretokenizer(
+                self._text.kind, self.folder / language
+            )
+        return self._pretokenizers[language]
 
     def habits(self, language: str) -> Habits:
         """If the training text is not known, the vocabulary still tells how words are cased."""
@@ -78,7 +80,7 @@ class Lexicon:
         return [word for word in words if word.isalpha()]
 
     def _prepared(self, language: str, sentences: Iterable[str]) -> Iterator[tf.Tensor]:
-        prepared = map(self.pipeline(language).prepare, sentences)
+        prepared = map(self.pretokenizer(language).prepare, sentences)
         while chunk := list(islice(prepared, _CHUNK)):
             yield tf.constant(chunk)
 
@@ -121,14 +123,14 @@ class Lexicon:
             self._learn_coding(texts)
 
     def forget_text(self) -> None:
-        """Free what the pipelines remember from `learn`."""
-        self._pipelines = {}
+        """Free what the pretokenizers remember from `learn`."""
+        self._pretokenizers = {}
 
     def _learn_moses(self, texts: dict[str, list[str]], groups: dict[str, list[str]]) -> None:
         from tfnmt.tokenizers.moses_learning import learn_moses
 
         learned = learn_moses(self.folder, self._text, texts)
-        self._pipelines = {language: one.pipeline for language, one in learned.items()}
+        self._pretokenizers = {language: one.pretokenizer for language, one in learned.items()}
         most = None if self._text.merges else self._text.vocabulary_size - len(CONTROLS)
         for owner, languages in groups.items():
             total: Counter[str] = Counter()

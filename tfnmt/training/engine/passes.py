@@ -7,17 +7,17 @@ import keras
 import tensorflow as tf
 
 from tfnmt.config import Config
+from tfnmt.data.batches import Batch
+from tfnmt.data.tasks import Decoding, Encoding
 from tfnmt.models.arithmetic import precision
 from tfnmt.models.discriminator import Discriminator
 from tfnmt.models.dvq import Dvq, Usage, commitment, straight_through
 from tfnmt.models.interface import Decoder, Encoder
 from tfnmt.models.layers import Dropout, mean_pool, real_tokens
 from tfnmt.tokenizers.multilingual import force_target
-from tfnmt.training.batches import Batch
-from tfnmt.training.devices import Devices
-from tfnmt.training.layout import Layout
+from tfnmt.training.engine.devices import Devices
+from tfnmt.training.engine.layout import Layout
 from tfnmt.training.objectives import cross_entropy, distance
-from tfnmt.training.tasks import Decoding, Encoding
 
 
 class Plan(NamedTuple):

@@ -7,14 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import BOTTLENECK, DISCRIMINATOR, Config
+from tfnmt.data.batches import Batch
+from tfnmt.data.tasks import Task
 from tfnmt.models.dvq import Usage
 from tfnmt.models.system import System
-from tfnmt.tokenizers.lexicon import Lexicon
-from tfnmt.training.batches import Batch
-from tfnmt.training.devices import Devices
-from tfnmt.training.layout import Layout
-from tfnmt.training.passes import Inputs, Outputs, Pass, Plan
-from tfnmt.training.tasks import Task
+from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.training.engine.devices import Devices
+from tfnmt.training.engine.layout import Layout
+from tfnmt.training.engine.passes import Inputs, Outputs, Pass, Plan
 
 Program = Callable[[list[list[Inputs]]], Outputs]  # takes the lanes of each of its replicas
 
@@ -32,8 +32,15 @@ class Gradients:
     XLA compiles the pass alone: it cannot hold the sum across replicas on every kind of device.
     """
 
-    def __init__(self, config: Config, system: System, lexicon: Lexicon, devices: Devices) -> None:
-        self._config, self._system, self._lexicon, self._devices = config, system, lexicon, devices
+    def __init__(
+        self, config: Config, system: System, tokenizers: Tokenizers, devices: Devices
+    ) -> None:
+        self._config, self._system, self._tokenizers, self._devices = (
+            config,
+            system,
+            tokenizers,
+            devices,
+        )
         self._tasks: dict[Task, tuple[list[str], Plan]] = {}
         self.programs: dict[Plan, Program] = {}
 
@@ -53,7 +60,7 @@ class Gradients:
         shards = batch.shards(devices.replicas * lanes)
         copies = [devices.strategy.experimental_local_results(weights[name]) for name in names]
         tokens = batch.lengths.sum(1)
-        vocabularies = {code: self._lexicon.vocabulary(code) for code in task.languages}
+        vocabularies = {code: self._tokenizers.vocabulary(code) for code in task.languages}
         sizes = np.array([v.size for v in vocabularies.values()], np.int32)
         tags = np.array([v.first_tag + v.index(code) for code, v in vocabularies.items()], np.int32)
 
@@ -65,7 +72,7 @@ class Gradients:
                 tokens.astype(np.float32),
                 sizes,
                 tags,
-                np.array(list(map(self._lexicon.languages.index, task.languages)), np.int32),
+                np.array(list(map(self._tokenizers.languages.index, task.languages)), np.int32),
                 np.array(seed, np.int32),
                 np.array(quantization, np.float32),
                 np.array(shard == 0, np.float32),

@@ -7,9 +7,9 @@ import numpy as np
 
 from tfnmt.config import Config
 from tfnmt.corpus import Outline
+from tfnmt.data.cache import Sentences
+from tfnmt.data.tasks import Task, tasks_of
 from tfnmt.errors import TfnmtError
-from tfnmt.training.cache import Sentences
-from tfnmt.training.tasks import Task, tasks_of
 
 log = logging.getLogger(__name__)
 

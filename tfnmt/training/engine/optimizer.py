@@ -15,8 +15,8 @@ import tensorflow as tf
 from tfnmt.config import BOTTLENECK, TrainConfig
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Arrays, Checkpoint
-from tfnmt.training.devices import Devices
-from tfnmt.training.layout import Layout
+from tfnmt.training.engine.devices import Devices
+from tfnmt.training.engine.layout import Layout
 
 Vectors = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # weights, first moment, second moment
 

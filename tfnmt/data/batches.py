@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from tfnmt.config import Config
+from tfnmt.data.examples import Examples
+from tfnmt.data.tasks import Task
 from tfnmt.tokenizers import RESERVED_IDS
-from tfnmt.training.examples import Examples
-from tfnmt.training.tasks import Task
 
 _ORDER, _CHOICE = 0, 1  # keep the random streams apart
 _POOL = 32  # batches whose rows are sorted together

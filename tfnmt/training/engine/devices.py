@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfnmt.config import TrainConfig
 from tfnmt.errors import TfnmtError, WorkerLost
 from tfnmt.runtime import one_thread_for_each_op
-from tfnmt.training.cluster import Cluster
+from tfnmt.training.engine.cluster import Cluster
 
 log = logging.getLogger(__name__)
 

@@ -14,11 +14,11 @@ from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.inspection import STATES
 from tfnmt.translation.translator import Translator
 
-GLIMPSED = 100  # sentences in each direction
+QUICK_SENTENCES = 100  # sentences in each direction
 _VECTORS, _ALIGNED_DIRECTIONS = 6000, 6
 
 
-class Glimpse(NamedTuple):
+class QuickProbes(NamedTuple):
     accuracies: dict[str, float]
     alignments: dict[Direction, Alignment]
     embeddings: np.ndarray  # [sentences, width]
@@ -43,7 +43,7 @@ def _accuracies(run: RunBackend, sample: Sample) -> dict[str, float]:
     requests = {"source_from_states": Request("", collector.layers()[STATES], LINEAR, "source")}
     if any(len(sample.sources(target)) > 1 for target in sample.languages):
         requests["source_from_contexts"] = Request("", collector.forced(), LINEAR, "fixed target")
-    shared = run.snapshot.config.model.shared
+    shared = run.loaded.config.model.shared
     return {
         name: run_probe(request, shared=shared, control=False).source.value
         for name, request in requests.items()
@@ -51,10 +51,10 @@ def _accuracies(run: RunBackend, sample: Sample) -> dict[str, float]:
     }
 
 
-def glimpse(run: RunBackend, sample: Sample) -> Glimpse:
+def quick_probes(run: RunBackend, sample: Sample) -> QuickProbes:
     model = Translator(run, warn=False)
     texts = {code: list(sample.texts(code).values()) for code in model.sources}
-    return Glimpse(
+    return QuickProbes(
         _accuracies(run, sample),
         alignments(model, sample),
         np.concatenate([model.embed(lines, code) for code, lines in texts.items()]),

@@ -1,0 +1,1 @@
+"""What runs on the devices: the compiled pass, and the optimiser."""
