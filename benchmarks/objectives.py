@@ -71,7 +71,7 @@ def _source_probe(run: Path) -> str:
     """`tfnmt probe`'s linear classifier of the source: on the encoders' output, and on contexts."""
     backend = open_run(run, "last", None, None)
     _, corpora = held_out_text(backend.loaded.config.data, "valid", CONFIG, prefer="valid")
-    sample = Sample.draw(corpora, backend.loaded.run.record, SENTENCES)
+    sample = Sample.draw(corpora, backend.loaded.system.spec, SENTENCES)
     collector = Collector(backend, sample, VECTORS)
     requests = [
         Request("", collector.layers()[STATES], LINEAR, "source"),

@@ -9,7 +9,8 @@ from tfnmt.config import CorpusConfig
 from tfnmt.corpus.lines import read_lines
 from tfnmt.corpus.splits import read_corpora
 from tfnmt.storage import write_text
-from tfnmt.tokenizers.pieces import CONTROLS, SENTENCEPIECE, learn_sentencepiece
+from tfnmt.tokenizers.learning import learn_sentencepiece
+from tfnmt.tokenizers.pieces import CONTROLS, SENTENCEPIECE
 
 LAYERS, WIDTH, HEADS, FEED_FORWARD, PIECES = 3, 128, 4, 512, 4000
 BATCH_TOKENS, DROPOUT, SMOOTHING = 2048, 0.1, 0.1
@@ -39,8 +40,10 @@ class Task:
 
     def _learn(self, code: str, lines: list[str]) -> None:
         """The vocabulary that tfnmt learns for itself."""
-        learn_sentencepiece(self.folder / code, list(dict.fromkeys(lines)), PIECES, code)
-        model = SentencePieceProcessor(model_file=str(self.folder / code / SENTENCEPIECE))
+        learned = learn_sentencepiece(list(dict.fromkeys(lines)), PIECES, code)
+        (self.folder / code).mkdir(parents=True, exist_ok=True)
+        (self.folder / code / SENTENCEPIECE).write_bytes(learned)
+        model = SentencePieceProcessor(model_proto=learned)
         self._pieces[code] = model
         self._write(f"vocabulary.{code}", model.id_to_piece(list(range(len(CONTROLS), len(model)))))
 

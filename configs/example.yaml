@@ -2,6 +2,8 @@
 # Any key can be set on the command line too: --set train.steps=5000
 # [size] marks a default that follows model.size; docs/training.md has the table.
 
+plugins: [] # files or modules with your own classes; see docs/extending.md
+
 data:
   # Paths are relative to this file. docs/data.md describes the formats.
   train:
@@ -57,11 +59,12 @@ text:
   language_coding: false # give each language its own symbols
 
 model:
-  architecture: transformer # or gru
+  architecture: transformer # or gru, or a class from `plugins`
   encoder: null # another architecture for all encoders
   decoder: null # ... for all decoders
   encoders: {} # ... for some languages, as in {de: gru}
   decoders: {}
+  options: {} # arguments for a class, as in {MyEncoder: {num_layers: 2}}
   sharing: per_language # or shared: one encoder and one decoder, with language tags
   bottleneck: none # or dvq: decoders read quantised states
   size: tiny # or small, base
@@ -77,6 +80,7 @@ model:
     state: 128 # [size]
     layer_norm: true
     tied_embeddings: true # the output layer is the decoder's embedding table
+    initialization: glorot # or nematus: N(0, 0.01²), which learns more slowly
     dropout_embedding: 0 # one mask for each sentence [size]
     dropout_hidden: 0 # likewise [size]
     dropout_source: 0 # whole words
@@ -104,6 +108,7 @@ objective: # the loss is the weighted sum of these terms
   forward_translation: true # from real text to synthetic; follows back_translation
   synthesis_start: 1500 # the step; three fifths of the steps
   synthesis_every: 1000 # steps until new text is made; the rest of the run, from 100 to 10,000
+  terms: [] # your own, as in [{type: MyTerm, weight: 0.1, options: {margin: 1}}]
 
 train:
   steps: 2500 # updates [size]
@@ -133,6 +138,8 @@ train:
   precision: float32 # or bfloat16, for matrix products
   profile: [] # the first and the last step to trace for TensorBoard, as in [20, 25]
   freeze: [] # modules whose weights stay, as in [decoder-de, encoder-*]
+  probes: true # at each validation, for TensorBoard
+  callbacks: [] # your own, as in [MyCallback] or [{type: MyCallback, options: {every: 10}}]
 
 search:
   beam: 4 # 1 is greedy; at most 64

@@ -3,7 +3,7 @@ FROM python:3.11-slim
 WORKDIR /src
 COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY tfnmt tfnmt
-RUN pip install --no-cache-dir --constraint requirements.lock ".[serve]"
+RUN pip install --no-cache-dir --constraint requirements.lock ".[grpc,serve]"
 USER nobody
 EXPOSE 5000
 HEALTHCHECK --interval=10s --start-period=60s \

@@ -6,6 +6,7 @@ The names in `__all__` are the public interface. They are imported when first us
 
 import importlib
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from tfnmt.errors import TfnmtError, Unavailable
@@ -22,27 +23,49 @@ if TYPE_CHECKING:
     from tfnmt.exporting.folder import export
     from tfnmt.exporting.versions import roll_back
     from tfnmt.interop.nematus import import_nematus
+    from tfnmt.models.gru import GruDecoder, GruEncoder
+    from tfnmt.models.interface import Decoder, Encoder
+    from tfnmt.models.transformer import TransformerDecoder, TransformerEncoder
+    from tfnmt.objectives.forward import ForwardPass
+    from tfnmt.objectives.term import LossTerm
+    from tfnmt.plugins import load_plugin
     from tfnmt.probes.command import probe
-    from tfnmt.probes.results import Probing
+    from tfnmt.probes.probing import Probing
     from tfnmt.reporting.command import report
     from tfnmt.serving.command import serve
     from tfnmt.serving.remote import connect
+    from tfnmt.training.callbacks.callback import Callback, Training
     from tfnmt.training.command import add_language, train
     from tfnmt.translation.alignments import Alignment
     from tfnmt.translation.doubts import Translation
     from tfnmt.translation.files import translate_file
     from tfnmt.translation.loading import load
+    from tfnmt.translation.parts import States, Tokens
     from tfnmt.translation.translator import Hypothesis, Translator
 
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+if "keras" in sys.modules:  # so that it can load a saved module
+    importlib.import_module("tfnmt.models")
 
 _HOMES = {
     "Alignment": "translation.alignments",
+    "Callback": "training.callbacks.callback",
     "Check": "checks.findings",
+    "Decoder": "models.interface",
+    "Encoder": "models.interface",
     "Evaluation": "evaluation.results",
+    "ForwardPass": "objectives.forward",
+    "GruDecoder": "models.gru",
+    "GruEncoder": "models.gru",
     "Hypothesis": "translation.translator",
     "Info": "card",
-    "Probing": "probes.results",
+    "LossTerm": "objectives.term",
+    "Probing": "probes.probing",
+    "States": "translation.parts",
+    "Tokens": "translation.parts",
+    "Training": "training.callbacks.callback",
+    "TransformerDecoder": "models.transformer",
+    "TransformerEncoder": "models.transformer",
     "Translation": "translation.doubts",
     "Translator": "translation.translator",
     "add_language": "training.command",
@@ -53,6 +76,7 @@ _HOMES = {
     "import_nematus": "interop.nematus",
     "info": "evaluation.info",
     "load": "translation.loading",
+    "load_plugin": "plugins",
     "probe": "probes.command",
     "report": "reporting.command",
     "roll_back": "exporting.versions",
@@ -73,12 +97,24 @@ _WITHOUT_TENSORFLOW = {
 
 __all__ = [
     "Alignment",
+    "Callback",
     "Check",
+    "Decoder",
+    "Encoder",
     "Evaluation",
+    "ForwardPass",
+    "GruDecoder",
+    "GruEncoder",
     "Hypothesis",
     "Info",
+    "LossTerm",
     "Probing",
+    "States",
     "TfnmtError",
+    "Tokens",
+    "Training",
+    "TransformerDecoder",
+    "TransformerEncoder",
     "Translation",
     "Translator",
     "Unavailable",
@@ -90,6 +126,7 @@ __all__ = [
     "import_nematus",
     "info",
     "load",
+    "load_plugin",
     "probe",
     "report",
     "roll_back",

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from tfnmt.errors import TfnmtError
 
 _MODULES = {
+    "grpc": ["grpc", "tensorflow_serving"],
     "parquet": ["pyarrow"],
     "report": ["jinja2", "matplotlib", "umap"],
     "serve": [

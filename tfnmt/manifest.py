@@ -21,8 +21,8 @@ MAX_SERVER_BATCH = 128  # rows; a server with our batching parameters refuses a 
 OK, TRUNCATED, FOREIGN = "ok", "truncated", "foreign"
 
 
-# What not every model has: the reserved symbols in its vocabulary, and two signatures.
-Feature = Literal["reserved", "habits", "constrained"]
+# What not every model has: text that goes through Moses, the reserved symbols, and two signatures.
+Feature = Literal["moses", "reserved", "habits", "constrained"]
 
 
 def on_codes(signature: str) -> str:
@@ -35,7 +35,7 @@ class Manifest(BaseModel):
     space: str
     width: int
     sharing: Literal["per_language", "shared"]
-    text: Literal["sentencepiece", "moses"]
+    text: Literal["sentencepiece", "moses"]  # moses if any model needs it
     max_length: int
     search: SearchConfig
     encoders: dict[str, str]  # language to the model that serves it
@@ -54,6 +54,11 @@ class Manifest(BaseModel):
 
     def has(self, model: str, feature: Feature) -> bool:
         return feature in self.features.get(model, ())
+
+    def tags(self, rows: int, **languages: str) -> dict[str, list[str]]:
+        """The inputs that name each row's languages. Only a shared system takes them."""
+        shared = self.sharing == "shared"
+        return {name: [code] * rows for name, code in languages.items()} if shared else {}
 
     def languages_of(self, model: str) -> list[str]:
         served = [*self.encoders.items(), *self.decoders.items()]
@@ -76,7 +81,13 @@ class Manifest(BaseModel):
 
 def _from_format_1(manifest: dict[str, Any]) -> None:
     manifest["search"]["stop_loops"] = False
-    manifest |= {"features": {}, "keep": [], "tokenized": False, "card": None}
+    moses = manifest["versions"] if manifest["text"] == "moses" else ()
+    manifest |= {
+        "features": {model: ["moses"] for model in moses},
+        "keep": [],
+        "tokenized": False,
+        "card": None,
+    }
 
 
 def read_manifest_file(path: Path) -> Manifest:

@@ -59,6 +59,7 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
         threads.shutdown(cancel_futures=True)
 
 
-def tune_for_search() -> None:
+def start_for_search() -> None:
+    start_tensorflow()
     one_thread_for_each_op()
     keep_freed_memory()

@@ -106,3 +106,17 @@ def sole_writer(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Round a library's reading of a file, in which a changed byte can raise nearly anything."""
+    try:
+        yield
+    except TfnmtError:
+        raise
+    except OSError as error:
+        cause = error.strerror or error
+        raise TfnmtError(f"Cannot read {error.filename or path}: {cause}.") from None
+    except Exception as error:
+        raise TfnmtError(f"{path} is damaged: {error}") from None

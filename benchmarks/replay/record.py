@@ -12,13 +12,16 @@ import tensorflow as tf
 
 from tfnmt.config import Config, Settings, resolve
 from tfnmt.data.batches import Batch
-from tfnmt.data.tasks import translation
+from tfnmt.data.tasks import Task, translation
+from tfnmt.models.expanding import module_spec
 from tfnmt.models.system import System
-from tfnmt.training.engine.cluster import Cluster
-from tfnmt.training.engine.devices import Devices
-from tfnmt.training.engine.layout import Layout
+from tfnmt.objectives import terms_of
+from tfnmt.objectives.forward import Sides
+from tfnmt.specs import SystemSpec
+from tfnmt.tokenizers.learning import tokenizer_spec
 from tfnmt.training.engine.optimizer import update
-from tfnmt.training.engine.passes import Inputs, Pass, Plan
+from tfnmt.training.engine.passes import Inputs, Pass
+from tfnmt.training.engine.vectors import Vectors
 
 FOLDER = Path("build/replay")
 LENGTH = 32
@@ -34,6 +37,20 @@ def _config(size: str, precision: str, optimizer: str = "muon") -> Config:
     return resolve(Settings(tree, Path(), "replay"))
 
 
+def _system_spec(config: Config) -> SystemSpec:
+    symbols = config.text.vocabulary_size
+    return SystemSpec(
+        width=config.model.width,
+        modules={
+            "encoder-en": module_spec(config, "encoder", ["en"], "en", symbols),
+            "decoder-de": module_spec(config, "decoder", ["de"], "de", symbols),
+        },
+        tokenizers=dict.fromkeys(["en", "de"], tokenizer_spec(config.text, [])),
+        encoders={"en": "encoder-en"},
+        decoders={"de": "decoder-de"},
+    )
+
+
 def _write_program(path: Path, function: Any, *arguments: Any) -> None:
     compiled = tf.function(function, jit_compile=True, autograph=False)
     tensors = tf.nest.map_structure(tf.constant, arguments)
@@ -45,30 +62,28 @@ def record(size: str, precision: str) -> None:
     config, folder = _config(size, precision), FOLDER / f"{size}-{precision}"
     folder.mkdir(parents=True)
     symbols, rows = config.text.vocabulary_size, config.train.batch_tokens // LENGTH
-    system = System(config.model, symbols, seed=1)
-    modules = [system.module("encoder-en"), system.module("decoder-de")]
-    layouts = tuple(map(Layout.of, modules))
-    decoding = translation(0, 1, config)
-    encodings, decodings = ((0, (decoding.source,)),), ((1, (decoding,)),)
-    plan = Plan(encodings, decodings, (decoding,), (), (), layouts, (0, 1), None, None)
-    one_pass = Pass(plan, modules, config, Devices(config.train, Cluster()))
+    system = System(_system_spec(config), seed=1)
+    modules = {name: Vectors(system)[name] for name in system.spec.modules}
+    layouts = [module.learned.layout for module in modules.values()]
+    task = Task(("en", "de"), (translation(0, 1, config),), ())
+    terms = [one for one in terms_of(config) if one.term.applies_to(task)]
+    one_pass = Pass(system, config, task, terms, modules, parts=1, static_shapes=True)
 
     ids = np.random.default_rng(0).integers(3, symbols, (2, rows, LENGTH), np.int32)
     lengths = np.full((2, rows), LENGTH, np.int32)
-    weights = tuple(
-        layout.join({variable.path: variable.numpy() for variable in module.weights})
-        for layout, module in zip(layouts, modules, strict=True)
-    )
-    zeros, one = np.zeros(2, np.int32), np.float32(1)
-    tokens, sizes = lengths.sum(1).astype(np.float32), zeros + symbols
-    batch = Batch(ids, lengths, ids, lengths)
-    inputs = Inputs(weights, batch, tokens, sizes, zeros, zeros, zeros, one, one)
+    weights = tuple(module.learned.read().numpy() for module in modules.values())
+    fixed = tuple(module.fixed.read().numpy() for module in modules.values())
+    zeros, one, tokens = np.zeros(2, np.int32), np.float32(1), lengths.sum(1).astype(np.float32)
+    batch = Batch(ids, lengths, ids, lengths, ids, lengths)
+    sides = Sides(tokens, tokens, zeros + symbols, zeros, zeros)
+    inputs = Inputs(weights, fixed, batch, sides, zeros, one, one)
     _write_program(folder / "pass.mlir.gz", one_pass.__call__, inputs)
     arguments = tf.nest.flatten(inputs)
     np.savez(folder / "batch.npz", *arguments[len(weights) :])
     if size == "tiny":  # small enough to travel, so the GPU's numbers can be checked
         np.savez(folder / "weights.npz", *weights)
-        np.savez(folder / "expected.npz", *one_pass(tf.nest.map_structure(tf.constant, inputs))[0])
+        expected = one_pass(tf.nest.map_structure(tf.constant, inputs)).gradients
+        np.savez(folder / "expected.npz", *expected.values())
     for optimizer in ("adam", "muon"):
         train = _config(size, precision, optimizer).train
         for number, (layout, vector) in enumerate(zip(layouts, weights, strict=True)):

@@ -10,18 +10,18 @@ from tfnmt.runtime import start_tensorflow
 
 def train(config: str, run: str) -> None:
     start_tensorflow(to_train=True)
-    from tfnmt.training.callbacks.monitor import Monitor, Step
+    from tfnmt.training.callbacks.callback import Callback, Step, Training
 
-    show, tokens = Monitor.step, []
+    class Counting(Callback):
+        tokens = 0
 
-    def counting(monitor: Monitor, step: Step) -> None:
-        show(monitor, step)
-        tokens.append(step.tokens)
-        if step.number % reports.STEPS_IN_A_TURN == 0:
-            reports.report(step.number, sum(tokens[-reports.STEPS_IN_A_TURN :]))
+        def on_step_end(self, training: Training, step: Step) -> None:
+            self.tokens += step.tokens
+            if step.number % reports.STEPS_IN_A_TURN == 0:
+                reports.report(step.number, self.tokens)
+                self.tokens = 0
 
-    Monitor.step = counting  # type: ignore[method-assign, assignment]
-    tfnmt.train(config, run)
+    tfnmt.train(config, run, {"train.callbacks": [Counting.name]})
 
 
 def saved_models(export: str, source: str, out: str, calls: str) -> None:

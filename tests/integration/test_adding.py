@@ -5,16 +5,28 @@ import shutil
 
 import numpy as np
 import pytest
+import sacrebleu
 import yaml
 from numpy.testing import assert_allclose
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import tfnmt
-from tests.helpers import PHRASES, ROOT, UNSEEN, contents, newest, python, write_corpus
+from tests.helpers import (
+    PHRASES,
+    ROOT,
+    UNSEEN,
+    contents,
+    newest,
+    one_way,
+    python,
+    write_config,
+    write_corpus,
+    write_lines,
+)
 from tfnmt import TfnmtError
 from tfnmt.manifest import read_manifest
 from tfnmt.runs.folder import Run
-from tfnmt.translation.backends import ExportBackend
+from tfnmt.translation.saved_models import ExportBackend
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN] for code in ("de", "en", "fr")}
 
@@ -103,7 +115,8 @@ def test_the_new_modules_pair_with_those_already_exported(parent, child, tmp_pat
     assert read_manifest(out).space == read_manifest(parent / "export").space
     for source, target in (("fr", "de"), ("de", "fr")):
         outputs = tfnmt.load(out).translate(TEXT[source], source, target)
-        assert np.mean(np.array(outputs) == TEXT[target]) >= 0.5
+        assert outputs == tfnmt.load(child).translate(TEXT[source], source, target)
+        assert sacrebleu.corpus_bleu(outputs, [TEXT[target]]).score > 50
     tfnmt.export(parent / "run", out)
     assert tfnmt.load(out).targets == ["de", "en", "fr"]
 
@@ -113,7 +126,7 @@ def test_adding_resumes_and_keeps_the_space(parent, child, tmp_path, cli):
     config = child.parent / "more.yaml"
     outcome = cli("add-language", parent / "run", config, "--run", run, "--set", "train.steps=251")
     assert (outcome.status, newest(run).progress.step) == (0, 251), outcome.err
-    assert Run.open(run).record.inherited_space == read_manifest(parent / "export").space
+    assert Run.open(run).record.system.space == read_manifest(parent / "export").space
 
 
 @pytest.mark.parametrize(
@@ -132,6 +145,31 @@ def test_refusals_come_before_any_file_is_made(parent, tmp_path, corpora, overri
             parent / "run", config_of(tmp_path, *corpora), tmp_path / "run", overrides
         )
     assert not (tmp_path / "run").exists()
+
+
+def test_a_language_of_many_characters_gets_the_vocabulary_that_it_needs(parent, tmp_path):
+    config = config_of(tmp_path, ["en", "fr"])
+    characters = [chr(0x4E00 + number) for number in range(5000)]
+    write_lines(tmp_path / "enfr.fr", ["".join(characters[row::1000]) for row in range(1000)])
+    with pytest.raises(TfnmtError, match=r"text\.vocabulary_size is 400, .* Raise it"):
+        tfnmt.add_language(parent / "run", config, tmp_path / "run")
+    more = {"text.vocabulary_size": 6000, "train.steps": 1}
+    tfnmt.add_language(parent / "run", config, tmp_path / "run", more)
+    assert tfnmt.load(tmp_path / "run").tokenize(["一丁"], "fr").pieces[0][-2].endswith("丁")
+
+
+def test_a_transformer_language_joins_a_gru_system(tmp_path):
+    settings = one_way(tmp_path) | {"model.architecture": "gru"}
+    tfnmt.train(write_config(tmp_path, settings), tmp_path / "gru")
+    config, kind = config_of(tmp_path, ["en", "fr"]), {"model.architecture": "transformer"}
+    one_direction = {"train.steps": 1, "data.train.0.directions": ["en-fr"]}
+    tfnmt.add_language(tmp_path / "gru", config, tmp_path / "run", kind | one_direction)
+    old, new = tfnmt.load(tmp_path / "gru"), tfnmt.load(tmp_path / "run")
+    assert (type(new.encoder("en")), type(new.decoder("fr"))) == (
+        tfnmt.GruEncoder,
+        tfnmt.TransformerDecoder,
+    )
+    np.testing.assert_equal(new.encode(TEXT["en"], "en"), old.encode(TEXT["en"], "en"))
 
 
 def test_a_shared_system_takes_no_language(built, tmp_path):

@@ -12,7 +12,7 @@ from tests.helpers import ROOT, UNSEEN, contents, one_way, python, write_config
 from tfnmt import TfnmtError
 from tfnmt.manifest import read_manifest
 from tfnmt.runs.folder import Run
-from tfnmt.translation.backends import ExportBackend
+from tfnmt.translation.saved_models import ExportBackend
 
 TEXT = {code: [getattr(p, code) for p in UNSEEN[:6]] + [""] for code in ("de", "en", "fr")}
 

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 import tfnmt
-from tests.helpers import PHRASES, UNSEEN, contents, newest, tree_of, write_corpus
+from tests.helpers import PHRASES, UNSEEN, contents, newest, tree_of, write_corpus, write_lines
 from tfnmt import TfnmtError
 from tfnmt.runs.folder import Run
 
@@ -49,6 +49,36 @@ def test_only_modules_that_are_used_and_not_frozen_move(run, model, config, tmp_
     ).translate([UNSEEN[0].fr], "fr", "en")
     with pytest.raises(TfnmtError, match="did not start from"):
         tfnmt.train(config, tuned, init_from=run)
+
+
+def test_a_language_without_text_stays_as_it_was_and_is_stored_once(run, config, tmp_path):
+    both_ways = {"data.train.0.directions": ["en-de", "de-en"], "objective.synthesis_start": 1}
+    defaults = {"objective.reconstruction": "denoising", "objective.distance": "contrastive"}
+    tfnmt.train(config, tmp_path / "tuned", both_ways | defaults, init_from=run)
+    before, after = newest(run).weights, newest(tmp_path / "tuned").weights
+    assert (tmp_path / "tuned/synthetic/1.npz").exists()
+    for name in ("encoder-fr", "decoder-fr"):
+        np.testing.assert_equal(after[name], before[name])
+    with np.load(tmp_path / "tuned/checkpoints/3.npz") as stored:
+        modules = {key.split("/")[1] for key in stored if key.startswith("weights/")}
+    assert modules == {"encoder-en", "encoder-de", "decoder-en", "decoder-de"}
+
+
+def test_a_vocabulary_grows_for_new_words_and_a_frozen_module_keeps_its_own(
+    run, model, config, tmp_path
+):
+    write_lines(tmp_path / "new.de", [f"Καλημέρα, {phrase.de}" for phrase in PHRASES[2000:2200]])
+    tfnmt.train(config, tmp_path / "tuned", {"text.vocabulary_size": 450}, init_from=run)
+    tuned = tfnmt.load(tmp_path / "tuned")
+
+    def pieces(one, side):
+        return one.tokenize(["Καλημέρα"], "de", side=side).pieces[0]
+
+    assert pieces(tuned, "decoder") == ["▁Καλημέρα", "</s>"]
+    assert pieces(tuned, "encoder") == pieces(model, "encoder") == pieces(model, "decoder")
+    english = [phrase.en for phrase in UNSEEN]
+    same = map(str.__eq__, *(one.translate(english, "en", "de") for one in (tuned, model)))
+    assert sum(same) >= 10
 
 
 @pytest.mark.parametrize(

@@ -5,17 +5,27 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from tests.helpers import PHRASES, TRANSLATION_ONLY, corpus_of, log_softmax, randomize, small_config
+from tests.helpers import (
+    PHRASES,
+    TRANSLATION_ONLY,
+    corpus_of,
+    learned_tokenizers,
+    log_softmax,
+    randomize,
+    small_config,
+    system_of,
+)
 from tests.unit.test_objectives import correlation
 from tfnmt.data.batches import Batch, Batches
-from tfnmt.data.cache import Cache
+from tfnmt.data.cache import CorpusCache
 from tfnmt.data.examples import examples_of
-from tfnmt.models.system import System
-from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.models.interface import shift_right
+from tfnmt.runs.folder import Record
+from tfnmt.tokenizers import BOS
 from tfnmt.training.engine.cluster import Cluster
 from tfnmt.training.engine.devices import Devices
 from tfnmt.training.engine.gradients import Gradients
-from tfnmt.training.engine.optimizer import Optimizer
+from tfnmt.training.engine.vectors import Vectors
 
 PAPER = {
     "objective.reconstruction": "copying",
@@ -32,23 +42,23 @@ class Rig:
         config = small_config(
             settings | {"text.spans": False, "train.replicas": replicas, "train.xla": xla}
         )
-        self.tokenizers = Tokenizers(folder, config, list(TEXT))
-        self.tokenizers.learn(TEXT)
-        self.system = System(config.model, 410, seed=0, languages=3)
-        devices, cache = Devices(config.train, Cluster()), Cache(folder / "cache", self.tokenizers)
+        self.tokenizers = learned_tokenizers(folder, config, TEXT)
+        self.system = system_of(config, list(TEXT), rows=410)
+        cache = CorpusCache(folder / "cache", self.system.spec, self.tokenizers)
         cache.write([corpus_of(TEXT, directions)])
-        examples = examples_of(*cache.read()[0], config)
-        self.draws = [Batches([one], config, []).draw() for one in examples]
-        sides = ("encoder", "decoder")
-        names = sides if config.model.shared else [f"{s}-{code}" for s in sides for code in TEXT]
-        names = [*names, "discriminator", *["bottleneck"] * config.model.quantized]
+        record = Record(
+            config=config, given={}, text_digest="", system=self.system.spec, trained=[]
+        )
+        self.draws = [
+            Batches([one], config).draw() for one in examples_of(*cache.read()[0], record)
+        ]
         if config.model.quantized:
             randomize(self.system.bottleneck, scale=1)
-        self.weights = Optimizer(config.train, self.system, names, devices, None).weights
-        self.gradients = Gradients(config, self.system, self.tokenizers, devices)
+        self.vectors, devices = Vectors(self.system), Devices(config.train, Cluster())
+        self.gradients = Gradients(config, self.system, self.vectors, self.tokenizers, devices)
 
     def __call__(self, draw=None, index=0):
-        return self.gradients(*(draw or self.draws[0]), self.weights, index)
+        return self.gradients(*(draw or self.draws[0]), index)
 
 
 def assert_same(found, expected):
@@ -72,7 +82,7 @@ def test_the_papers_loss_term_by_term(paper):
     ids, lengths = batch.ids[:, :11], batch.lengths[:, :11]
     real = np.arange(ids.shape[2]) < lengths[..., None]
     states = [
-        paper.system.module(f"encoder-{code}")(ids[side], lengths[side]).states.numpy()
+        paper.system.module(f"encoder-{code}")(ids[side], lengths[side]).numpy()
         for side, code in enumerate(task.languages)
     ]
     means = [(states[s] * real[s, ..., None]).sum(1) / lengths[s, :, None] for s in (0, 1)]
@@ -85,10 +95,8 @@ def test_the_papers_loss_term_by_term(paper):
     ]:
         code = task.languages[target]
         decoder = paper.system.module(f"decoder-{code}")
-        features = decoder(ids[target], states[source], lengths[source]).features.numpy()
-        logits = (features @ decoder.embeddings.numpy().T)[
-            ..., : paper.tokenizers.vocabulary(code).size
-        ]
+        logits = decoder(shift_right(ids[target], BOS), states[source], lengths[source]).numpy()
+        logits = logits[..., : paper.tokenizers[code].size]
         chosen = np.take_along_axis(log_softmax(logits), ids[target, ..., None], -1)
         expected[name] = -chosen[real[target]].mean()
     assert paper().losses == pytest.approx(expected | {"total": sum(expected.values())}, rel=1e-4)
@@ -180,7 +188,7 @@ def test_dvq_on_two_replicas_under_xla_equals_one_without(tmp_path, architecture
     assert_allclose(usage.counts, reference.counts)
     assert_allclose(usage.sums, reference.sums, atol=1e-4)
     # Each sample is one real state, not a sum over replicas.
-    states = single.system.module("encoder-en")(batch.ids[1, :11], batch.lengths[1, :11]).states
+    states = single.system.module("encoder-en")(batch.ids[1, :11], batch.lengths[1, :11])
     samples = usage.samples.numpy().transpose(1, 0, 2).reshape(-1, 1, 32)
     assert np.abs(samples - states.numpy().reshape(-1, 32)).max(2).min(1).max() < 1e-4
 
@@ -190,8 +198,9 @@ def test_the_discriminator_descends_its_loss_and_the_encoders_climb_it(tmp_path)
     rig = Rig(tmp_path, settings | {"objective.adversary_weight": weight}, [("en", "de")])
     before = rig()
     for name, sign in (("discriminator", -1), ("encoder-en", 1), ("encoder-de", 1)):
-        old, gradient = rig.weights[name].numpy(), before.gradients[name].numpy()
-        rig.weights[name].assign(old - 0.01 * gradient / np.linalg.norm(gradient))
+        weights = rig.vectors[name].learned
+        old, gradient = weights.read(), before.gradients[name].numpy()
+        weights.write(old - 0.01 * gradient / np.linalg.norm(gradient))
         change = rig().losses["adversary/de~en"] - before.losses["adversary/de~en"]
-        rig.weights[name].assign(old)
+        weights.write(old)
         assert change == pytest.approx(sign * 0.01 * np.linalg.norm(gradient) / weight, rel=0.1)

@@ -10,7 +10,7 @@ import tfnmt
 from tests.helpers import MARKUP, PHRASES, UNSEEN, one_way, write_config, write_corpus
 from tfnmt import TfnmtError, extras
 from tfnmt.translation.batch import SourceBatch
-from tfnmt.translation.inspection import Affine, Edit
+from tfnmt.translation.edits import Affine, Edit
 from tfnmt.translation.loading import open_run
 
 DE = [phrase.de for phrase in UNSEEN]
@@ -163,7 +163,8 @@ def test_the_report_of_a_dvq_system_shows_its_codes_and_reuses_figures(built, tm
     tfnmt.report(run, split="valid")
     assert caplog.text.count("Using the figures in") == 2 and "Translating" not in caplog.text
     write_corpus(run.parent, "valid", ["en", "de"], UNSEEN[:3])
-    assert "needs 8 sentences" in tfnmt.report(run, split="valid").read_text()
+    fewer = tfnmt.report(run, split="valid", data=run.parent / "config.yaml")
+    assert "needs 8 sentences" in fewer.read_text()
     assert "Translating" in caplog.text
     assert "DVQ's codes" in html and "perplexity" in html
     assert (

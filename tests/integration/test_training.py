@@ -23,11 +23,11 @@ from tests.helpers import (
 )
 from tfnmt import TfnmtError
 from tfnmt.config import presets
-from tfnmt.probes.quick import QuickProbes
 from tfnmt.runs.folder import Run
 from tfnmt.storage import sole_writer
 from tfnmt.tokenizers.collection import Tokenizers
-from tfnmt.training.callbacks.validation import Scores, Validation
+from tfnmt.training.callbacks.callback import Scores
+from tfnmt.training.callbacks.validation import Validation
 from tfnmt.training.engine.gradients import Gradients, Result
 from tfnmt.training.engine.optimizer import Optimizer
 from tfnmt.training.loop import Trainer
@@ -40,11 +40,10 @@ def planted(monkeypatch):
     def plant(values):
         values = iter(values)
 
-        def gradients(self, task, batch, weights, *_):
-            size = weights["encoder-en"].shape[0]
-            return Result(
-                {"encoder-en": tf.fill([size], next(values) / size**0.5)}, {"total": 1.0}, 1
-            )
+        def gradients(self, *_):
+            size = self._vectors["encoder-en"].learned.spec.shape[0]
+            gradient = tf.fill([size], next(values) / size**0.5)
+            return Result({"encoder-en": gradient}, {}, {"total": 1.0}, 1, ())
 
         monkeypatch.setattr(Gradients, "__call__", gradients)
 
@@ -128,18 +127,20 @@ def figures(bleu):
 @pytest.mark.parametrize(("best_by", "best"), [("bleu", 3), ("chrf", 2), ("loss", 2)])
 def test_best_follows_the_chosen_figure(tmp_path, planted, monkeypatch, best_by, best):
     planted([1.0] * 4)
-    scores, nothing = iter([3, 1, 5, 4]), QuickProbes({}, {}, np.zeros(0), [])
+    scores = iter([3, 1, 5, 4])
     monkeypatch.setattr(
-        Validation, "__call__", lambda _: Scores({"bleu": {}}, figures(next(scores)), {}, nothing)
+        Validation, "_scores", lambda _: Scores({"bleu": {}}, figures(next(scores)), {})
     )
     settings = one_way(tmp_path) | {"train.validate_every": 1, "train.best_by": best_by}
     settings |= {
         "data.valid": settings["data.train"],
         "train.steps": 4,
         "train.keep_checkpoints": 1,
+        "train.probes": False,
     }
     tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
     assert tfnmt.info(tmp_path / "run").checkpoint == str(best)
+    assert not (tmp_path / "run/tensorboard/embeddings.tsv").exists()  # the probes are off
 
 
 def test_a_run_whose_loss_explodes_says_so_and_keeps_its_log(tmp_path, caplog):
@@ -180,11 +181,14 @@ def test_a_corpus_is_drawn_by_its_weight(tmp_path, planted):
 def test_early_stopping_keeps_the_best_and_its_patience_resumes(tmp_path, planted, monkeypatch):
     planted([1.0] * 9)
     scores = iter([1, 5, 4, 5, 3, 9])
-    nothing = QuickProbes({}, {}, np.zeros(0), [])
     monkeypatch.setattr(
-        Validation, "__call__", lambda _: Scores({"bleu": {}}, figures(next(scores)), {}, nothing)
+        Validation, "_scores", lambda _: Scores({"bleu": {}}, figures(next(scores)), {})
     )
-    settings = one_way(tmp_path) | {"train.validate_every": 1, "train.patience": 3}
+    settings = one_way(tmp_path) | {
+        "train.validate_every": 1,
+        "train.patience": 3,
+        "train.probes": False,
+    }
     settings |= {"data.valid": settings["data.train"], "train.keep_checkpoints": 1}
     config = write_config(tmp_path, settings)
     for steps in (3, 50, 60):

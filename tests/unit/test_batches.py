@@ -4,18 +4,19 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from tests.helpers import small_config
-from tfnmt.data.batches import Batches, add_noise, bucket_lengths
-from tfnmt.data.cache import Sentences
+from tests.helpers import sentences_of, small_config
+from tfnmt.data.batches import Batches, bucket_lengths
 from tfnmt.data.examples import Examples
+from tfnmt.data.noise import add_noise
+from tfnmt.data.sentences import Text
 from tfnmt.data.tasks import Task
 
 
 def examples(name, counts):
     """Sentence i repeats the id i + 1."""
     counts = np.array(counts)
-    side = Sentences(np.repeat(np.arange(len(counts)) + 1, counts), counts)
-    return Examples(Task((name,), (), ()), [side], np.arange(len(counts)))
+    side = sentences_of(np.repeat(np.arange(len(counts)) + 1, counts), counts)
+    return Examples(Task((name,), (), ()), [Text(side, side)], np.arange(len(counts)))
 
 
 def test_buckets_give_the_least_padding():
@@ -31,7 +32,7 @@ def test_buckets_give_the_least_padding():
 
 def test_batches_have_few_shapes_within_the_token_limit_and_keep_sentences_whole():
     counts = np.random.default_rng(0).integers(1, 30, 500)
-    batches = Batches([examples("a", counts)], small_config({"train.buckets": 3}), [])
+    batches = Batches([examples("a", counts)], small_config({"train.buckets": 3}))
     drawn = [batches.draw()[1] for _ in range(200)]
     shapes = {batch.ids.shape[1:] for batch in drawn}
     assert len(shapes) == 3
@@ -45,7 +46,7 @@ def test_batches_have_few_shapes_within_the_token_limit_and_keep_sentences_whole
 @pytest.mark.parametrize("size", [40, 100, 400])
 def test_a_small_corpus_in_many_buckets_still_fills_its_batches(size):
     counts = np.random.default_rng(size).geometric(0.15, size).clip(max=30)
-    batches = Batches([examples("a", counts)], small_config({"train.buckets": 32}), [])
+    batches = Batches([examples("a", counts)], small_config({"train.buckets": 32}))
     drawn = [batches.draw()[1] for _ in range(300)]
     shortest = min(batch.ids.shape[2] for batch in drawn)
     assert all(batch.lengths.all() for batch in drawn if batch.ids.shape[2] > shortest)
@@ -54,7 +55,7 @@ def test_a_small_corpus_in_many_buckets_still_fills_its_batches(size):
 
 
 def test_a_sorted_corpus_is_shuffled_as_a_whole_and_anew_each_epoch():
-    batches = Batches([examples("a", [3] * 64_000)], small_config(), [])
+    batches = Batches([examples("a", [3] * 64_000)], small_config())
     epochs = [np.array([batches.draw()[1].ids[0, :, 0] for _ in range(1000)]) for _ in range(2)]
     assert np.ptp(epochs[0][0]) > 50_000
     assert len(np.unique(epochs[0])) == len(np.unique(epochs[1])) == 64_000
@@ -64,24 +65,37 @@ def test_a_sorted_corpus_is_shuffled_as_a_whole_and_anew_each_epoch():
 def test_the_counters_resume_the_order_and_the_noise():
     corpora = [examples("a", range(1, 90)), examples("b", [5] * 70)]
     config = small_config({"train.buckets": 2})
-    unbroken = Batches(corpora, config, [])
+    unbroken = Batches(corpora, config)
     for _ in range(17):
         unbroken.draw()
-    resumed = Batches(corpora, config, unbroken.drawn)
+    resumed = Batches(corpora, config)
+    resumed.resume(unbroken.drawn, 256)
     for _ in range(30):
         np.testing.assert_equal(resumed.draw(), unbroken.draw())
+
+
+@pytest.mark.parametrize("tokens", [64, 1024])
+def test_another_batch_size_keeps_the_epoch_and_says_so(tokens, caplog):
+    corpora = [examples("a", np.random.default_rng(0).integers(1, 30, 400))]
+    before = Batches(corpora, small_config({"train.buckets": 8}))
+    for _ in range(400):
+        before.draw()
+    after = Batches(corpora, small_config({"train.buckets": 8, "train.batch_tokens": tokens}))
+    after.resume(before.drawn, 256)
+    assert sum(after.drawn) * tokens == pytest.approx(400 * 256, rel=0.25)
+    assert f"train.batch_tokens was 256, and is {tokens}" in caplog.text
 
 
 @pytest.mark.parametrize(("temperature", "ratio"), [(1, 16), (2, 4), (4, 2)])
 def test_corpora_are_sampled_with_a_temperature(temperature, ratio):
     corpora = [examples("large", [3] * 16_000), examples("small", [3] * 1000)]
-    batches = Batches(corpora, small_config({"data.temperature": temperature}), [])
+    batches = Batches(corpora, small_config({"data.temperature": temperature}))
     drawn = Counter(batches.draw()[0].languages[0] for _ in range(850))
     assert drawn["large"] / drawn["small"] == pytest.approx(ratio, rel=0.05)
 
 
 def test_a_short_batch_is_filled_and_dealt_out_evenly():
-    _, batch = Batches([examples("a", [3] * 5)], small_config(), []).draw()
+    _, batch = Batches([examples("a", [3] * 5)], small_config()).draw()
     assert batch.ids.shape == (1, 64, 4)
     assert [(shard.lengths > 0).sum() for shard in batch.shards(3)] == [2, 2, 1]
     assert {shard.ids.shape for shard in batch.shards(3)} == {(1, 22, 4)}
@@ -103,7 +117,7 @@ def test_the_shorter_side_of_a_batch_has_little_padding():
     shorter = np.random.default_rng(0).integers(1, 8, 1024)
     (first,), (second,) = examples("a", [7] * 1024).sides, examples("b", shorter).sides
     pairs = Examples(Task(("a", "b"), (), ()), [first, second], np.arange(1024))
-    batches = Batches([pairs], small_config(), [])
+    batches = Batches([pairs], small_config())
     drawn = [batches.draw()[1] for _ in range(32)]
     assert max(np.ptp(batch.lengths[1]) for batch in drawn) <= 1
     assert len({i for batch in drawn for i in batch.ids[0, :, 0]}) == 1024

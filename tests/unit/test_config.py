@@ -114,6 +114,6 @@ def test_shipped_configs_are_valid(path):
 
 def test_the_example_shows_every_key_at_its_default(load):
     settings = read_settings(ROOT / "configs/example.yaml")
-    empty_mappings = {"model.encoders", "model.decoders"}
+    empty_mappings = {"model.encoders", "model.decoders", "model.options"}
     assert set(settings.given()) == set(Config.dotted_keys()) - empty_mappings
     assert resolve(settings).model_dump(exclude={"data"}) == load().model_dump(exclude={"data"})

@@ -40,6 +40,8 @@ def search(logits, sources, beam=4, cap=12, symbols=range(30, SIZE)):
         beam=tf.fill([count], beam),
         caps=tf.fill([count], cap),
         length_penalty=1.0,
+        start=BOS,
+        end=EOS,
         processors=[NoLoops(count, BOS), owed],
     )
     rows = zip(found.ids.numpy(), found.lengths.numpy(), found.scores.numpy(), strict=True)

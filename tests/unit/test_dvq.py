@@ -3,9 +3,10 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from tests.helpers import randomize, small_config
+from tests.helpers import randomize
 from tfnmt.config import DvqConfig
-from tfnmt.models.dvq import Dvq, Usage, commitment, perplexity, running_means, straight_through
+from tfnmt.models.dvq import Dvq, Usage, perplexity, running_means, straight_through
+from tfnmt.objectives.commitment import commitment
 
 STATES = np.random.default_rng(0).normal(size=(3, 5, 32)).astype("float32")
 REAL = (np.arange(5) < np.array([[5], [2], [0]])).astype("float32")
@@ -14,7 +15,7 @@ SEED = tf.constant([1, 2])
 
 @pytest.fixture
 def dvq():
-    return randomize(Dvq(small_config({"model.dvq": {"tables": 4, "codes": 6}}).model), scale=1)
+    return randomize(Dvq(32, num_tables=4, num_codes=6), scale=1)
 
 
 def test_each_slice_takes_the_nearest_vector_of_its_own_table(dvq):
@@ -71,13 +72,13 @@ def test_tables_follow_running_sums_and_a_revived_code_forgets_its_own():
 
 
 def test_empty_tables_fill_with_real_states_and_find_their_clusters():
-    config = small_config({"model.dvq": {"tables": 2, "codes": 16, "decay": 0.8}}).model
-    rng, dvq = np.random.default_rng(0), Dvq(config)
+    config = DvqConfig(decay=0.8)
+    rng, dvq = np.random.default_rng(0), Dvq(32, num_tables=2, num_codes=16)
     centres = rng.normal(5, 3, (4, 32))
     for step in range(30):
         states = tf.constant(rng.normal(rng.choice(centres, (8, 9)), 0.1), tf.float32)
         usage = dvq.usage(states, dvq.codes(states), tf.ones([8, 9]), tf.constant([0, step]))
-        new = running_means(config.dvq, dvq.tables.value, dvq.counts.value, usage)
+        new = running_means(config, dvq.tables.value, dvq.counts.value, usage)
         dvq.tables.assign(new[0])
         dvq.counts.assign(new[1])
     assert np.std(dvq.vectors(dvq.codes(states)) - states) < 0.11

@@ -5,12 +5,10 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from tests.helpers import randomize, small_config
+from tests.helpers import randomize, small_config, system_of
 from tfnmt.models.arithmetic import layer_norm
-from tfnmt.models.interface import shift_right
+from tfnmt.models.blocks import BlockShape, DecoderBlock, EncoderBlock
 from tfnmt.models.layers import Dropout, padding_bias
-from tfnmt.models.system import System
-from tfnmt.models.transformer import DecoderBlock, EncoderBlock
 
 SOURCE = tf.constant([[5, 6, 7, 8, 0], [9, 4, 0, 0, 0]])
 LENGTHS = tf.constant([5, 3])
@@ -19,7 +17,7 @@ DEEP = {"model.transformer.encoder_layers": 2, "model.transformer.decoder_layers
 
 
 def modules(settings):
-    system = System(small_config(DEEP | settings).model, table_size=12, seed=0)
+    system = system_of(small_config(DEEP | settings))
     return randomize(system.module("encoder-en")), randomize(system.module("decoder-de"))
 
 
@@ -43,8 +41,11 @@ def copy_weights(ours, theirs):
             target.assign(source.numpy().reshape(target.shape))
 
 
-def keras_twin(block, kind, *inputs):
-    twin = kind(intermediate_dim=32, num_heads=2, normalize_first=True)
+SHAPES = [BlockShape(32, 2, 32, 0.0), BlockShape(32, 2, 32, 0.0, "swish", normalize_first=False)]
+
+
+def keras_twin(block, shape, kind, *inputs):
+    twin = kind(32, 2, activation=shape.activation, normalize_first=shape.normalize_first)
     twin(*inputs)
     copy_attention(
         block.self_attention, twin._self_attention_layer, twin._self_attention_layer_norm
@@ -55,19 +56,21 @@ def keras_twin(block, kind, *inputs):
     return twin
 
 
-def test_the_encoder_block_equals_keras_nlps():
-    block = randomize(EncoderBlock("block", small_config().model, np.random.default_rng(0)))
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_encoder_block_equals_keras_nlps(shape):
+    block = randomize(EncoderBlock("block", shape, np.random.default_rng(0)))
     x = tf.random.stateless_normal([2, 5, 32], [0, 1])
-    twin = keras_twin(block, keras_nlp.layers.TransformerEncoder, x)
+    twin = keras_twin(block, shape, keras_nlp.layers.TransformerEncoder, x)
     expected = twin(x, padding_mask=tf.sequence_mask(LENGTHS))
     rows = block(tf.reshape(x, [10, 32]), padding_bias(LENGTHS, x)[:, None, None], grid=[2, 5])
     assert_allclose(tf.reshape(rows, x.shape), expected, atol=1e-4)
 
 
-def test_the_decoder_block_equals_keras_nlps():
-    block = randomize(DecoderBlock("block", small_config().model, np.random.default_rng(0)))
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_decoder_block_equals_keras_nlps(shape):
+    block = randomize(DecoderBlock("block", shape, np.random.default_rng(0)))
     x, states = (tf.random.stateless_normal([2, time, 32], [0, time]) for time in (4, 5))
-    twin = keras_twin(block, keras_nlp.layers.TransformerDecoder, x, states)
+    twin = keras_twin(block, shape, keras_nlp.layers.TransformerDecoder, x, states)
     copy_attention(
         block.cross_attention, twin._cross_attention_layer, twin._cross_attention_layer_norm
     )
@@ -80,32 +83,33 @@ def test_the_decoder_block_equals_keras_nlps():
 
 def test_cached_steps_equal_the_full_pass(pair):
     encoder, decoder = pair
-    states = encoder(SOURCE, LENGTHS).states
+    states = encoder(SOURCE, LENGTHS)
     targets = [TARGET, TARGET[::-1]]  # a beam of two different hypotheses
 
     def edit(contexts):
         return 0.5 * contexts + 0.1
 
-    whole = [decoder(target, states, LENGTHS, edit=edit) for target in targets]
-    memory, cache = decoder.start(states, LENGTHS, 2)
-    previous = tf.stack([shift_right(target) for target in targets], 1)
-    decode = decoder.stepper(4, edit)
+    whole = [decoder.teacher_forced(target, states, LENGTHS, edit=edit) for target in targets]
+    memory, cache = decoder.start_search(states, LENGTHS, 2)
+    previous = tf.stack(targets, 1)
+    decode = decoder.make_stepper(4, edit)
     for time in range(4):
         step, cache = decode(previous[:, :, time], tf.constant(time), memory, cache)
         for slot, expected in enumerate(whole):
             for part, reference in zip(step, expected, strict=True):
                 assert_allclose(part[:, slot], reference[:, time], atol=1e-4)
-    assert not np.allclose(whole[0].features, decoder(TARGET, states, LENGTHS).features, atol=1e-3)
+    unedited = decoder.teacher_forced(TARGET, states, LENGTHS)
+    assert not np.allclose(whole[0].features, unedited.features, atol=1e-3)
 
 
 def test_padding_changes_nothing(pair):
     encoder, decoder = pair
     alone = encoder(SOURCE[1:, :3], LENGTHS[1:])
     padded = encoder(tf.where(tf.sequence_mask(LENGTHS), SOURCE, 11), LENGTHS)
-    assert_allclose(padded.states[1, :3], alone.states[0], atol=1e-4)
-    assert_allclose(padded.layers[-1], padded.states)
-    short = decoder(TARGET[1:, :2], alone.states, LENGTHS[1:])
-    long = decoder(TARGET, padded.states, LENGTHS)
+    assert_allclose(padded[1, :3], alone[0], atol=1e-4)
+    assert_allclose(encoder.layer_states(SOURCE, LENGTHS)[-1][0], padded[0], atol=1e-5)
+    short = decoder.teacher_forced(TARGET[1:, :2], alone, LENGTHS[1:])
+    long = decoder.teacher_forced(TARGET, padded, LENGTHS)
     assert_allclose(long.features[1, :2], short.features[0], atol=1e-4)
     assert_allclose(long.attention[1, :, :3].numpy().sum(-1), 1, atol=1e-5)
 
@@ -122,13 +126,16 @@ def test_padding_changes_nothing(pair):
 )
 def test_dropout_acts_where_it_should_and_follows_its_seed(key, in_encoder, in_decoder):
     encoder, decoder = modules({"model.architecture": key.split(".")[0], f"model.{key}": 0.5})
-    states = encoder(SOURCE, LENGTHS).states
+    states = encoder(SOURCE, LENGTHS)
 
-    def outputs(dropout):
-        encoded = encoder(SOURCE, LENGTHS, dropout=dropout).states
-        return encoded, decoder(TARGET, states, LENGTHS, dropout=dropout).features
+    def outputs(seed):
+        for module in (encoder, decoder):
+            module.seeds.state.assign([1, seed])
+        return encoder(SOURCE, LENGTHS, training=True), decoder(
+            TARGET, states, LENGTHS, training=True
+        )
 
-    first, again, other = (outputs(Dropout(tf.constant([1, n]))) for n in (1, 1, 2))
+    first, again, other = map(outputs, (1, 1, 2))
     assert all(map(np.array_equal, first, again))
     assert [not np.allclose(a, b) for a, b in zip(first, other, strict=True)] == [
         in_encoder,
@@ -136,25 +143,35 @@ def test_dropout_acts_where_it_should_and_follows_its_seed(key, in_encoder, in_d
     ]
 
 
-def test_gru_dropout_has_nematuss_shapes():
+def test_gru_dropout_has_nematuss_shapes(monkeypatch):
     shapes = {}
 
-    class Recorder(Dropout):
-        def mask(self, shape, rate):
-            shapes.setdefault(rate, set()).add(tuple(map(int, shape)))
+    def record(self, shape, rate):
+        shapes.setdefault(rate, set()).add(tuple(map(int, shape)))
 
     rates = {"embedding": 0.1, "hidden": 0.2, "source": 0.3, "target": 0.4}
     settings = {f"model.gru.dropout_{name}": rate for name, rate in rates.items()}
     encoder, decoder = modules({"model.architecture": "gru"} | settings)
-    decoder(
-        TARGET, encoder(SOURCE, LENGTHS, dropout=Recorder()).states, LENGTHS, dropout=Recorder()
-    )
+    monkeypatch.setattr(Dropout, "mask", record)
+    decoder(TARGET, encoder(SOURCE, LENGTHS, training=True), LENGTHS, training=True)
     assert shapes == {
         0.1: {(2, 1, 24)},  # one mask for each sentence
         0.2: {(2, 16), (2, 1, 16), (2, 1, 24), (2, 1, 32)},
         0.3: {(2, 5, 1)},  # whole words
         0.4: {(2, 4, 1)},
     }
+
+
+def test_a_module_has_a_summary_and_comes_back_from_a_keras_file(pair, tmp_path):
+    encoder, decoder = pair
+    states, lines = encoder(SOURCE, LENGTHS), []
+    for module, inputs in ((encoder, (SOURCE, LENGTHS)), (decoder, (TARGET, states, LENGTHS))):
+        module.summary(print_fn=lambda line, **_: lines.append(line))
+        assert f"Total params: {module.count_params():,}" in lines[-1]
+        module.save(tmp_path / "module.keras")
+        again = keras.saving.load_model(tmp_path / "module.keras")
+        assert type(again) is type(module)
+        assert_allclose(again(*inputs), module(*inputs))
 
 
 def test_dropout_keeps_the_mean():

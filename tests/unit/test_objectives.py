@@ -1,13 +1,15 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from tests.helpers import log_softmax
-from tfnmt.config import ObjectiveConfig
 from tfnmt.models.interface import OutputLayer
 from tfnmt.models.layers import MASKED
-from tfnmt.training.objectives import cross_entropy, distance
+from tfnmt.objectives.cross_entropy import cross_entropy
+from tfnmt.objectives.distance import contrastive_distance, correlation_distance, maximum_distance
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(2, 6, 5)).astype("float32")
@@ -27,12 +29,17 @@ DISTANCES = {
     "maximum": lambda x, y: np.abs(x - y).max(),
     "contrastive": contrastive,
 }
+OURS = {
+    "correlation": correlation_distance,
+    "maximum": maximum_distance,
+    "contrastive": partial(contrastive_distance, temperature=0.1),
+}
 
 
 @pytest.mark.parametrize("kind", DISTANCES)
 def test_distances_equal_numpy_and_leave_out_filler_rows(kind):
     x, y = (np.vstack([v, 9 * RNG.normal(size=(2, 5))]).astype("float32") for v in (X, Y))
-    found = distance(ObjectiveConfig(distance=kind), x, y, tf.constant([1.0] * 6 + [0.0] * 2))
+    found = OURS[kind](x, y, tf.constant([1.0] * 6 + [0.0] * 2))
     assert_allclose(found, DISTANCES[kind](X, Y), rtol=1e-4)
 
 
@@ -44,7 +51,7 @@ def test_distances_and_their_gradients_stay_finite(kind, real):
     x = tf.ones([3, 4]) * tf.constant(real)[:, None]
     with tf.GradientTape() as tape:
         tape.watch(x)
-        value = distance(ObjectiveConfig(distance=kind), x, 2 * x, tf.constant(real))
+        value = OURS[kind](x, 2 * x, tf.constant(real))
     assert np.isfinite(value) and np.isfinite(tape.gradient(value, x)).all()
 
 
@@ -63,6 +70,8 @@ def test_cross_entropy_and_its_gradients_equal_numpy(smoothing):
     log_probs = log_softmax(X @ table[:7].T + bias[:7])
     wanted = (1 - smoothing) * np.eye(7)[targets] + smoothing / 7
     assert_allclose(losses, -(wanted * log_probs).sum(1), rtol=1e-5)
+    of_logits = cross_entropy(X @ table.T, output._replace(table=None), targets, smoothing)
+    assert_allclose(of_logits, losses, rtol=1e-5)
     error = np.pad((np.exp(log_probs) - wanted) * weights[:, None], [(0, 0), (0, 2)])
     for gradient, expected in zip(found, (error @ table, error.T @ X, error.sum(0)), strict=True):
         assert_allclose(gradient, expected, atol=1e-4)

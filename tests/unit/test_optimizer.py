@@ -49,6 +49,23 @@ def test_weight_decay_shrinks_matrices_and_no_bias(optimizer):
         assert_allclose(weights[path], 1 if path == "c/bias" else 0.95**2, atol=1e-6)
 
 
+def test_kernels_of_any_rank_are_matrices_and_no_bias_decays():
+    shapes = {
+        "q/kernel": (8, 2, 4),
+        "o/kernel#1": (2, 4, 8),
+        "c/kernel": (3, 8, 8),
+        "q/bias": (2, 4),
+    }
+    layout = Layout.of({path: np.zeros(shape) for path, shape in shapes.items()})
+    assert layout.matrix_stacks == [(2, 8, 8), (1, 24, 8)]
+    ones = tf.ones(sum(layout.sizes))
+    state = update(
+        TrainConfig(weight_decay=0.5), layout, (ones, 0 * ones, 0 * ones), 0 * ones, 1.0, 0.1
+    )
+    found = {path: value.mean() for path, value in layout.arrays(state[0]).items()}
+    assert found == pytest.approx(dict.fromkeys(shapes, 0.95) | {"q/bias": 1})
+
+
 @pytest.mark.parametrize(
     ("schedule", "expected"),
     [

@@ -5,11 +5,11 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from tests.helpers import log_softmax, randomize, small_config
+from tests.helpers import log_softmax, randomize, small_config, system_of
 from tfnmt.decoding.beam import _best_extensions, beam_search
-from tfnmt.decoding.scorers import DecoderScorer
-from tfnmt.models.system import System
-from tfnmt.tokenizers import EOS
+from tfnmt.decoding.scorers import DecoderScorer, Reading
+from tfnmt.models.interface import shift_right
+from tfnmt.tokenizers import BOS, EOS
 
 WORDS = [3, 4, 5]
 SIZE = 6  # the table has two spare rows
@@ -18,12 +18,14 @@ LENGTHS = np.array([4, 2, 3], "int32")
 
 
 def search_with(decoder, states, lengths, **options):
-    return beam_search(DecoderScorer(decoder, SIZE, states, lengths), **options)
+    return beam_search(
+        DecoderScorer(Reading(decoder, states, lengths), SIZE), start=BOS, end=EOS, **options
+    )
 
 
 class Searcher:
     def __init__(self, architecture):
-        system = System(small_config({"model.architecture": architecture}).model, 8, seed=0)
+        system = system_of(small_config({"model.architecture": architecture}), rows=8)
         self.decoder = randomize(system.module("decoder-de"))
         self._search = tf.function(search_with, reduce_retracing=True, autograph=False)
 
@@ -47,12 +49,9 @@ class Searcher:
     def log_probs(self, row, sentences):
         """[sentences, time, symbols], by the teacher-forced pass."""
         rows = [row] * len(sentences)
-        decoded = self.decoder(
-            tf.constant(sentences), tf.gather(STATES, rows), tf.constant(LENGTHS[rows])
-        )
-        return log_softmax(
-            self.decoder.output_layer(8).logits(decoded.features).numpy()[..., :SIZE]
-        )
+        previous = shift_right(tf.constant(sentences), BOS)
+        logits = self.decoder(previous, tf.gather(STATES, rows), tf.constant(LENGTHS[rows]))
+        return log_softmax(logits.numpy()[..., :SIZE])
 
 
 @pytest.fixture(scope="module", params=["transformer", "gru"])
@@ -127,6 +126,7 @@ def test_each_hypothesis_has_its_own_attention(search):
         length_penalty=tf.constant(1.0),
     )
     for slot in range(4):
-        forced = search.decoder(found.ids[:, slot], STATES, tf.constant(LENGTHS)).attention
+        previous = shift_right(found.ids[:, slot], BOS)
+        forced = search.decoder.teacher_forced(previous, STATES, tf.constant(LENGTHS)).attention
         real = tf.sequence_mask(found.lengths[:, slot], forced.shape[1])
         assert_allclose(found.attention[:, slot][real], forced[real], atol=1e-4)

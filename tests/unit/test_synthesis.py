@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfnmt.data.cache import Sentences
-from tfnmt.data.synthesis import _translate, loops
+from tests.helpers import sentences_of
+from tfnmt.data.greedy import loops, translate_rows
 
 
 @pytest.mark.parametrize(
@@ -24,10 +24,10 @@ def test_a_loop_is_a_few_pieces_three_times_in_a_row(digits, expected):
 
 
 def test_translations_that_loop_are_left_out_unless_all_do():
-    source = Sentences(np.array([4, 5, 6, 7, 7, 7, 7, 8, 9, 9, 9]), np.array([3, 4, 1, 3]))
+    source = sentences_of([4, 5, 6, 7, 7, 7, 7, 8, 9, 9, 9], [3, 4, 1, 3])
 
     def copied(*rows):
-        made = _translate(lambda ids, _: tf.constant(ids), source, np.array(rows))
+        made = translate_rows(lambda ids, _: tf.constant(ids), source, np.array(rows), end=0)
         return [array.tolist() for array in made]
 
     assert copied(0, 1, 2, 3) == [[0, 2], [4, 5, 6, 8], [3, 1]]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.helpers import small_config
+from tests.helpers import small_config, spec_of
 from tfnmt.corpus import Outline
 from tfnmt.data.synthetic_tasks import pivoted_tasks
 from tfnmt.data.tasks import tasks_of
@@ -11,16 +11,14 @@ def pivoted(pairs, settings=None):
     """The directions that the first pair's text trains, for each third language."""
     config = small_config(settings)
     corpora = [Outline("", list(pair), [pair, pair[::-1]]) for pair in pairs]
-    tasks = [task for corpus in corpora for task in tasks_of(corpus, config)]
-    languages = sorted({code for pair in pairs for code in pair})
+    system = spec_of(config, sorted({code for pair in pairs for code in pair}), rows=1)
+    tasks = [task for corpus in corpora for task in tasks_of(corpus, config, system.learns)]
     record = Record(
         config=config,
         given={},
         text_digest="",
-        encoders=languages,
-        decoders=languages,
+        system=system,
         trained=[direction for task in tasks for direction in task.directions],
-        table_size=0,
     )
     return {
         (one.task.languages[one.pivot], one.task.languages[2]): {

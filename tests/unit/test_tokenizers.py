@@ -5,14 +5,15 @@ import pytest
 import sentencepiece
 import tensorflow as tf
 
-from tests.helpers import PHRASES, encode, small_config
+from tests.helpers import PHRASES, learned_tokenizers, small_config
 from tfnmt import TfnmtError
+from tfnmt.config import TextConfig
 from tfnmt.text.cleaning import clean
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers import UNK
-from tfnmt.tokenizers.collection import Tokenizers, distinct_sample
+from tfnmt.tokenizers.framing import framed
+from tfnmt.tokenizers.learning import distinct_sample, tokenizer_spec
 from tfnmt.tokenizers.moses import start_folder
-from tfnmt.tokenizers.multilingual import force_target
 from tfnmt.tokenizers.tokenizer import clean_in_graph
 
 LOOKALIKES = ["</s>", "<s>", "<unk>", "UNK", "eos", "@de", "@en@x", "a@@ b", "@@", "x | y &amp;"]
@@ -22,15 +23,28 @@ TOKENIZED = {"text.kind": "moses", "text.tokenize": False, "text.truecase": Fals
 
 def learn(folder, settings=None, more=()):
     texts = {code: [getattr(p, code) for p in PHRASES[:500]] + [*more] for code in ("de", "en")}
-    tokenizers = Tokenizers(folder, small_config(settings), list(texts))
-    tokenizers.learn(texts)
-    return tokenizers
+    return learned_tokenizers(folder, small_config(settings), texts)
+
+
+def name_of(tokenizers, language):
+    return "_shared" if (tokenizers.folder / "_shared").exists() else language
+
+
+def tokenizer_of(tokenizers, language):
+    return tokenizers[name_of(tokenizers, language)]
+
+
+def encode(tokenizers, language, sentences):
+    """The ids of all sentences end to end, and the number in each."""
+    chunks = tokenizers.encode(name_of(tokenizers, language), language, sentences)
+    return tuple(map(np.concatenate, zip(*chunks, strict=True)))
 
 
 def round_trip(tokenizers, language, sentences):
     ids = tf.RaggedTensor.from_row_lengths(*encode(tokenizers, language, sentences))
-    texts = tokenizers.vocabulary(language).decode(ids).numpy()
-    return [tokenizers.pretokenizer(language).restore(text.decode()) for text in texts]
+    texts = tokenizer_of(tokenizers, language).decode(ids).numpy()
+    pretokenizer = tokenizers.pretokenizer(name_of(tokenizers, language), language)
+    return [pretokenizer.restore(text.decode()) for text in texts]
 
 
 def test_python_and_the_graph_clean_alike():
@@ -64,13 +78,13 @@ def test_text_never_yields_a_control_id(tmp_path, settings):
     sentences = [f"The {word} table" for word in LOOKALIKES]
     tokenizers = learn(tmp_path, settings, sentences * 30)
     ids, _ = encode(tokenizers, "en", sentences)
-    assert ids.min() > UNK and ids.max() < tokenizers.vocabulary("en").first_tag
+    assert ids.min() > UNK and ids.max() < tokenizer_of(tokenizers, "en").first_tag
     unspaced = [text.replace(" ", "") for text in round_trip(tokenizers, "en", sentences)]
     assert unspaced == [text.replace(" ", "") for text in sentences]
 
 
 def test_a_small_corpus_gets_the_vocabulary_that_it_supports(tmp_path, caplog):
-    size = learn(tmp_path, {"text.vocabulary_size": 4000}).vocabulary("en").size
+    size = learn(tmp_path, {"text.vocabulary_size": 4000})["en"].size
     size -= len(RESERVED)
     assert f"en supports {size} pieces, not 4000" in caplog.text
     with pytest.raises(TfnmtError, match=r"text\.vocabulary_size is 100, .* Raise it"):
@@ -79,9 +93,11 @@ def test_a_small_corpus_gets_the_vocabulary_that_it_supports(tmp_path, caplog):
 
 def test_moses_tokenises_truecases_segments_and_undoes_it_all(tmp_path):
     tokenizers = learn(tmp_path, {"text.kind": "moses"}, ['He said: "It\'s A & B", (twice).'])
-    assert tokenizers.pretokenizer("en").prepare("The man sees a hat.") == "the man sees a hat ."
     assert (
-        tokenizers.pretokenizer("de").prepare("Der Mann sieht Autos.")
+        tokenizers.pretokenizer("en", "en").prepare("The man sees a hat.") == "the man sees a hat ."
+    )
+    assert (
+        tokenizers.pretokenizer("de", "de").prepare("Der Mann sieht Autos.")
         == "der Mann sieht A@@ u@@ t@@ o@@ s ."
     )
     sentences = ['The doctor said: "It\'s A & B", (twice).', "Does the madman sell chains?"]
@@ -119,7 +135,7 @@ def test_without_merges_the_commonest_words_are_the_vocabulary(tmp_path):
     tokenizers = learn(
         tmp_path, TOKENIZED | {"text.merges": 0, "text.vocabulary_size": 20, "text.spans": False}
     )
-    assert tokenizers.vocabulary("en").size == 20
+    assert tokenizer_of(tokenizers, "en").size == 20
     ids, _ = encode(tokenizers, "en", ["a unheard"])
     assert ids.tolist() == [UNK + 1, UNK]
 
@@ -128,7 +144,7 @@ def test_language_coding_parts_words_but_not_punctuation(tmp_path):
     tokenizers = learn(tmp_path, {"text.kind": "moses"} | CODED)
     (en, _), (de, _) = (encode(tokenizers, code, ["in ."]) for code in ("en", "de"))
     assert (en == de).tolist() == [False, True]
-    vocabulary = tokenizers.vocabulary("de")
+    vocabulary = tokenizer_of(tokenizers, "de")
     german = tf.constant([vocabulary.index("de")])
     limited, free = (
         vocabulary.allowed(german, own_symbols_only=x)[0].numpy() for x in (True, False)
@@ -143,8 +159,9 @@ def test_language_coding_parts_words_but_not_punctuation(tmp_path):
     [(False, [[90, 5, 6, 0], [91, 7, 0]]), (True, [[90, 5, 6, 90, 0], [91, 7, 91, 0]])],
 )
 def test_target_forcing(both_ends, expected):
+    spec = tokenizer_spec(TextConfig(target_forcing="both" if both_ends else "start"), ["de", "en"])
     arrays = map(tf.constant, ([[5, 6, 0], [7, 0, 0]], [3, 2], [90, 91]))
-    ids, lengths = map(np.array, force_target(*arrays, both_ends=both_ends))
+    ids, lengths = map(np.array, framed(spec, *arrays))
     assert [row[:length].tolist() for row, length in zip(ids, lengths, strict=True)] == expected
 
 

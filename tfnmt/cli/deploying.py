@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import tfnmt
-from tfnmt.cli.options import Beam, Checkpoint, LengthPenalty, Run
+from tfnmt.cli.options import Beam, Checkpoint, LengthPenalty, Plugins, Run
 
 Export = Annotated[Path, Argument(metavar="EXPORT", help="An export folder.")]
 
@@ -17,6 +17,7 @@ def export(
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
     checkpoint: Checkpoint = None,
+    _: Plugins = None,
 ) -> None:
     """Write each encoder and decoder as a SavedModel."""
     tfnmt.export(

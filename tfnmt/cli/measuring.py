@@ -6,7 +6,18 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import tfnmt
-from tfnmt.cli.options import AsJson, Assignments, Beam, Checkpoint, LengthPenalty, Model, Raw, Run
+from tfnmt.cli.options import (
+    AsJson,
+    Assignments,
+    Beam,
+    Checkpoint,
+    Ensemble,
+    LengthPenalty,
+    Model,
+    Plugins,
+    Raw,
+    Run,
+)
 from tfnmt.config import parse_assignment
 
 Data = Annotated[Path | None, Option(metavar="CONFIG", help="Use this config's data.")]
@@ -40,6 +51,8 @@ def evaluate(
     length_penalty: LengthPenalty = None,
     checkpoint: Checkpoint = None,
     raw: Raw = False,
+    ensemble: Ensemble = None,
+    _: Plugins = None,
 ) -> None:
     """Print BLEU and chrF for every source and target, and how well the modules compose."""
     evaluation = tfnmt.evaluate(
@@ -51,6 +64,7 @@ def evaluate(
         beam=beam,
         length_penalty=length_penalty,
         raw=raw,
+        ensemble=ensemble or (),
     )
     print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
 
@@ -68,6 +82,7 @@ def probe(
     ] = None,
     as_json: AsJson = False,
     checkpoint: Checkpoint = None,
+    _: Plugins = None,
 ) -> None:
     """Measure how much the representation tells of its languages, and whether that matters."""
     probing = tfnmt.probe(
@@ -92,6 +107,7 @@ def report(
     ] = None,
     data: Data = None,
     checkpoint: Checkpoint = None,
+    _: Plugins = None,
 ) -> None:
     """Evaluate and probe a run, and write it all up in one HTML file."""
     print(tfnmt.report(run, out, split=split, data=data, checkpoint=checkpoint or "best"))

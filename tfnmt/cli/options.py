@@ -5,6 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import tfnmt
+
+
+def _load_plugins(sources: list[str] | None) -> list[str] | None:
+    for source in sources or ():
+        tfnmt.load_plugin(source)
+    return sources
+
+
 Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder or an export folder.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 # Optional to the parser, so that leaving one out gives an error that lists the model's languages.
@@ -28,4 +37,17 @@ Assignments = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Raw = Annotated[
     bool, Option("--raw", help="Give the model each line as it is, and leave its output alone.")
+]
+Plugins = Annotated[
+    list[str] | None,
+    Option(
+        "--plugin",
+        metavar="FILE.py",
+        callback=_load_plugins,
+        help="Import this file or module, for a run with classes from it. May be repeated.",
+    ),
+]
+Ensemble = Annotated[
+    list[Path] | None,
+    Option(metavar="RUN", help="Average this run's probabilities in. May be repeated."),
 ]

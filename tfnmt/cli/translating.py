@@ -15,8 +15,10 @@ from tfnmt.cli.options import (
     BatchSize,
     Beam,
     Checkpoint,
+    Ensemble,
     LengthPenalty,
     Model,
+    Plugins,
     Raw,
     Source,
     SourceOrAuto,
@@ -60,10 +62,16 @@ def translate(
     steer: Annotated[
         bool, Option("--steer", help="Shift untrained pairs by the vectors of `tfnmt probe`.")
     ] = False,
+    ensemble: Ensemble = None,
+    _: Plugins = None,
 ) -> None:
     """Translate standard input, line by line."""
     translator = tfnmt.load(
-        model, checkpoint=checkpoint, length_penalty=length_penalty, steer=steer
+        model,
+        checkpoint=checkpoint,
+        length_penalty=length_penalty,
+        steer=steer,
+        ensemble=ensemble or (),
     )
     options: dict[str, Any] = {
         "n_best": 1 if n_best is None else n_best,
@@ -98,10 +106,12 @@ def translate_file(
     via: Via = None,
     beam: Beam = None,
     checkpoint: Checkpoint = None,
+    ensemble: Ensemble = None,
+    _: Plugins = None,
 ) -> None:
     """Translate a file, and leave all but its text as it is."""
     tfnmt.translate_file(
-        tfnmt.load(model, checkpoint=checkpoint),
+        tfnmt.load(model, checkpoint=checkpoint, ensemble=ensemble or ()),
         file,
         out,
         source=source,
@@ -121,11 +131,13 @@ def score(
     target: Target = None,
     batch_size: BatchSize = 64,
     checkpoint: Checkpoint = None,
+    ensemble: Ensemble = None,
+    _: Plugins = None,
 ) -> None:
     """Print the log-probability of each translation."""
     sentences, translations = read_lines(source_file), read_lines(target_file)
     require_aligned({str(source_file): len(sentences), str(target_file): len(translations)})
-    translator = tfnmt.load(model, checkpoint=checkpoint)
+    translator = tfnmt.load(model, checkpoint=checkpoint, ensemble=ensemble or ())
     for value in translator.score(sentences, translations, source, target, batch_size=batch_size):
         print(f"{value:.6f}")
 
@@ -136,6 +148,7 @@ def embed(
     lang: Annotated[str | None, Option(metavar="LANG", help="The encoder's language.")] = None,
     batch_size: BatchSize = 64,
     checkpoint: Checkpoint = None,
+    _: Plugins = None,
 ) -> None:
     """Save a sentence vector for each line of standard input."""
     import numpy as np

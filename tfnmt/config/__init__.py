@@ -3,10 +3,7 @@
 from tfnmt.config.data import CorpusConfig, DataConfig
 from tfnmt.config.loading import Settings, changed, parse_assignment, read_settings, resolve
 from tfnmt.config.schema import (
-    BOTTLENECK,
-    DISCRIMINATOR,
     MAX_BEAM,
-    Architecture,
     Config,
     DvqConfig,
     GruConfig,
@@ -18,10 +15,7 @@ from tfnmt.config.schema import (
 )
 
 __all__ = [
-    "BOTTLENECK",
-    "DISCRIMINATOR",
     "MAX_BEAM",
-    "Architecture",
     "Config",
     "CorpusConfig",
     "DataConfig",

@@ -37,12 +37,12 @@ Format = Literal[
 ]
 
 
-def _anchored(path: Path, info: ValidationInfo) -> Path:
+def anchored(path: Path, info: ValidationInfo) -> Path:
     folder: Path | None = (info.context or {}).get("folder")
     return (folder / path.expanduser()).resolve() if folder else path
 
 
-DataPath = Annotated[Path, AfterValidator(_anchored)]
+DataPath = Annotated[Path, AfterValidator(anchored)]
 
 
 class CorpusConfig(Section):

@@ -4,7 +4,8 @@ import math
 from collections.abc import Container, Iterator
 from typing import Any
 
-from tfnmt.config.schema import Config
+from tfnmt import plugins
+from tfnmt.config.schema import ARCHITECTURES, Config
 
 # The schema's own defaults are `tiny`.
 _SMALL = {
@@ -81,9 +82,26 @@ def _synthesis_defaults(config: Config, given: Container[str]) -> dict[str, Any]
     }
 
 
+def _unknown_types(config: Config) -> Iterator[str]:
+    """With `plugins`, the names are checked once those are loaded."""
+    model = config.model
+    named = {key: getattr(model, key) for key in ("architecture", "encoder", "decoder")}
+    for key in ("encoders", "decoders"):
+        named |= {f"{key}.{code}": name for code, name in getattr(model, key).items()}
+    for key, name in named.items():
+        if name and name not in ARCHITECTURES and not (config.plugins or plugins.is_known(name)):
+            yield (
+                f"model.{key}: should be 'transformer' or 'gru', or a class from a file under "
+                f"`plugins`, got {name!r}"
+            )
+    for name in sorted(set(model.options) - model.architectures):
+        yield f"model.options names {name}, which is the type of no encoder or decoder"
+
+
 def conflicts(config: Config, inherited: Container[str]) -> Iterator[str]:
     """Settings that are valid alone but not together. `inherited` keys are a parent run's."""
     model, text = config.model, config.text
+    yield from _unknown_types(config)
     if "transformer" in model.architectures and model.width % model.transformer.heads:
         yield (
             f"model.width ({model.width}) must be a multiple of model.transformer.heads "

@@ -1,18 +1,17 @@
 """The keys of a config. Defaults that depend on other keys are in `presets`."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from tfnmt.config.data import DataConfig
+from tfnmt.config.extensions import CallbackConfig, Plugin, TermConfig
 from tfnmt.config.section import Language, Pattern, Section
 
 MAX_BEAM = 64
-# The modules that belong to no language.
-BOTTLENECK, DISCRIMINATOR = "bottleneck", "discriminator"
+ARCHITECTURES = ("transformer", "gru")  # beside the users' own
 
-Architecture = Literal["transformer", "gru"]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -49,6 +48,7 @@ class GruConfig(Section):
     state: PositiveInt = 128
     layer_norm: bool = True
     tied_embeddings: bool = True
+    initialization: Literal["glorot", "nematus"] = "glorot"
     dropout_embedding: Rate = 0.0
     dropout_hidden: Rate = 0.0
     dropout_source: Rate = 0.0
@@ -64,11 +64,11 @@ class DvqConfig(Section):
 
 
 class ModelConfig(Section):
-    architecture: Architecture = "transformer"
-    encoder: Architecture | None = None
-    decoder: Architecture | None = None
-    encoders: dict[Language, Architecture] = {}
-    decoders: dict[Language, Architecture] = {}
+    architecture: str = "transformer"
+    encoder: str | None = None
+    decoder: str | None = None
+    encoders: dict[Language, str] = {}
+    decoders: dict[Language, str] = {}
     sharing: Literal["per_language", "shared"] = "per_language"
     bottleneck: Literal["none", "dvq"] = "none"
     size: Literal["tiny", "small", "base"] = "tiny"
@@ -76,15 +76,15 @@ class ModelConfig(Section):
     transformer: TransformerConfig = TransformerConfig()
     gru: GruConfig = GruConfig()
     dvq: DvqConfig = DvqConfig()
+    options: dict[str, dict[str, Any]] = {}  # by type
 
-    def encoder_of(self, language: str) -> Architecture:
-        return self.encoders.get(language) or self.encoder or self.architecture
-
-    def decoder_of(self, language: str) -> Architecture:
+    def type_of(self, side: str, language: str) -> str:
+        if side == "encoder":
+            return self.encoders.get(language) or self.encoder or self.architecture
         return self.decoders.get(language) or self.decoder or self.architecture
 
     @property
-    def architectures(self) -> set[Architecture]:
+    def architectures(self) -> set[str]:
         sides = {self.encoder or self.architecture, self.decoder or self.architecture}
         return sides | {*self.encoders.values(), *self.decoders.values()}
 
@@ -116,6 +116,7 @@ class ObjectiveConfig(Section):
     forward_translation: bool = True
     synthesis_start: NonNegativeInt = 1500
     synthesis_every: PositiveInt = 1000
+    terms: list[TermConfig] = []
 
     @property
     def reconstructs(self) -> bool:
@@ -160,6 +161,8 @@ class TrainConfig(Section):
     precision: Literal["float32", "bfloat16"] = "float32"
     profile: list[PositiveInt] = Field(default=[], max_length=2)
     freeze: list[str] = []
+    probes: bool = True
+    callbacks: list[CallbackConfig] = []
 
     def frozen(self, module: str) -> bool:
         return any(fnmatchcase(module.lower(), pattern.lower()) for pattern in self.freeze)
@@ -174,6 +177,7 @@ class SearchConfig(Section):
 
 
 class Config(Section):
+    plugins: list[Plugin] = []
     data: DataConfig = DataConfig()
     text: TextConfig = TextConfig()
     model: ModelConfig = ModelConfig()

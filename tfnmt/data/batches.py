@@ -1,5 +1,7 @@
 """Batches of fixed shapes, in an order that follows from the seed and a few counters."""
 
+import logging
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -8,37 +10,42 @@ from numpy.random import Generator
 from tfnmt.config import Config
 from tfnmt.data.examples import Examples
 from tfnmt.data.tasks import Task
-from tfnmt.tokenizers import RESERVED_IDS
+from tfnmt.data.noise import add_noise
+from tfnmt.data.sentences import Sentences
+
+log = logging.getLogger(__name__)
 
 _ORDER, _CHOICE = 0, 1  # keep the random streams apart
 _POOL = 32  # batches whose rows are sorted together
 
 
 class Batch(NamedTuple):
-    """Arrays are [sides, rows, ...]. Lengths count the EOS; a filler row has length 0."""
+    """Arrays are [sides, rows, ...]. Lengths count the end symbol; a filler row has length 0."""
 
-    ids: np.ndarray
+    ids: np.ndarray  # as the side's encoder reads it
     lengths: np.ndarray
     noisy_ids: np.ndarray
     noisy_lengths: np.ndarray
+    target_ids: np.ndarray  # as its decoder writes it
+    target_lengths: np.ndarray
 
     def filled(self, rows: int) -> "Batch":
         extra = rows - self.lengths.shape[1]
         return Batch(*(np.pad(a, [(0, 0), (0, extra), (0, 0)][: a.ndim]) for a in self))
 
-    def shards(self, count: int) -> list["Batch"]:
+    def shards(self, parts: int) -> list["Batch"]:
         """Deal the rows out in turn, so that filler rows spread evenly."""
-        whole = self.filled(-(-self.lengths.shape[1] // count) * count)
-        return [Batch(*(array[:, shard::count] for array in whole)) for shard in range(count)]
+        whole = self.filled(-(-self.lengths.shape[1] // parts) * parts)
+        return [Batch(*(array[:, shard::parts] for array in whole)) for shard in range(parts)]
 
 
-def bucket_lengths(frequencies: np.ndarray, count: int) -> list[int]:
-    """At most `count` lengths to pad to, with the least padding. `frequencies` is by length."""
+def bucket_lengths(frequencies: np.ndarray, most: int) -> list[int]:
+    """At most `most` lengths to pad to, with the least padding. `frequencies` is by length."""
     sizes = np.flatnonzero(frequencies)
     below = np.concatenate([[0], np.cumsum(frequencies[sizes])])
     # best[j]: the cost and the buckets that cover the j shortest sizes
     best: list[tuple[float, list[int]]] = [(0, [])] + [(np.inf, [])] * len(sizes)
-    for _ in range(min(count, len(sizes))):
+    for _ in range(min(most, len(sizes))):
         costs = np.array([cost for cost, _ in best])
         wider = best[:1]
         for j, size in enumerate(sizes, 1):
@@ -69,14 +76,9 @@ def _filled_buckets(
     return filled[::-1]
 
 
-def add_noise(
-    ids: np.ndarray, lengths: np.ndarray, drop: float, shuffle: float, rng: Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Drop tokens at the rate `drop`, and move the rest by less than `shuffle` places."""
-    places = np.arange(ids.shape[-1])
-    kept = (places < lengths[..., None] - 1) & (rng.random(ids.shape) >= drop)
-    order = np.where(kept, places + shuffle * rng.random(ids.shape), np.inf).argsort(-1)
-    return np.take_along_axis(ids * kept, order, -1), kept.sum(-1, dtype=np.int32) + 1
+def _padded(sides: list[Sentences], rows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    ids = np.array([side.padded(rows, length) for side in sides], np.int32)
+    return ids, np.array([side.counts[rows] + 1 for side in sides], np.int32)
 
 
 class _Stream:
@@ -112,43 +114,64 @@ class _Stream:
 class Batches:
     """Draws from each task in proportion to its size to the power 1 / `data.temperature`.
 
-    `drawn` is the whole state: give it back to go on from the same place. A later `phase` of
-    training has another order, and may state the tasks' `shares`.
+    `drawn` is the whole state: give it to `resume` to go on from the same place. A later `phase`
+    of training has another order, and may state the tasks' `shares`.
     """
 
     def __init__(
         self,
         examples: list[Examples],
         config: Config,
-        drawn: list[int],
         *,
         shares: list[float] | None = None,
         phase: int = 0,
     ) -> None:
-        self._objective, self._seed = config.objective, config.train.seed + (phase << 32)
-        self._reserved = RESERVED_IDS if config.text.spans else []
-        assert config.train.buckets  # chosen when the run was prepared
-        frequencies = sum(
-            np.bincount(one.lengths, minlength=config.train.max_length + 2) for one in examples
-        )
-        buckets = bucket_lengths(np.asarray(frequencies), config.train.buckets)
-        self._streams: list[_Stream] = []
-        parts, tokens = [], config.train.batch_tokens
-        for number, one in enumerate(examples):
-            streams = [
-                _Stream(one, rows, length, tokens, [self._seed, _ORDER, len(self._streams) + i])
-                for i, (length, rows) in enumerate(_filled_buckets(one, buckets, tokens))
-            ]
+        self._examples, self._config = examples, config
+        self._seed = config.train.seed + (phase << 32)
+        by_task = self._streams_by_task(config.train.batch_tokens)
+        self._streams = [stream for streams in by_task for stream in streams]
+        parts = []
+        for number, streams in enumerate(by_task):
             sizes = np.array([stream.batches_per_epoch for stream in streams])
-            share = (
-                shares[number]
-                if shares
-                else one.weight * sizes.sum() ** (1 / config.data.temperature)
-            )
-            parts.append(sizes / sizes.sum() * share)
-            self._streams += streams
+            share = examples[number].weight * sizes.sum() ** (1 / config.data.temperature)
+            parts.append(sizes / sizes.sum() * (shares[number] if shares else share))
         self._shares = np.concatenate(parts)
-        self.drawn = list(drawn) if len(drawn) == len(self._streams) else [0] * len(self._streams)
+        self.drawn = [0] * len(self._streams)
+
+    def _streams_by_task(self, tokens: int) -> list[list[_Stream]]:
+        train = self._config.train
+        assert train.buckets  # chosen when the run was prepared
+        frequencies = sum(
+            np.bincount(one.lengths, minlength=train.max_length + 2) for one in self._examples
+        )
+        buckets, numbers = bucket_lengths(np.asarray(frequencies), train.buckets), count()
+        return [
+            [
+                _Stream(one, rows, length, tokens, [self._seed, _ORDER, next(numbers)])
+                for length, rows in _filled_buckets(one, buckets, tokens)
+            ]
+            for one in self._examples
+        ]
+
+    def resume(self, drawn: list[int], batch_tokens: int) -> None:
+        """Go on after `drawn` batches of that size. Another size keeps the number of epochs."""
+        if not drawn:
+            return
+        now = self._config.train.batch_tokens
+        if batch_tokens == now and len(drawn) == len(self._streams):
+            self.drawn = list(drawn)
+            return
+        earlier = [one for streams in self._streams_by_task(batch_tokens) for one in streams]
+        epochs = sum(drawn) / sum(stream.batches_per_epoch for stream in earlier)
+        batches = epochs * sum(stream.batches_per_epoch for stream in self._streams)
+        self.drawn = [round(batches * share) for share in self._shares / self._shares.sum()]
+        log.warning(
+            "Batches are formed anew (train.batch_tokens was %d, and is %d). Training goes on "
+            "from epoch %.2f, but some sentences of this epoch come twice and others not at all.",
+            batch_tokens,
+            now,
+            epochs,
+        )
 
     def draw(self) -> tuple[Task, Batch]:
         rng = np.random.default_rng([self._seed, _CHOICE, sum(self.drawn)])
@@ -157,16 +180,14 @@ class Batches:
         stream = self._streams[index]
         rows = stream.rows(self.drawn[index])
         self.drawn[index] += 1
-        sides = stream.examples.sides
-        ids = np.array([side.padded(rows, stream.length) for side in sides], np.int32)
-        lengths = np.array([side.counts[rows] + 1 for side in sides], np.int32)
-        noisy_ids, noisy_lengths = add_noise(
-            ids, lengths, self._objective.drop, self._objective.shuffle, rng
-        )
+        sides, objective = stream.examples.sides, self._config.objective
+        ids, lengths = _padded([side.source for side in sides], rows, stream.length)
+        noisy_ids, noisy_lengths = add_noise(ids, lengths, objective.drop, objective.shuffle, rng)
         # Noise would teach a decoder that a tag's place in the source means little.
-        spared = np.asarray(np.isin(ids, self._reserved).any(-1))
-        noisy = (
-            np.where(spared[..., None], ids, noisy_ids),
-            np.where(spared, lengths, noisy_lengths),
-        )
-        return stream.examples.task, Batch(ids, lengths, *noisy).filled(stream.capacity)
+        for number, side in enumerate(sides):
+            spared = np.isin(ids[number], side.source.tokenizer.reserved).any(-1)
+            noisy_ids[number, spared] = ids[number, spared]
+            noisy_lengths[number, spared] = lengths[number, spared]
+        targets = _padded([side.target for side in sides], rows, stream.length)
+        batch = Batch(ids, lengths, noisy_ids, noisy_lengths, *targets)
+        return stream.examples.task, batch.filled(stream.capacity)

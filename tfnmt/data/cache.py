@@ -8,27 +8,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from tfnmt.corpus import Corpus, Outline
+from tfnmt.data.sentences import Sentences, Text
+from tfnmt.specs import SHARED, SystemSpec
 from tfnmt.storage import atomic_file, write_record
 from tfnmt.tokenizers.collection import Tokenizers
 
 _INDEX = "index.json"
-
-
-class Sentences:
-    """The ids of one column of a corpus, end to end."""
-
-    def __init__(self, ids: np.ndarray, counts: np.ndarray) -> None:
-        self.ids, self.counts = ids, counts
-        self._starts = np.cumsum(counts, dtype=np.int64) - counts
-
-    def padded(self, rows: np.ndarray, length: int) -> np.ndarray:
-        """[rows, length]. Padding is EOS, so each sentence ends in one."""
-        places = np.arange(length)
-        ids = self.ids.take(self._starts[rows, None] + places, mode="clip")
-        return np.where(places < self.counts[rows, None], ids, 0)
-
-
-Encoded = tuple[Outline, dict[str, Sentences]]
 
 
 class _Index(BaseModel):
@@ -38,25 +23,42 @@ class _Index(BaseModel):
     checksum: str
 
 
-class Cache:
-    """`N.LANGUAGE.ids` and `N.LANGUAGE.counts` for corpus N, and an index."""
+class CorpusCache:
+    """`N.LANGUAGE.ids` and `N.LANGUAGE.counts` for corpus N, and an index.
 
-    def __init__(self, folder: Path, tokenizers: Tokenizers) -> None:
-        self._folder, self._tokenizers = folder, tokenizers
+    A tokenizer that is not the language's own adds its name after the language.
+    """
 
-    def _files(self, number: int, language: str) -> tuple[Path, Path]:
+    def __init__(self, folder: Path, system: SystemSpec, tokenizers: Tokenizers) -> None:
+        self._folder, self._system, self._tokenizers = folder, system, tokenizers
+
+    def _names(self, language: str) -> list[str]:
+        """The tokenizer of the language's encoder, then its decoder's if that is another."""
+        modules = (self._system.trainee(side, language) for side in ("encoder", "decoder"))
+        names = (self._system.modules[module].tokenizer for module in modules if module)
+        return list(dict.fromkeys(names))
+
+    def _files(self, number: int, language: str, name: str) -> tuple[Path, Path]:
         stem = f"{number}.{language}"
+        if name not in (language, SHARED):
+            stem += f".{name}"
         return self._folder / f"{stem}.ids", self._folder / f"{stem}.counts"
 
-    def _id_type(self, language: str) -> np.dtype:
-        return np.min_scalar_type(self._tokenizers.vocabulary(language).size - 1)
+    def _id_type(self, name: str) -> np.dtype:
+        return np.min_scalar_type(self._tokenizers[name].size - 1)
 
     def _checksum(self, corpora: list[Outline]) -> str:
+        paths = [
+            path
+            for number, outline in enumerate(corpora)
+            for language in outline.languages
+            for name in self._names(language)
+            for path in self._files(number, language, name)
+        ]
         digest = hashlib.sha256()
-        for number, outline in enumerate(corpora):
-            for path in (p for code in outline.languages for p in self._files(number, code)):
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        for path in paths:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()
 
     def _index(self) -> _Index:
@@ -74,27 +76,35 @@ class Cache:
         (self._folder / _INDEX).unlink(missing_ok=True)
         for number, corpus in enumerate(corpora):
             for language, column in corpus.columns.items():
-                self._write_column(number, language, column)
+                for name in self._names(language):
+                    self._write_column(number, language, name, column)
         outlines = [corpus.outline for corpus in corpora]
         index = _Index(corpora=outlines, checksum=self._checksum(outlines))
         write_record(self._folder / _INDEX, index)
 
-    def _write_column(self, number: int, language: str, sentences: Iterable[str]) -> None:
-        ids_path, counts_path = self._files(number, language)
+    def _write_column(self, number: int, language: str, name: str, text: Iterable[str]) -> None:
+        ids_path, counts_path = self._files(number, language, name)
         with atomic_file(ids_path) as ids_file, atomic_file(counts_path) as counts_file:
-            for ids, counts in self._tokenizers.encode(language, sentences):
-                ids_file.write(ids.astype(self._id_type(language)).tobytes())
+            for ids, counts in self._tokenizers.encode(name, language, text):
+                ids_file.write(ids.astype(self._id_type(name)).tobytes())
                 counts_file.write(counts.astype(np.int32).tobytes())
-            ids_file.write(bytes(self._id_type(language).itemsize))  # an empty file has no map
+            ids_file.write(bytes(self._id_type(name).itemsize))  # an empty file has no map
 
-    def read(self) -> list[Encoded]:
-        return [
-            (outline, {code: self._read_column(number, code) for code in outline.languages})
-            for number, outline in enumerate(self._index().corpora)
-        ]
+    def read(self) -> list[tuple[Outline, dict[str, Text]]]:
+        """Each corpus, with its text in those languages that the system has a module for."""
+        corpora = []
+        for number, outline in enumerate(self._index().corpora):
+            texts = {}
+            for language in filter(self._names, outline.languages):
+                forms = [self._column(number, language, name) for name in self._names(language)]
+                texts[language] = Text(source=forms[0], target=forms[-1])
+            corpora.append((outline, texts))
+        return corpora
 
-    def _read_column(self, number: int, language: str) -> Sentences:
-        ids, counts = self._files(number, language)
+    def _column(self, number: int, language: str, name: str) -> Sentences:
+        ids, counts = self._files(number, language, name)
         return Sentences(
-            np.memmap(ids, self._id_type(language), "r"), np.fromfile(counts, np.int32)
+            np.memmap(ids, self._id_type(name), "r"),
+            np.fromfile(counts, np.int32),
+            self._system.tokenizers[name],
         )

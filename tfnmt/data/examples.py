@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfnmt.config import Config
+from tfnmt.runs.folder import Record
 from tfnmt.corpus import Outline
-from tfnmt.data.cache import Sentences
+from tfnmt.data.sentences import Text
 from tfnmt.data.tasks import Task, tasks_of
 from tfnmt.errors import TfnmtError
 
@@ -17,19 +17,19 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Examples:
     task: Task
-    sides: list[Sentences]
+    sides: list[Text]
     rows: np.ndarray  # those that are trained on
     weight: float = 1.0  # of its corpus
 
     @property
     def lengths(self) -> np.ndarray:
-        """The length of each example's longer side, with its EOS."""
+        """The length of each example's longer side, with its end symbol."""
         return np.max([side.counts[self.rows] for side in self.sides], 0) + 1
 
 
-def examples_of(corpus: Outline, columns: dict[str, Sentences], config: Config) -> list[Examples]:
-    limit, examples = config.train.max_length, []
-    for task in tasks_of(corpus, config):
+def examples_of(corpus: Outline, columns: dict[str, Text], record: Record) -> list[Examples]:
+    limit, examples = record.config.train.max_length, []
+    for task in tasks_of(corpus, record.config, record.system.learns):
         sides = [columns[code] for code in task.languages]
         counts = np.array([side.counts for side in sides])
         blank = counts.min(0) == 0

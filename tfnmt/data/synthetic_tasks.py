@@ -6,9 +6,10 @@ translation trains X → Z*, in place of P's (Chen et al. 2017). The distance is
 and Z*. No human X–Z pair is needed.
 """
 
+from tfnmt.specs import SystemSpec
 from typing import NamedTuple
 
-from tfnmt.data.tasks import Encoding, Task, translation, without_frozen
+from tfnmt.data.tasks import Encoding, Task, translation, useful_part
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import Record
 
@@ -29,13 +30,13 @@ class Pivoted(NamedTuple):
 
 def _pivoted(task: Task, pivot: int, third: str, record: Record) -> Pivoted:
     config, other, languages = record.config, 1 - pivot, (*task.languages, third)
-    decodings = list(task.decodings)
+    decodings, system = list(task.decodings), record.system
     for wanted, source, target, replaced in (
         (config.objective.back_translation, SYNTHETIC_SIDE, other, other),
         (config.objective.forward_translation, other, SYNTHETIC_SIDE, pivot),
     ):
         first, last = languages[source], languages[target]
-        possible = first in record.encoders and last in record.decoders
+        possible = first in system.encoders and last in system.decoders
         if wanted and possible and (first, last) not in record.trained:
             decodings = [d for d in decodings if not (d.reconstructs and d.side == replaced)]
             decodings.append(translation(source, target, config))
@@ -43,7 +44,13 @@ def _pivoted(task: Task, pivot: int, third: str, record: Record) -> Pivoted:
     if compared and any(d.source.side == SYNTHETIC_SIDE for d in decodings):
         compared = compared[other], Encoding(SYNTHETIC_SIDE, SYNTHETIC_SIDE)
     longer = task._replace(languages=languages, decodings=tuple(decodings), compared=compared)
-    return Pivoted(without_frozen(longer, config), pivot)
+    return Pivoted(useful_part(longer, system.learns), pivot)
+
+
+def _reads_what_it_writes(system: SystemSpec, language: str) -> bool:
+    """Synthetic text exists only as its decoder's ids."""
+    encoder, decoder = system.trainee("encoder", language), system.decoders[language]
+    return not encoder or system.modules[encoder].tokenizer == system.modules[decoder].tokenizer
 
 
 def pivoted_tasks(task: Task, record: Record) -> list[Pivoted]:
@@ -53,7 +60,9 @@ def pivoted_tasks(task: Task, record: Record) -> list[Pivoted]:
     candidates = [
         _pivoted(task, pivot, third, record)
         for pivot in (0, 1)
-        for third in record.languages
-        if third not in task.languages and (task.languages[pivot], third) in record.trained
+        for third in sorted(record.system.decoders)
+        if third not in task.languages
+        and (task.languages[pivot], third) in record.trained
+        and _reads_what_it_writes(record.system, third)
     ]
     return [one for one in candidates if one.directions]

@@ -1,12 +1,17 @@
 """What is trained on a batch: the objective, spelled out for one pair of languages."""
 
+from collections.abc import Callable
 from itertools import combinations
 from typing import NamedTuple
 
 from tfnmt.config import Config
 from tfnmt.corpus import Outline
 from tfnmt.errors import TfnmtError
-from tfnmt.languages import Direction, label
+from tfnmt.languages import Direction
+from tfnmt.specs import Side
+
+# Whether a language's encoder or decoder learns. None if there is no such module.
+Learns = Callable[[Side, str], bool | None]
 
 
 class Encoding(NamedTuple):
@@ -33,29 +38,16 @@ class Task(NamedTuple):
     judged: tuple[Encoding, ...] = ()  # by the discriminator
 
     @property
+    def decoded_encodings(self) -> list[Encoding]:
+        return sorted({decoding.source for decoding in self.decodings})
+
+    @property
     def encodings(self) -> list[Encoding]:
-        return sorted(
-            {*(decoding.source for decoding in self.decodings), *self.compared, *self.judged}
-        )
+        return sorted({*self.decoded_encodings, *self.compared, *self.judged})
 
     @property
     def directions(self) -> list[Direction]:
         return [(self.languages[d.source.side], self.languages[d.side]) for d in self.decodings]
-
-    @property
-    def terms(self) -> list[str]:
-        """The names of the loss terms, in the order that the compiled pass gives them."""
-        names = [
-            f"reconstruction/{source}"
-            if source == target
-            else f"translation/{label((source, target))}"
-            for source, target in self.directions
-        ]
-        return names + [
-            f"{term}/{'~'.join(self.languages[one.side] for one in pair)}"
-            for term, pair in (("distance", self.compared), ("adversary", self.judged))
-            if pair
-        ]
 
 
 def translation(source: int, target: int, config: Config) -> Decoding:
@@ -75,27 +67,33 @@ def _task(languages: tuple[str, ...], directions: list[Direction], config: Confi
         noisy = objective.reconstruction == "denoising"
         decodings += [Decoding(Encoding(side, side, noisy), side) for side in sides]
     pair = (Encoding(0, 0), Encoding(1, 1)) if len(sides) == 2 else ()
-    compared, judged = pair * objective.aligns, pair * bool(objective.adversary_weight)
-    return without_frozen(Task(languages, tuple(decodings), compared, judged), config)
+    compared = pair if objective.aligns else ()
+    judged = pair if objective.adversary_weight else ()
+    return Task(languages, tuple(decodings), compared, judged)
 
 
-def without_frozen(task: Task, config: Config) -> Task:
-    """Leave out the terms that could change no weight."""
+def useful_part(task: Task, learns: Learns) -> Task:
+    """Without the terms that lack a module, or could change no weight."""
 
-    def learns(kind: str, side: int) -> bool:
-        return not config.train.frozen(config.model.module(kind, task.languages[side]))
+    def is_useful(*modules: tuple[Side, int]) -> bool:
+        answers = [learns(kind, task.languages[side]) for kind, side in modules]
+        return None not in answers and any(answers)
+
+    def useful_pair(pair: tuple[Encoding, ...]) -> tuple[Encoding, ...]:
+        return pair if is_useful(*(("encoder", one.side) for one in pair)) else ()
 
     return task._replace(
         decodings=tuple(
-            d
-            for d in task.decodings
-            if learns("encoder", d.source.side) or learns("decoder", d.side)
+            one
+            for one in task.decodings
+            if is_useful(("encoder", one.source.side), ("decoder", one.side))
         ),
-        compared=task.compared if any(learns("encoder", e.side) for e in task.compared) else (),
+        compared=useful_pair(task.compared),
+        judged=useful_pair(task.judged),
     )
 
 
-def tasks_of(corpus: Outline, config: Config) -> list[Task]:
+def tasks_of(corpus: Outline, config: Config, learns: Learns) -> list[Task]:
     """A task for each pair of languages that the corpus translates between."""
     groups: list[tuple[str, ...]] = [
         pair
@@ -104,7 +102,7 @@ def tasks_of(corpus: Outline, config: Config) -> list[Task]:
     ]
     if len(corpus.languages) == 1:
         groups = [tuple(corpus.languages)]
-    tasks = [_task(languages, corpus.directions, config) for languages in groups]
+    tasks = [useful_part(_task(codes, corpus.directions, config), learns) for codes in groups]
     if not any(task.decodings for task in tasks):
         cause = "it has one language" if len(corpus.languages) == 1 else "translation_weight is 0"
         cause += ", and objective.reconstruction is off"

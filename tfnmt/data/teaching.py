@@ -19,7 +19,7 @@ from tfnmt.text.masking import arrange_tags
 from tfnmt.text.passages import Rules, hide_spans
 from tfnmt.text.segments import MARK, Segment
 from tfnmt.text.spans import compile_patterns, hide_verbatim
-from tfnmt.tokenizers.collection import distinct_sample
+from tfnmt.tokenizers.learning import distinct_sample
 
 _ROWS_READ = 500_000  # of a language for its habits, and of a corpus for its names
 _ROWS_ALIGNED, _MOST_MADE_UP = 30_000, 30_000
@@ -143,8 +143,11 @@ def _masked_rows(corpus: Corpus, rules: Sequence[Rules], rng: random.Random) -> 
 
 
 def teach(corpus: Corpus, habits: Mapping[str, Habits], config: Config) -> Corpus:
-    """The corpus with symbols for its spans, followed by made-up rows."""
-    rng, patterns = random.Random(config.train.seed), compile_patterns(config.text.keep)
+    """The corpus with symbols for its spans, followed by made-up rows.
+
+    They do not follow `train.seed`, so that runs which differ only in that share their vocabularies.
+    """
+    rng, patterns = random.Random(1), compile_patterns(config.text.keep)
     rules = [Rules(habits[code], True, patterns=patterns) for code in corpus.columns]
     masked = corpus.only(_masked_rows(corpus, rules, rng))
     count = min(round(config.text.made_up_share * len(masked)), _MOST_MADE_UP)

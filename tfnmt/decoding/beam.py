@@ -13,15 +13,14 @@ from tfnmt.decoding.constraints import NEVER, Processor
 from tfnmt.decoding.scorers import GROUP, Scorer
 from tfnmt.models.arithmetic import shape_of
 from tfnmt.models.interface import Nest
-from tfnmt.tokenizers import BOS, EOS
 
 
 class Hypotheses(NamedTuple):
     """Best first. A slot that holds no hypothesis has the score −inf."""
 
-    ids: tf.Tensor  # [batch, beam, time]; EOS from the end on
+    ids: tf.Tensor  # [batch, beam, time]; the end symbol from the end on
     attention: tf.Tensor  # [batch, beam, time, source time]
-    lengths: tf.Tensor  # [batch, beam], EOS included
+    lengths: tf.Tensor  # [batch, beam], the end symbol included
     scores: tf.Tensor  # [batch, beam]: summed log-probability
 
 
@@ -40,7 +39,7 @@ class _Open(NamedTuple):
     finished: tf.Tensor  # [n, beam]: the best penalised scores of those that have ended
 
 
-class _Step(NamedTuple):
+class _Trail(NamedTuple):
     """What is kept of a step: [n, beam, ...]. Hypotheses are put together at the end."""
 
     places: tf.Tensor  # [n]: position × batch + row
@@ -84,7 +83,7 @@ def _best_extensions(
     return totals, group // groups, group % groups * GROUP + places % GROUP
 
 
-def _trace_back(steps: _Step, beam: tf.Tensor, length_penalty: float) -> Hypotheses:
+def _trace_back(steps: _Trail, beam: tf.Tensor, length_penalty: float, end: int) -> Hypotheses:
     """The best hypotheses that ended anywhere in `steps`, whose parts are [time, batch, ...]."""
     time, batch, width = tf.unstack(tf.shape(steps.ending), 3)
 
@@ -104,7 +103,7 @@ def _trace_back(steps: _Step, beam: tf.Tensor, length_penalty: float) -> Hypothe
     trails = tf.range(time) * width + slots
     ids = tf.pad(_take(by_sentence(steps.previous), trails)[:, :, 1:], [[0, 0], [0, 0], [0, 1]])
     return Hypotheses(
-        tf.where(tf.sequence_mask(lengths - 1, time), ids, EOS),
+        tf.where(tf.sequence_mask(lengths - 1, time), ids, end),
         _take(by_sentence(steps.attention), trails),
         lengths,
         tf.where(tf.range(width) < beam[:, None], _take(ending, places), NEVER),
@@ -123,25 +122,27 @@ def beam_search(
     beam: tf.Tensor,
     caps: tf.Tensor,
     length_penalty: float,
+    start: int,
+    end: int,
     processors: Sequence[Processor] = (),
 ) -> Hypotheses:
-    """Search with `beam` [batch] hypotheses for outputs of 1 to `caps` [batch] symbols and EOS.
+    """Search with `beam` [batch] hypotheses for outputs of 1 to `caps` [batch] symbols and `end`.
 
     `allowed` [batch, vocabulary size] limits the choice, and leaves the probabilities as they are.
     A hypothesis ends if that is among the `beam` best extensions. A sentence is done when it has a
     full beam of finished hypotheses, and none that is alive ranks above the worst of them.
     """
     batch, size, width = tf.shape(beam)[0], allowed.shape[1], tf.reduce_max(beam)
-    extending = allowed & (tf.range(size) != EOS)
+    extending = allowed & (tf.range(size) != end)
     head = tf.reduce_max(tf.where(tf.reduce_all(extending, 0), 0, tf.range(size))) // GROUP + 1
     extending = tf.pad(extending, [[0, 0], [0, -size % GROUP]])
 
-    def advance(position: tf.Tensor, now: _Open) -> tuple[_Open, _Step, tf.Tensor]:
+    def advance(position: tf.Tensor, now: _Open) -> tuple[_Open, _Trail, tf.Tensor]:
         log_probs, attention, cache = scorer.score(now.previous, position, now.memory, now.cache)
         for processor, state in zip(processors, now.processed, strict=True):
             log_probs = processor.process(state, log_probs, now.caps - position)
         capped = (position >= now.caps)[:, None]
-        ending = tf.where(capped | (position > 0), now.scores + log_probs[:, :, EOS], NEVER)
+        ending = tf.where(capped | (position > 0), now.scores + log_probs[:, :, end], NEVER)
         scores, origins, symbols = _best_extensions(now.scores, log_probs, now.barred, head)
         scores = tf.where(~capped & (tf.range(width) < now.beam[:, None]), scores, NEVER)
         bar = _take(tf.math.top_k(tf.concat([scores, ending], 1), width).values, now.beam - 1)
@@ -159,16 +160,16 @@ def beam_search(
                 processor.advance(state, symbols)
                 for processor, state in zip(processors, inherited, strict=True)
             ],
-            previous=tf.where(scores > NEVER, symbols, EOS),
+            previous=tf.where(scores > NEVER, symbols, end),
             scores=scores,
             finished=finished,
         )
         places = position * batch + now.rows
-        return later, _Step(places, now.previous, attention, ending, origins), going
+        return later, _Trail(places, now.previous, attention, ending, origins), going
 
-    def step(position: tf.Tensor, now: _Open, kept: _Step) -> tuple[tf.Tensor, _Open, _Step]:
+    def step(position: tf.Tensor, now: _Open, kept: _Trail) -> tuple[tf.Tensor, _Open, _Trail]:
         later, one, going = advance(position, now)
-        kept = _Step(*(array.write(position, part) for array, part in zip(kept, one, strict=True)))
+        kept = _Trail(*(array.write(position, part) for array, part in zip(kept, one, strict=True)))
         later = tf.cond(tf.reduce_all(going), lambda: later, lambda: _only(later, going))
         return position + 1, later, kept
 
@@ -180,12 +181,12 @@ def beam_search(
         tf.where(extending, 0.0, NEVER)[:, None],
         *scorer.start(width, tf.reduce_max(caps) + 1),
         processed=[processor.start(width) for processor in processors],
-        previous=tf.fill([batch, width], BOS),
+        previous=tf.fill([batch, width], start),
         scores=tf.where(tf.range(width) == 0, 0.0, nothing),
         finished=nothing,
     )
-    kinds = _Step((tf.int32, 1), (tf.int32, 2), (tf.float32, 3), (tf.float32, 2), (tf.int32, 2))
-    empty = _Step(
+    kinds = _Trail((tf.int32, 1), (tf.int32, 2), (tf.float32, 3), (tf.float32, 2), (tf.int32, 2))
+    empty = _Trail(
         *(
             tf.TensorArray(
                 dtype, 0, dynamic_size=True, element_shape=[None] * rank, infer_shape=False
@@ -193,18 +194,18 @@ def beam_search(
             for dtype, rank in kinds
         )
     )
-    anything = _Step(*[tf.TensorShape(None)] * len(empty))
+    anything = _Trail(*[tf.TensorShape(None)] * len(empty))
     time, _, kept = tf.while_loop(
         lambda position, now, kept: tf.size(now.rows) > 0,
         step,
         (tf.constant(0), first, empty),
         (tf.TensorShape([]), tf.nest.map_structure(_loose_shape, first), anything),
     )
-    steps = _spread(_Step(*(array.concat() for array in kept)), time, batch)
-    return _trace_back(steps, beam, length_penalty)
+    steps = _spread(_Trail(*(array.concat() for array in kept)), time, batch)
+    return _trace_back(steps, beam, length_penalty, end)
 
 
-def _spread(steps: _Step, time: tf.Tensor, batch: tf.Tensor) -> _Step:
+def _spread(steps: _Trail, time: tf.Tensor, batch: tf.Tensor) -> _Trail:
     """From one step's rows after another's, to [time, batch, ...]."""
     count = tf.size(steps.places)
     absent = tf.fill([time * batch], count)
@@ -215,8 +216,8 @@ def _spread(steps: _Step, time: tf.Tensor, batch: tf.Tensor) -> _Step:
         padded = tf.pad(part, one_more, constant_values=blank)
         return tf.gather(padded, tf.reshape(rows, [time, batch]))
 
-    blanks = _Step(places=0, previous=EOS, attention=0.0, ending=NEVER, origins=0)
-    return _Step(*(whole(part, blank) for part, blank in zip(steps, blanks, strict=True)))
+    blanks = _Trail(places=0, previous=0, attention=0.0, ending=NEVER, origins=0)
+    return _Trail(*(whole(part, blank) for part, blank in zip(steps, blanks, strict=True)))
 
 
 def _only(sentences: _Open, keep: tf.Tensor) -> _Open:

@@ -1,5 +1,6 @@
 """Processors, which change a step's log-probabilities by what each hypothesis has said so far."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -88,7 +89,7 @@ class Owed:
     only the reserved ones count. A tag without its partner is not owed.
     """
 
-    def __init__(self, ids: np.ndarray, end: int, source: tf.Tensor) -> None:
+    def __init__(self, ids: Sequence[int], end: int, source: tf.Tensor) -> None:
         self._ids, self._with_end = np.array(ids, np.int32), np.array([*ids, end], np.int32)
         bits = 2 ** np.arange(TAG_COUNT, dtype=np.int32)
         self._change = np.concatenate([np.zeros(SPAN_COUNT, np.int32), bits, -bits])

@@ -1,11 +1,12 @@
 """What the search asks for the log-probabilities of the next symbol."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import tensorflow as tf
 
 from tfnmt.models.arithmetic import project
-from tfnmt.models.interface import ContextEdit, Decoder, Nest
+from tfnmt.models.interface import ContextEdit, Decoded, Decoder, Nest
 from tfnmt.models.layers import MASKED
 
 GROUP = 64  # a scorer gives a multiple of this many symbols, which the search takes in groups
@@ -30,32 +31,85 @@ class Scorer(Protocol):
         """The cache in which hypothesis j of sentence i goes on from `origins`[i, j]."""
 
 
-class DecoderScorer:
-    """One decoder, with a vocabulary of `size`, that reads `states` [batch, time, width]."""
+class Reading(NamedTuple):
+    """A decoder, and the states that it reads."""
 
-    def __init__(
-        self,
-        decoder: Decoder,
-        size: int,
-        states: tf.Tensor,
-        lengths: tf.Tensor,
-        edit: ContextEdit = tf.identity,
-    ) -> None:
-        self._decoder, self._states, self._lengths, self._edit = decoder, states, lengths, edit
-        output = decoder.output_layer(size)
-        whole = size + -size % GROUP
-        extra = [0, whole - min(whole, output.table.shape[0])]
-        self._matrix = tf.transpose(tf.pad(output.table[:whole], [extra, [0, 0]]))
-        self._bias = tf.pad(output.bias[:whole], [extra], constant_values=MASKED)
+    decoder: Decoder
+    states: tf.Tensor  # [batch, time, width]
+    lengths: tf.Tensor  # [batch]; 0 for a blank source
+
+    def teacher_forced(self, previous: tf.Tensor) -> Decoded:
+        return self.decoder.teacher_forced(previous, self.states, tf.maximum(self.lengths, 1))
+
+
+def _to_size(x: tf.Tensor, size: int, filler: float = 0.0) -> tf.Tensor:
+    """Cut or pad the last axis."""
+    padding = [[0, 0]] * (x.shape.rank - 1) + [[0, max(size - x.shape[-1], 0)]]
+    return tf.pad(x[..., :size], padding, constant_values=filler)
+
+
+class DecoderScorer:
+    """One decoder, with a vocabulary of `size`."""
+
+    def __init__(self, reading: Reading, size: int, edit: ContextEdit = tf.identity) -> None:
+        self._reading, self._edit = reading, edit
+        output = reading.decoder.make_output_layer(size)
+        self._symbols = size + -size % GROUP
+        self._bias = _to_size(output.bias, self._symbols, MASKED)
+        self._matrix = None
+        if output.table is not None:
+            self._matrix = _to_size(tf.transpose(output.table), self._symbols)
 
     def start(self, beam: tf.Tensor, steps: tf.Tensor) -> tuple[Nest, Nest]:
-        self._step = self._decoder.stepper(steps, self._edit)
-        return self._decoder.start(self._states, self._lengths, beam)
+        decoder, states, lengths = self._reading
+        self._step = decoder.make_stepper(steps, self._edit)
+        return decoder.start_search(states, tf.maximum(lengths, 1), beam)
 
     def score(self, previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest) -> Scores:
         decoded, cache = self._step(previous, position, memory, cache)
-        logits = project(decoded.features, self._matrix, self._bias)
+        if self._matrix is None:
+            logits = _to_size(decoded.features, self._symbols) + self._bias
+        else:
+            logits = project(decoded.features, self._matrix, self._bias)
         return Scores(tf.nn.log_softmax(logits), decoded.attention, cache)
 
     def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
-        return self._decoder.reorder(cache, origins)
+        return self._reading.decoder.reorder_cache(cache, origins)
+
+
+def mean_probability(log_probs: Sequence[tf.Tensor], present: tf.Tensor) -> tf.Tensor:
+    """The logarithm of the members' mean. `present` [batch, members] leaves out blank sources."""
+    if len(log_probs) == 1:
+        return log_probs[0]
+    shares = tf.nn.log_softmax(tf.where(present, 0.0, MASKED))
+    shape = [-1] + [1] * (log_probs[0].shape.rank - 1)
+    weighted = [x + tf.reshape(shares[:, index], shape) for index, x in enumerate(log_probs)]
+    return tf.reduce_logsumexp(tf.stack(weighted), 0)
+
+
+def presence(readings: Sequence[Reading]) -> tf.Tensor:
+    return tf.stack([reading.lengths > 0 for reading in readings], 1)
+
+
+class EnsembleScorer:
+    """Averages the probabilities of decoders with one vocabulary. Its attention is the first's."""
+
+    def __init__(self, readings: Sequence[Reading], size: int) -> None:
+        self._members = [DecoderScorer(reading, size) for reading in readings]
+        self._present = presence(readings)
+
+    def start(self, beam: tf.Tensor, steps: tf.Tensor) -> tuple[Nest, Nest]:
+        memories, caches = zip(*(one.start(beam, steps) for one in self._members), strict=True)
+        return (list(memories), self._present), list(caches)
+
+    def score(self, previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest) -> Scores:
+        memories, present = memory
+        every = [
+            member.score(previous, position, *own)
+            for member, *own in zip(self._members, memories, cache, strict=True)
+        ]
+        log_probs = mean_probability([one.log_probs for one in every], present)
+        return Scores(log_probs, every[0].attention, [one.cache for one in every])
+
+    def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
+        return [one.reorder(own, origins) for one, own in zip(self._members, cache, strict=True)]

@@ -4,7 +4,6 @@ from os import PathLike
 from pathlib import Path
 
 from tfnmt.card import Info, Part, Score
-from tfnmt.config import BOTTLENECK
 from tfnmt.evaluation.results import RESULTS, Evaluation
 from tfnmt.languages import label
 from tfnmt.manifest import Manifest, read_manifest
@@ -27,30 +26,28 @@ def _scores(run: Run, weights: str) -> list[Score]:
 
 
 def _part(run: Run, name: str, weights: Arrays) -> Part:
-    model, (side, _, language) = run.config.model, name.partition("-")
-    architecture = model.encoder_of(language) if side == "encoder" else model.decoder_of(language)
     return Part(
         name=name,
-        architecture="dvq" if name == BOTTLENECK else architecture,
+        architecture=run.record.system.modules[name].type,
         weights=sum(array.size for array in weights[name].values()),
     )
 
 
 def run_info(run: Run, checkpoint: str | int) -> Info:
-    record = run.record
+    record, system = run.record, run.record.system
     name, weights = run.checkpoints.weights(checkpoint, run.config.train.keep_checkpoints)
     last = run.checkpoints.newest(())
     assert last  # or there would be no weights
-    pairs = [(source, target) for source in record.encoders for target in record.decoders]
+    pairs = [(source, target) for source in system.encoders for target in system.decoders]
     return Info(
         kind="run",
-        sources=record.encoders,
-        targets=record.decoders,
+        sources=list(system.encoders),
+        targets=list(system.decoders),
         trained=record.trained,
         synthetic=[pair for pair in pairs if label(pair) in record.synthetic_at(name)],
-        width=run.config.model.width,
-        modules=[_part(run, module, weights) for module in record.modules],
-        space=record.inherited_space or space_of(weights),
+        width=system.width,
+        modules=[_part(run, module, weights) for module in system.translating],
+        space=system.space or space_of(weights),
         checkpoint=name,
         steps=last.progress.step,
         validation=last.progress.figures_at(int(name)) if name.isdecimal() else {},

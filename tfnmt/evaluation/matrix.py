@@ -96,13 +96,15 @@ def evaluate(
     beam: int | None = None,
     length_penalty: float | None = None,
     raw: bool = False,
+    ensemble: Sequence[str | PathLike[str]] = (),
 ) -> Evaluation:
     """Score every pair of encoder and decoder, of a run or an export, that the split has text for.
 
     `split` defaults to `test` if there is one. `data` is a config whose `data` section replaces
     the model's. `against` is another model, which each pair is tested against. `raw` is as for
-    `Translator.translate`. A run keeps the hypotheses and figures under `evaluations/`.
+    `Translator.translate`, and `ensemble` as for `load`. A run alone keeps the hypotheses and
+    figures under `evaluations/`.
     """
-    subject = open_subject(run, checkpoint, beam, length_penalty)
+    subject = open_subject(run, checkpoint, beam, length_penalty, ensemble)
     rival = open_subject(against, "best", beam, length_penalty) if against else None
     return evaluate_subject(subject, split, data, rival=rival, raw=raw)

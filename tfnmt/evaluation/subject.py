@@ -1,7 +1,8 @@
 """A run or an export, as evaluation sees it."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from tfnmt.evaluation.info import export_info, run_info
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import is_run
 from tfnmt.runs.seen import read_seen
-from tfnmt.translation.backends import Backend, RunBackend
-from tfnmt.translation.loading import open_export, open_run
+from tfnmt.translation.backends import Backend
+from tfnmt.translation.loading import open_ensemble, open_export, open_run
+from tfnmt.translation.run_backend import RunBackend
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +71,13 @@ def open_subject(
     checkpoint: str | int,
     beam: int | None,
     length_penalty: float | None,
+    ensemble: Sequence[str | PathLike[str]] = (),
 ) -> Subject:
     path = Path(model)
+    if ensemble:
+        first = subject_of_run(open_run(path, checkpoint, beam, length_penalty))
+        together = open_ensemble([path, *ensemble], checkpoint, beam, length_penalty)
+        return replace(first, backend=together)
     if is_run(path):
         return subject_of_run(open_run(path, checkpoint, beam, length_penalty))
     backend = open_export(path, None if checkpoint == "best" else checkpoint, length_penalty)

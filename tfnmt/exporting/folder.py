@@ -76,7 +76,7 @@ def export(
         versions, models = deepcopy(old.versions) if old else {}, manifest.models
         if old and (old.space, old.search) == (manifest.space, manifest.search):
             manifest = _joined(old, manifest)
-            inherited = record.parent.modules if record.parent and record.inherited_space else []
+            inherited = record.parent.modules if record.parent and record.system.space else []
             models = [model for model in models if model not in {*inherited} & {*old.models}]
         staging = out / _STAGING
         shutil.rmtree(staging, ignore_errors=True)

@@ -4,43 +4,58 @@ import shutil
 from pathlib import Path
 
 import tensorflow as tf
-from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MOSES_ASSETS, Manifest
 from tfnmt.text.habits import HABITS
 from tfnmt.tokenizers.pieces import PIECE_LIST
-from tfnmt.translation.backends import RunBackend
-from tfnmt.translation.requests import predict_request, warm_up_requests
+from tfnmt.translation.backends import Inputs
+from tfnmt.translation.requests import warm_up_requests
+from tfnmt.translation.run_backend import RunBackend
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
+
+
+def _field(number: int, content: bytes) -> bytes:
+    """A protobuf's field that holds text or a message. A `BytesValue` is that, as field 1."""
+    return bytes([number << 3 | 2]) + BytesValue(value=content).SerializeToString()[1:]
+
+
+def prediction_log(model: str, signature: str, inputs: Inputs) -> bytes:
+    """TF Serving's `PredictionLog` of a request. Written out, so that exporting needs no client."""
+    request = _field(1, _field(1, model.encode()) + _field(3, signature.encode()))  # model_spec
+    for name, value in inputs.items():
+        tensor = tf.make_tensor_proto(value).SerializeToString()
+        request += _field(2, _field(1, name.encode()) + _field(2, tensor))  # inputs
+    return _field(6, _field(1, request))  # predict_log.request
 
 
 def _write_warm_up(manifest: Manifest, model: str, path: Path) -> None:
     path.parent.mkdir()
     with tf.io.TFRecordWriter(str(path)) as records:
         for signature, inputs in warm_up_requests(manifest, model).items():
-            request = predict_request(model, signature, inputs)
-            records.write(PredictionLog(predict_log={"request": request}).SerializeToString())
+            records.write(prediction_log(model, signature, inputs))
 
 
 def save_module(backend: RunBackend, model: str, folder: Path) -> None:
     graphs = backend.graphs(model)
     root = tf.Module()
     # The bare variables: with a Keras object attached, Python loads the model and C++ does not.
-    root.weights = [variable.value for variable in graphs.module.weights]
+    root.weights = [variable.value for variable in graphs.module.variables]
     if graphs.bottleneck:
         root.tables = graphs.bottleneck.tables.value
-    root.vocabulary = graphs.vocabulary
+    root.pieces = graphs.tokenizer.pieces
     try:
         tf.saved_model.save(root, str(folder), graphs.signatures)
         _write_warm_up(backend.manifest, model, folder / WARM_UP)
     except tf.errors.OpError as error:
         raise TfnmtError(f"Could not write {folder}: {error.message}") from None
-    if backend.manifest.text == "moses":
+    if backend.manifest.has(model, "moses"):
+        tokenizer = backend.loaded.system.spec.modules[model].tokenizer
         for language in backend.manifest.languages_of(model):
             shutil.copytree(
-                backend.loaded.tokenizers.folder / language,
+                backend.loaded.tokenizers.pretokenizer_folder(tokenizer, language),
                 folder / MOSES_ASSETS / language,
                 ignore=shutil.ignore_patterns(PIECE_LIST, HABITS),
             )

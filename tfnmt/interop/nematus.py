@@ -11,11 +11,14 @@ from tfnmt.errors import TfnmtError
 from tfnmt.interop import nematus_files as files
 from tfnmt.interop.nematus_weights import Arrays, fit_tables, is_normalized, rename
 from tfnmt.languages import canonical
+from tfnmt.models.expanding import module_spec
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Checkpoint, Progress
 from tfnmt.runs.folder import VOCABULARIES, Record, Run, claim
+from tfnmt.specs import SystemSpec
 from tfnmt.storage import sole_writer
 from tfnmt.tokenizers import UNK, moses
+from tfnmt.tokenizers.learning import tokenizer_spec
 from tfnmt.tokenizers.pieces import CONTROLS, write_piece_list
 
 log = logging.getLogger(__name__)
@@ -30,6 +33,7 @@ def _config(model: Path, arrays: Arrays, options: dict[str, Any], text: dict[str
         "state": arrays["encoder_U"].shape[0],
         "layer_norm": is_normalized(arrays),
         "tied_embeddings": "ff_logit_W" not in arrays,
+        "initialization": "nematus",
     }
     if files.option(options, "use_dropout"):
         for name in ("dropout_embedding", "dropout_hidden", "dropout_source", "dropout_target"):
@@ -46,6 +50,20 @@ def _config(model: Path, arrays: Arrays, options: dict[str, Any], text: dict[str
         },
     }
     return resolve(Settings(tree, model.parent, str(model)))
+
+
+def _system(config: Config, source: str, target: str, rows: int) -> SystemSpec:
+    encoder, decoder = f"encoder-{source}", f"decoder-{target}"
+    return SystemSpec(
+        width=config.model.width,
+        modules={
+            encoder: module_spec(config, "encoder", [source], source, rows),
+            decoder: module_spec(config, "decoder", [target], target, rows),
+        },
+        tokenizers=dict.fromkeys((source, target), tokenizer_spec(config.text, [])),
+        encoders={source: encoder},
+        decoders={target: decoder},
+    )
 
 
 def _has_bos(vocabulary: dict[str, int]) -> bool:
@@ -105,7 +123,8 @@ def import_nematus(
         f"encoder-{source}": fit_tables(encoder, rows, has_bos=_has_bos(source_tokens)),
         f"decoder-{target}": fit_tables(decoder, rows, has_bos=_has_bos(target_tokens)),
     }
-    System(config.model, rows, config.train.seed).assign(weights)  # checks every shape
+    system = _system(config, source, target, rows)
+    System(system, config.train.seed).assign(weights)  # checks every shape
 
     with sole_writer(path):
         claim(path)
@@ -125,10 +144,8 @@ def import_nematus(
             config=config,
             given={},
             text_digest=None,
-            encoders=[source],
-            decoders=[target],
+            system=system,
             trained=[(source, target)],
-            table_size=rows,
             lineage=[Ancestor(relation="imported from", path=str(model.resolve()))],
         )
         imported = Run(path, record)

@@ -1,1 +1,16 @@
-"""Encoders, decoders, and the system that holds them."""
+"""Encoders and decoders as Keras models. Importing this package tells Keras their classes."""
+
+from tfnmt.models.bridge import BridgedEncoder
+from tfnmt.models.gru import GruDecoder, GruEncoder
+from tfnmt.models.interface import Decoder, Encoder
+from tfnmt.models.transformer import TransformerDecoder, TransformerEncoder
+
+__all__ = [
+    "BridgedEncoder",
+    "Decoder",
+    "Encoder",
+    "GruDecoder",
+    "GruEncoder",
+    "TransformerDecoder",
+    "TransformerEncoder",
+]

@@ -1,7 +1,7 @@
 """The language discriminator that Mullov proposes (§6.1), trained by gradient reversal."""
 
+import numpy as np
 import tensorflow as tf
-from numpy.random import Generator
 
 from tfnmt.models.layers import Layer, Linear, glorot
 
@@ -14,10 +14,11 @@ def reverse_gradient(x: tf.Tensor) -> tf.Tensor:
 class Discriminator(Layer):
     """Learns to tell a state's language, while the encoders learn to hide it."""
 
-    def __init__(self, width: int, languages: int, rng: Generator) -> None:
+    def __init__(self, hidden_dim: int, num_languages: int, seed: int | None = None) -> None:
         super().__init__("discriminator")
-        self.hidden = Linear("hidden", glorot(rng, width, width))
-        self.out = Linear("out", glorot(rng, width, languages))
+        rng = np.random.default_rng(seed)
+        self.hidden = Linear("hidden", glorot(rng, hidden_dim, hidden_dim))
+        self.out = Linear("out", glorot(rng, hidden_dim, num_languages))
 
     def call(self, states: tf.Tensor) -> tf.Tensor:
         """Log-probabilities [batch, time, languages]."""

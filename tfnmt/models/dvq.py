@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.config import DvqConfig, ModelConfig
+from tfnmt.config import DvqConfig
 from tfnmt.models.arithmetic import shape_of
-from tfnmt.models.layers import MASKED, Layer
+from tfnmt.models.layers import MASKED, Layer, add_weight
 
 # Shares of the mean count. A code below the first is dead, and starts again at the second.
 _DEAD, _REVIVED = 0.03, 0.1
@@ -26,12 +26,13 @@ class Usage(NamedTuple):
 
 
 class Dvq(Layer):
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, hidden_dim: int, num_tables: int, num_codes: int) -> None:
         super().__init__("bottleneck")
-        self.width, shape = config.width, (config.dvq.tables, config.dvq.codes)
+        self.width = hidden_dim
         # Every code is dead at first, so the first update fills the tables with real states.
-        self.tables = self.weight("tables", np.zeros((*shape, config.width // shape[0])))
-        self.counts = self.weight("counts", np.zeros(shape))
+        tables = np.zeros((num_tables, num_codes, hidden_dim // num_tables))
+        self.tables = add_weight(self, "tables", tables, trainable=False)
+        self.counts = add_weight(self, "counts", tables[:, :, 0], trainable=False)
 
     def _slices(self, states: tf.Tensor) -> tf.Tensor:
         """[tokens, tables, slice]"""
@@ -66,11 +67,6 @@ class Dvq(Layer):
         drawn = tf.random.stateless_categorical((1 - real[None]) * MASKED, size, seed)[0]
         samples = tf.transpose(tf.gather(slices, drawn), [1, 0, 2])
         return Usage(totals[:, :, -1], totals[:, :, :-1], samples)
-
-
-def commitment(states: tf.Tensor, vectors: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
-    """The squared distance from states to their codes, per dimension and summed over tokens."""
-    return tf.reduce_sum(tf.reduce_mean(tf.square(states - tf.stop_gradient(vectors)), 2) * real)
 
 
 def straight_through(states: tf.Tensor, vectors: tf.Tensor, share: tf.Tensor) -> tf.Tensor:

@@ -4,96 +4,26 @@
 projections, attention keys, the readout) is computed for all positions outside the time loop.
 """
 
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import tensorflow as tf
-from numpy.random import Generator
 
-from tfnmt.config import GruConfig, ModelConfig
 from tfnmt.models.arithmetic import matmul, project, shape_of
-from tfnmt.models.interface import (
-    ContextEdit,
-    Decoded,
-    Decoder,
-    Encoded,
-    Encoder,
-    Nest,
-    Step,
-    shift_right,
-)
+from tfnmt.models.bases import LayeredEncoder, TableDecoder
+from tfnmt.models.gru_cells import Cell, Maker, Projected
+from tfnmt.models.interface import ContextEdit, Decoded, Nest, Stepper
 from tfnmt.models.layers import (
     NO_DROPOUT,
     Dropout,
-    Layer,
-    LayerNorm,
-    Linear,
-    glorot,
+    add_weight,
+    dropout_if,
     masked,
     mean_pool,
     padding_bias,
 )
 
-
-def _normal(rng: Generator, *shape: int) -> np.ndarray:
-    return rng.normal(0, 0.01, shape)
-
-
-def _orthogonal(rng: Generator, size: int, blocks: int) -> np.ndarray:
-    return np.hstack([np.linalg.qr(rng.normal(size=(size, size)))[0] for _ in range(blocks)])
-
-
-class NormalizedLinear(Linear):
-    """N(x·W + b), where N is layer normalisation or the identity."""
-
-    def __init__(
-        self, name: str, kernel: np.ndarray, config: GruConfig, *, bias: bool = True
-    ) -> None:
-        super().__init__(name, kernel, bias=bias)
-        self.norm = LayerNorm(f"{name}.norm", kernel.shape[1]) if config.layer_norm else None
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        y = super().call(x)
-        return y if self.norm is None else self.norm(y)
-
-
-class Projected(NamedTuple):
-    """A cell's input, already multiplied into the gates and into the candidate."""
-
-    gates: tf.Tensor  # [..., 2 × state], ordered reset, update
-    candidate: tf.Tensor  # [..., state]
-
-
-class Cell(Layer):
-    """A GRU cell. Nematus's two kinds differ only in the side that has the biases."""
-
-    def __init__(
-        self, name: str, inputs: int, config: GruConfig, rng: Generator, *, input_bias: bool = True
-    ) -> None:
-        super().__init__(name)
-        self.size = size = config.state
-        self.input_gates, self.input_candidate = (
-            NormalizedLinear(
-                f"{name}.input_{part}", _normal(rng, inputs, n * size), config, bias=input_bias
-            )
-            for part, n in (("gates", 2), ("candidate", 1))
-        )
-        self.state_gates, self.state_candidate = (
-            NormalizedLinear(
-                f"{name}.state_{part}", _orthogonal(rng, size, n), config, bias=not input_bias
-            )
-            for part, n in (("gates", 2), ("candidate", 1))
-        )
-
-    def read(self, x: tf.Tensor) -> Projected:
-        return Projected(self.input_gates(x), self.input_candidate(x))
-
-    def call(self, x: Projected, state: tf.Tensor, keep: tf.Tensor | None = None) -> tf.Tensor:
-        """The next state. The dropout mask `keep` spares the part that is carried over."""
-        seen = masked(state, keep)
-        reset, update = tf.split(tf.sigmoid(x.gates + self.state_gates(seen)), 2, axis=-1)
-        candidate = tf.tanh(x.candidate + reset * self.state_candidate(seen))
-        return candidate + update * (state - candidate)
+Initialization = Literal["glorot", "nematus"]
 
 
 def _drop_words(x: tf.Tensor, rate: float, dropout: Dropout) -> tf.Tensor:
@@ -115,34 +45,43 @@ def _reverse(x: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     return tf.reverse_sequence(x, lengths, seq_axis=1, batch_axis=0)
 
 
-class GruEncoder(Encoder):
-    def __init__(self, config: ModelConfig, rows: int, rng: Generator) -> None:
-        super().__init__("encoder")
-        self.settings = gru = config.gru
-        self.embeddings = self.weight("embeddings", _normal(rng, rows, gru.embedding))
-        self.forward = Cell("forward", gru.embedding, gru, rng)
-        self.backward = Cell("backward", gru.embedding, gru, rng)
-        # Brings the annotations to the width and the scale of a Transformer's states.
-        self.adapter = []
-        if config.architectures != {"gru"} or config.width != 2 * gru.state:
-            self.adapter = [
-                Linear("projection", glorot(rng, 2 * gru.state, config.width)),
-                LayerNorm("norm", config.width),
-            ]
+class GruEncoder(LayeredEncoder, type_name="gru"):
+    """Its states have the width 2 × `state_dim`."""
 
-    def call(self, ids: tf.Tensor, lengths: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> Encoded:
-        x = _drop_words(tf.gather(self.embeddings, ids), self.settings.dropout_source, dropout)
+    def __init__(
+        self,
+        vocabulary_size: int,
+        embedding_dim: int = 128,
+        state_dim: int = 128,
+        layer_norm: bool = True,
+        embedding_dropout: float = 0.0,
+        hidden_dropout: float = 0.0,
+        word_dropout: float = 0.0,
+        initialization: Initialization = "glorot",
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        make = Maker(np.random.default_rng(seed), initialization, layer_norm)
+        self.embedding_dropout, self.hidden_dropout = embedding_dropout, hidden_dropout
+        self.word_dropout = word_dropout
+        self.embeddings = add_weight(self, "embeddings", make.table(vocabulary_size, embedding_dim))
+        self.forward = Cell("forward", embedding_dim, state_dim, make)
+        self.backward = Cell("backward", embedding_dim, state_dim, make)
+
+    def layer_states(
+        self, ids: tf.Tensor, lengths: tf.Tensor, training: bool = False
+    ) -> list[tf.Tensor]:
+        dropout = dropout_if(training, self.seeds)
+        x = _drop_words(tf.gather(self.embeddings, ids), self.word_dropout, dropout)
         forward = self._run(self.forward, x, dropout)
         backward = _reverse(self._run(self.backward, _reverse(x, lengths), dropout), lengths)
-        states = annotations = tf.concat([forward, backward], -1)
-        for layer in self.adapter:
-            states = layer(states)
-        return Encoded(states, lengths, (annotations, states) if self.adapter else (states,))
+        return [tf.concat([forward, backward], -1)]
 
     def _run(self, cell: Cell, x: tf.Tensor, dropout: Dropout) -> tf.Tensor:
         shape = [shape_of(x)[0], cell.size]
-        keep = dropout.mask(shape, self.settings.dropout_hidden)
-        inputs = cell.read(_swap(_drop_units(x, self.settings.dropout_embedding, dropout)))
+        keep = dropout.mask(shape, self.hidden_dropout)
+        inputs = cell.read(_swap(_drop_units(x, self.embedding_dropout, dropout)))
         return _swap(tf.scan(lambda state, x: cell(x, state, keep=keep), inputs, tf.zeros(shape)))
 
 
@@ -161,33 +100,44 @@ class _Masks(NamedTuple):
     second_state: tf.Tensor | None = None
 
 
-class GruDecoder(Decoder):
-    def __init__(self, config: ModelConfig, rows: int, rng: Generator) -> None:
-        gru, width = config.gru, config.width
-        output = None if gru.tied_embeddings else _normal(rng, rows, gru.embedding)
-        super().__init__("decoder", _normal(rng, rows, gru.embedding), output)
-        self.settings, self.width = gru, width
-        self.initial = NormalizedLinear("initial", _normal(rng, width, gru.state), gru)
-        self.first = Cell("first", gru.embedding, gru, rng)
-        self.key = NormalizedLinear("attention.key", _normal(rng, width, width), gru)
-        self.query = NormalizedLinear(
-            "attention.query", _normal(rng, gru.state, width), gru, bias=False
-        )
-        self.energy = self.weight("attention_energy", _normal(rng, width, 1))
-        self.second = Cell("second", width, gru, rng, input_bias=False)
-        self.from_state, self.from_previous, self.from_context = (
-            NormalizedLinear(f"readout.{part}", _normal(rng, size, gru.embedding), gru)
-            for part, size in (
-                ("state", gru.state),
-                ("previous", gru.embedding),
-                ("context", width),
-            )
-        )
+class GruDecoder(TableDecoder, type_name="gru"):
+    """`hidden_dim` is the width of the states that it reads."""
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        hidden_dim: int = 256,
+        embedding_dim: int = 128,
+        state_dim: int = 128,
+        layer_norm: bool = True,
+        tied_embeddings: bool = True,
+        embedding_dropout: float = 0.0,
+        hidden_dropout: float = 0.0,
+        word_dropout: float = 0.0,
+        initialization: Initialization = "glorot",
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        make = Maker(np.random.default_rng(seed), initialization, layer_norm)
+        output = None if tied_embeddings else make.table(vocabulary_size, embedding_dim)
+        super().__init__(make.table(vocabulary_size, embedding_dim), output, **kwargs)
+        self.width, self.state_dim = hidden_dim, state_dim
+        self.embedding_dropout, self.hidden_dropout = embedding_dropout, hidden_dropout
+        self.word_dropout = word_dropout
+        self.initial = make.linear("initial", hidden_dim, state_dim)
+        self.first = Cell("first", embedding_dim, state_dim, make)
+        self.key = make.linear("attention.key", hidden_dim, hidden_dim)
+        self.query = make.linear("attention.query", state_dim, hidden_dim, bias=False)
+        self.energy = add_weight(self, "attention_energy", make.kernel(hidden_dim, 1))
+        self.second = Cell("second", hidden_dim, state_dim, make, input_bias=False)
+        self.from_state = make.linear("readout.state", state_dim, embedding_dim)
+        self.from_previous = make.linear("readout.previous", embedding_dim, embedding_dim)
+        self.from_context = make.linear("readout.context", hidden_dim, embedding_dim)
 
     def initial_state(self, states: tf.Tensor, lengths: tf.Tensor, dropout: Dropout) -> tf.Tensor:
         """[batch, 1, state], from the mean annotation."""
         mean = mean_pool(states, lengths)[:, None]
-        return tf.tanh(self.initial(_drop_units(mean, self.settings.dropout_hidden, dropout)))
+        return tf.tanh(self.initial(_drop_units(mean, self.hidden_dropout, dropout)))
 
     def attend(self, state: tf.Tensor, memory: Memory) -> tuple[tf.Tensor, tf.Tensor]:
         """Context vectors [batch, n, width] and weights [batch, n, time] for `n` states."""
@@ -208,7 +158,7 @@ class GruDecoder(Decoder):
     def readout(
         self, state: tf.Tensor, previous: tf.Tensor, context: tf.Tensor, dropout: Dropout
     ) -> tf.Tensor:
-        hidden, embedding = self.settings.dropout_hidden, self.settings.dropout_embedding
+        hidden, embedding = self.hidden_dropout, self.embedding_dropout
         total = (
             self.from_state(_drop_units(state, hidden, dropout))
             + self.from_previous(_drop_units(previous, embedding, dropout))
@@ -216,22 +166,22 @@ class GruDecoder(Decoder):
         )
         return _drop_units(tf.tanh(total), hidden, dropout)
 
-    def call(
+    def teacher_forced(
         self,
-        targets: tf.Tensor,
+        previous: tf.Tensor,
         states: tf.Tensor,
         lengths: tf.Tensor,
-        dropout: Dropout = NO_DROPOUT,
+        training: bool = False,
         edit: ContextEdit = tf.identity,
     ) -> Decoded:
-        gru = self.settings
+        dropout = dropout_if(training, self.seeds)
         batch, source_time, _ = shape_of(states)
-        previous = self._embed(shift_right(targets), tf.range(shape_of(targets)[1])[:, None])
-        previous = _drop_words(previous, gru.dropout_target, dropout)
-        inputs = _swap(_drop_units(previous, gru.dropout_embedding, dropout))[:, :, None]
+        embedded = self._embed(previous, tf.range(shape_of(previous)[1])[:, None])
+        embedded = _drop_words(embedded, self.word_dropout, dropout)
+        inputs = _swap(_drop_units(embedded, self.embedding_dropout, dropout))[:, :, None]
         memory = self._memory(states, lengths, dropout)
-        sizes = (gru.state, gru.state, self.width, gru.state)
-        keep = _Masks(*(dropout.mask([batch, 1, size], gru.dropout_hidden) for size in sizes))
+        sizes = (self.state_dim, self.state_dim, self.width, self.state_dim)
+        keep = _Masks(*(dropout.mask([batch, 1, size], self.hidden_dropout) for size in sizes))
         before = (
             self.initial_state(states, lengths, dropout),
             tf.zeros([batch, 1, source_time]),
@@ -243,13 +193,15 @@ class GruDecoder(Decoder):
             before,
         )
         state, weights, contexts = (_swap(tf.squeeze(part, 2)) for part in steps)
-        return Decoded(self.readout(state, previous, contexts, dropout), weights, contexts)
+        return Decoded(self.readout(state, embedded, contexts, dropout), weights, contexts)
 
-    def start(self, states: tf.Tensor, lengths: tf.Tensor, beam: tf.Tensor) -> tuple[Nest, Nest]:
+    def start_search(
+        self, states: tf.Tensor, lengths: tf.Tensor, beam: tf.Tensor
+    ) -> tuple[Nest, Nest]:
         state = tf.tile(self.initial_state(states, lengths, NO_DROPOUT), [1, beam, 1])
         return self._memory(states, lengths, NO_DROPOUT), state
 
-    def stepper(self, steps: tf.Tensor, edit: ContextEdit = tf.identity) -> Step:
+    def make_stepper(self, steps: tf.Tensor, edit: ContextEdit = tf.identity) -> Stepper:
         def step(
             previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest
         ) -> tuple[Decoded, Nest]:
@@ -261,13 +213,10 @@ class GruDecoder(Decoder):
 
         return step
 
-    def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
-        return tf.gather(cache, origins, batch_dims=1)
-
     def _embed(self, previous: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
         """Nematus has no BOS: the first word follows the zero vector."""
         return tf.gather(self.embeddings, previous) * tf.cast(position > 0, tf.float32)
 
     def _memory(self, states: tf.Tensor, lengths: tf.Tensor, dropout: Dropout) -> Memory:
-        keys = self.key(_drop_units(states, self.settings.dropout_hidden, dropout))
+        keys = self.key(_drop_units(states, self.hidden_dropout, dropout))
         return Memory(states, keys[:, None], padding_bias(lengths, states)[:, None])

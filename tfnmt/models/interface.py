@@ -1,23 +1,18 @@
-"""What the training loop, the search and the exporter know of an encoder and of a decoder."""
+"""The base classes of encoders and decoders: all that training, search and export know of them."""
 
+import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-import numpy as np
+import keras
 import tensorflow as tf
 
-from tfnmt.models.arithmetic import project
-from tfnmt.models.layers import MASKED, NO_DROPOUT, Dropout, Layer
-from tfnmt.tokenizers import BOS
+from tfnmt import plugins
+from tfnmt.models.arithmetic import project, shape_of
+from tfnmt.models.layers import MASKED, real_tokens
 
 Nest = Any  # tensors, in any nesting of lists and tuples
 ContextEdit = Callable[[tf.Tensor], tf.Tensor]  # [..., width] to the same shape
-
-
-class Encoded(NamedTuple):
-    states: tf.Tensor  # [batch, time, width]; arbitrary at padding
-    lengths: tf.Tensor  # [batch]
-    layers: tuple[tf.Tensor, ...]  # every layer's states, lowest first
 
 
 class Decoded(NamedTuple):
@@ -28,73 +23,175 @@ class Decoded(NamedTuple):
     contexts: tf.Tensor  # [batch, n, width]
 
 
-# From `previous` [batch, beam], which is BOS at 0, `position`, the memory and the cache, to what
-# predicts the symbol at `position`, and the next cache.
-Step = Callable[[tf.Tensor, tf.Tensor, Nest, Nest], tuple[Decoded, Nest]]
+# From `previous` [batch, beam], `position`, the memory and the cache, to what predicts the symbol
+# at `position`, and the next cache.
+Stepper = Callable[[tf.Tensor, tf.Tensor, Nest, Nest], tuple[Decoded, Nest]]
 
 
 class OutputLayer(NamedTuple):
-    table: tf.Tensor  # [table size, features]
-    bias: tf.Tensor  # [table size]; MASKED at spare rows
-    real: tf.Tensor  # [table size]; 0 at spare rows
+    table: tf.Tensor | None  # [rows, features]; None if the features are logits already
+    bias: tf.Tensor  # [rows]; MASKED at spare rows
+    real: tf.Tensor  # [rows]; 0 at spare rows
+
+    @classmethod
+    def masked(cls, table: tf.Tensor | None, bias: tf.Tensor, size: int | tf.Tensor) -> Self:
+        """Modules have equal numbers of rows, to share programs. Those from `size` on are spare."""
+        real = tf.range(bias.shape[0]) < size
+        return cls(table, tf.where(real, bias, MASKED), tf.cast(real, tf.float32))
 
     def logits(self, features: tf.Tensor) -> tf.Tensor:
+        if self.table is None:
+            return features + self.bias
         return project(features, self.table, self.bias, transpose=True)
 
 
-class Encoder(Layer):
-    def call(self, ids: tf.Tensor, lengths: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> Encoded:
-        """Encode `ids` [batch, time], whose `lengths` count the closing EOS."""
+class Module(keras.Model):
+    """Remembers its constructor's arguments, so that a subclass needs no `get_config`."""
+
+    _arguments: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        module = super().__new__(cls, *args, **kwargs)
+        signature = inspect.signature(cls.__init__)
+        bound = signature.bind_partial(module, *args, **kwargs)
+        bound.apply_defaults()
+        named = list(signature.parameters.values())[1:]
+        arguments = {
+            one.name: bound.arguments[one.name]
+            for one in named
+            if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
+            and one.name in bound.arguments
+        }
+        object.__setattr__(module, "_arguments", arguments)  # Keras would track it
+        return module
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        keras.saving.register_keras_serializable("tfnmt")(cls)
+
+    def get_config(self) -> dict[str, Any]:
+        return dict(self._arguments)
+
+    def example_inputs(self) -> tuple[tf.Tensor, ...]:
         raise NotImplementedError
 
+    def create_weights(self) -> None:
+        """Keras layers make theirs at the first call."""
+        if not self.built:
+            self(*self.example_inputs())
 
-class Decoder(Layer):
-    """Sees nothing of the source but states and lengths.
+    def get_build_config(self) -> dict[str, bool]:
+        return {"built": True}
 
-    `edit` changes each context vector before the decoder uses it.
+    def build_from_config(self, config: dict[str, bool]) -> None:
+        self.create_weights()
+
+
+class Encoder(Module):
+    """Subclass it, take `vocabulary_size` and `hidden_dim`, and write `call`."""
+
+    def __init_subclass__(cls, type_name: str = "") -> None:
+        super().__init_subclass__()
+        plugins.register("encoder", type_name or cls.__name__, cls)
+
+    def call(self, ids: tf.Tensor, lengths: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """States [batch, time, hidden_dim] for `ids` [batch, time].
+
+        `lengths` [batch] count the closing symbol, and may be 0. What lies beyond is padding.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a `call` method.")
+
+    def layer_states(
+        self, ids: tf.Tensor, lengths: tf.Tensor, training: bool = False
+    ) -> list[tf.Tensor]:
+        """The states of each layer that probes should see, lowest first. The last are `call`'s."""
+        return [self(ids, lengths, training=training)]
+
+    def example_inputs(self) -> tuple[tf.Tensor, ...]:
+        return tf.zeros([1, 2], tf.int32), tf.constant([2])
+
+
+class Decoder(Module):
+    """Subclass it, take `vocabulary_size` and `hidden_dim`, and write `call`.
+
+    A decoder sees nothing of the source but states and lengths. The other methods here serve any
+    `call`; ours replace them with faster ones.
     """
 
-    def __init__(self, name: str, embeddings: np.ndarray, output: np.ndarray | None) -> None:
-        """`embeddings` and `output` are [table size, features]; without `output` they are tied."""
-        super().__init__(name)
-        self.embeddings = self.weight("embeddings", embeddings)
-        self.output_embeddings = None if output is None else self.weight("output", output)
-        self.output_bias = self.weight("output_bias", np.zeros(len(embeddings)))
+    def __init_subclass__(cls, type_name: str = "") -> None:
+        super().__init_subclass__()
+        plugins.register("decoder", type_name or cls.__name__, cls)
 
     def call(
+        self, previous: tf.Tensor, states: tf.Tensor, lengths: tf.Tensor, training: bool = False
+    ) -> tf.Tensor | tuple[tf.Tensor, tf.Tensor]:
+        """Logits [batch, time, vocabulary_size] for the symbol after each of `previous`.
+
+        `previous` [batch, time] begins with the start symbol, and no position may see a later one.
+        Attention [batch, time, source time] may be returned beside the logits.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a `call` method.")
+
+    def teacher_forced(
         self,
-        targets: tf.Tensor,
+        previous: tf.Tensor,
         states: tf.Tensor,
         lengths: tf.Tensor,
-        dropout: Dropout = NO_DROPOUT,
+        training: bool = False,
         edit: ContextEdit = tf.identity,
     ) -> Decoded:
-        """Teacher forcing: position t of the result predicts `targets`[:, t] from those before."""
-        raise NotImplementedError
+        """`edit` changes each context vector. Here they are out of reach, so it gets the states."""
+        states = edit(states)
+        output = self(previous, states, lengths, training=training)
+        if isinstance(output, tuple | list):
+            logits, attention = output
+        else:
+            even = tf.math.divide_no_nan(
+                real_tokens(lengths, states), tf.cast(lengths, tf.float32)[:, None]
+            )
+            logits, attention = output, tf.tile(even[:, None], [1, shape_of(previous)[1], 1])
+        logits = tf.ensure_shape(logits, [None, None, self._arguments["vocabulary_size"]])
+        return Decoded(logits, attention, tf.matmul(attention, states))
 
-    def start(self, states: tf.Tensor, lengths: tf.Tensor, beam: tf.Tensor) -> tuple[Nest, Nest]:
+    def make_output_layer(self, size: int | tf.Tensor) -> OutputLayer:
+        return OutputLayer.masked(None, tf.zeros([self._arguments["vocabulary_size"]]), size)
+
+    def start_search(
+        self, states: tf.Tensor, lengths: tf.Tensor, beam: tf.Tensor
+    ) -> tuple[Nest, Nest]:
         """The memory and the first cache.
 
         Both are [batch, ...]. The memory is fixed, and common to a sentence's hypotheses. The
         cache may grow at each step along the axes that have size 0 at first.
         """
-        raise NotImplementedError
+        return (states, lengths), tf.zeros([shape_of(states)[0], beam, 0], tf.int32)
 
-    def stepper(self, steps: tf.Tensor, edit: ContextEdit = tf.identity) -> Step:
+    def make_stepper(self, steps: tf.Tensor, edit: ContextEdit = tf.identity) -> Stepper:
         """For positions below `steps`. What all steps share is computed here, outside the loop."""
-        raise NotImplementedError
 
-    def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
+        def step(
+            previous: tf.Tensor, position: tf.Tensor, memory: Nest, written: Nest
+        ) -> tuple[Decoded, Nest]:
+            batch, beam = shape_of(previous)
+            written = tf.concat([written, previous[:, :, None]], 2)
+            states, lengths = (tf.repeat(part, beam, 0) for part in memory)
+            whole = self.teacher_forced(
+                tf.reshape(written, [batch * beam, position + 1]), states, lengths, edit=edit
+            )
+            last = [tf.reshape(x[:, -1], [batch, beam, shape_of(x)[2]]) for x in whole]
+            return Decoded(*last), written
+
+        return step
+
+    def reorder_cache(self, cache: Nest, origins: tf.Tensor) -> Nest:
         """The cache in which hypothesis j of sentence i goes on from `origins`[i, j]."""
-        raise NotImplementedError
+        return tf.gather(cache, origins, batch_dims=1)
 
-    def output_layer(self, size: int | tf.Tensor) -> OutputLayer:
-        """Tables are padded to one size; the rows from `size` on are masked."""
-        table = self.embeddings if self.output_embeddings is None else self.output_embeddings
-        real = tf.range(table.shape[0]) < size
-        bias = tf.where(real, self.output_bias, MASKED)
-        return OutputLayer(tf.convert_to_tensor(table), bias, tf.cast(real, tf.float32))
+    def example_inputs(self) -> tuple[tf.Tensor, ...]:
+        states = tf.zeros([1, 3, self._arguments["hidden_dim"]])
+        return tf.zeros([1, 2], tf.int32), states, tf.constant([3])
 
 
-def shift_right(targets: tf.Tensor) -> tf.Tensor:
-    return tf.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=BOS)
+def shift_right(targets: tf.Tensor, start: int) -> tf.Tensor:
+    """What a decoder reads in order to predict `targets` [batch, time]."""
+    return tf.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=start)

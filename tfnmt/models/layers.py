@@ -20,9 +20,14 @@ class Layer(keras.Layer):
         super().__init__(name=name, dtype="float32")
         self.built = True
 
-    def weight(self, name: str, value: np.ndarray) -> keras.Variable:
-        initial = value.astype(np.float32)
-        return self.add_weight(name=name, shape=value.shape, initializer=lambda *_, **__: initial)
+
+def add_weight(
+    layer: keras.Layer, name: str, value: np.ndarray, *, trainable: bool = True
+) -> keras.Variable:
+    initial = value.astype(np.float32)
+    return layer.add_weight(
+        name=name, shape=value.shape, initializer=lambda *_, **__: initial, trainable=trainable
+    )
 
 
 def glorot(rng: Generator, inputs: int, outputs: int) -> np.ndarray:
@@ -33,8 +38,8 @@ def glorot(rng: Generator, inputs: int, outputs: int) -> np.ndarray:
 class Linear(Layer):
     def __init__(self, name: str, kernel: np.ndarray, *, bias: bool = True) -> None:
         super().__init__(name)
-        self.kernel = self.weight("kernel", kernel)
-        self.bias = self.weight("bias", np.zeros(kernel.shape[1])) if bias else None
+        self.kernel = add_weight(self, "kernel", kernel)
+        self.bias = add_weight(self, "bias", np.zeros(kernel.shape[1])) if bias else None
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         return project(x, self.kernel, self.bias)
@@ -43,8 +48,8 @@ class Linear(Layer):
 class LayerNorm(Layer):
     def __init__(self, name: str, width: int) -> None:
         super().__init__(name)
-        self.gain = self.weight("gain", np.ones(width))
-        self.bias = self.weight("bias", np.zeros(width))
+        self.gain = add_weight(self, "gain", np.ones(width))
+        self.bias = add_weight(self, "bias", np.zeros(width))
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         gain, bias = tf.convert_to_tensor(self.gain), tf.convert_to_tensor(self.bias)
@@ -71,7 +76,7 @@ class Dropout:
         count = tf.reduce_prod(shape)
         words = tf.raw_ops.StatelessRandomUniformFullIntV2(
             shape=[count // 4 + 1],
-            key=tf.reshape(tf.bitcast(self._seed, tf.uint64), [1]),
+            key=tf.reshape(tf.bitcast(tf.cast(self._seed, tf.int32), tf.uint64), [1]),
             counter=tf.constant([0, self._uses], tf.uint64),
             alg=tf.random.Algorithm.PHILOX.value,
             dtype=tf.uint32,
@@ -86,6 +91,10 @@ class Dropout:
 
 
 NO_DROPOUT = Dropout()
+
+
+def dropout_if(training: bool, seeds: keras.random.SeedGenerator) -> Dropout:
+    return Dropout(seeds.next()) if training else NO_DROPOUT
 
 
 def masked(x: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:

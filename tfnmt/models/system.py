@@ -1,78 +1,160 @@
 """A system: encoders and decoders that share one representation space."""
 
+import inspect
+import random
+import re
+import threading
 import zlib
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
+import keras
 import numpy as np
+import tensorflow as tf
 
-from tfnmt.config import BOTTLENECK, DISCRIMINATOR, ModelConfig
+from tfnmt import plugins
 from tfnmt.errors import TfnmtError
+from tfnmt.models.bridge import BridgedEncoder
 from tfnmt.models.discriminator import Discriminator
-from tfnmt.models.dvq import Dvq
-from tfnmt.models.gru import GruDecoder, GruEncoder
-from tfnmt.models.layers import Layer
-from tfnmt.models.transformer import TransformerDecoder, TransformerEncoder
+from tfnmt.models.dvq import Dvq, straight_through
+from tfnmt.specs import BOTTLENECK, ModuleSpec, SystemSpec
+from tfnmt.tokenizers.framing import framed
 
-Weights = Mapping[str, Mapping[str, np.ndarray]]  # by module, then by the weight's path
+Weights = Mapping[str, Mapping[str, np.ndarray]]  # by module, then by the weight's name
 
-_ENCODERS = {"transformer": TransformerEncoder, "gru": GruEncoder}
-_DECODERS = {"transformer": TransformerDecoder, "gru": GruDecoder}
+_COUNTER = re.compile(r"_\d+(?=/|$)")  # in a name that Keras gave, such as `dense_7`
+
+
+class Representation(NamedTuple):
+    """A batch in the system's space. States are arbitrary at padding."""
+
+    states: tf.Tensor  # [batch, time, width]: what decoders read
+    lengths: tf.Tensor  # [batch]
+    layers: list[tf.Tensor]  # the encoder's own states, lowest first
+    codes: tf.Tensor | None  # [batch, time, tables], with a bottleneck
+
+    @property
+    def continuous(self) -> tf.Tensor:
+        """The states before any bottleneck."""
+        return self.layers[-1]
+
+
+def named_weights(module: keras.Layer) -> dict[str, keras.Variable]:
+    """Names that do not depend on what else the process has built. A repeat gets a number."""
+    seen, named = Counter[str](), {}
+    for variable in module.weights:
+        name = _COUNTER.sub("", variable.path)
+        named[f"{name}#{seen[name]}" if seen[name] else name] = variable
+        seen[name] += 1
+    return named
+
+
+@contextmanager
+def _keras_seeded(seed: int) -> Iterator[None]:
+    """Keras's initialisers take their seeds from `random`."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+def build_module(spec: ModuleSpec, width: int, seed: int) -> keras.Layer:
+    if spec.role == "bottleneck":
+        return Dvq(**spec.options)
+    if spec.role == "discriminator":
+        return Discriminator(**spec.options, seed=seed)
+    cls = plugins.find(spec.role, spec.type)
+    seeded = {"seed": seed} if "seed" in inspect.signature(cls.__init__).parameters else {}
+    with _keras_seeded(seed):
+        module = cls(**spec.options, **seeded)
+        module.create_weights()
+    if spec.bridge:
+        if spec.learns == "bridge":
+            module.trainable = False
+        module = BridgedEncoder(module, width, **spec.bridge.model_dump(), seed=seed + 1)
+    if spec.frozen:
+        module.trainable = False
+    return module
 
 
 class System:
-    """Builds each module at its first use, from `weights` if given and else from `seed`.
+    """Owns the weights. Builds a module at its first use: from `weights`, or else from `seed`."""
 
-    Tables have `table_size` rows, so modules of one architecture share compiled programs. A
-    language that was added later may have more, in `table_sizes`.
-    """
-
-    def __init__(
-        self,
-        config: ModelConfig,
-        table_size: int,
-        seed: int,
-        weights: Weights | None = None,
-        *,
-        table_sizes: Mapping[str, int] | None = None,
-        languages: int = 0,
-    ) -> None:
-        self.config, self._table_size, self._table_sizes = config, table_size, table_sizes or {}
-        self._seed, self._weights, self._languages = seed, weights, languages
-        self._modules: dict[str, Layer] = {}
+    def __init__(self, spec: SystemSpec, seed: int, weights: Weights | None = None) -> None:
+        self.spec, self._seed = spec, seed
+        self._waiting = dict(weights or {})  # for their modules to be built
+        self._modules: dict[str, keras.Layer] = {}
+        self._lock = threading.RLock()
 
     def module(self, name: str) -> Any:
-        if name not in self._modules:
-            self._modules[name] = self._build(name)
-            if self._weights is not None:
-                self.assign({name: self._weights[name]})
-        return self._modules[name]
+        with self._lock, tf.init_scope():
+            if name not in self._modules:
+                seed = zlib.crc32(f"{self._seed} {name}".encode())
+                module = build_module(self.spec.modules[name], self.spec.width, seed)
+                if name in self._waiting:
+                    _assign(name, module, self._waiting[name])
+                    del self._waiting[name]
+                self._modules[name] = module
+            return self._modules[name]
 
     @property
     def bottleneck(self) -> Dvq | None:
-        return self.module(BOTTLENECK) if self.config.quantized else None
+        return self.module(BOTTLENECK) if BOTTLENECK in self.spec.modules else None
 
-    def _build(self, name: str) -> Layer:
-        rng = np.random.default_rng([self._seed, zlib.crc32(name.encode())])
-        if name == BOTTLENECK:
-            return Dvq(self.config)
-        if name == DISCRIMINATOR:
-            return Discriminator(self.config.width, self._languages, rng)
-        side, _, language = name.partition("-")
-        kind = (
-            _ENCODERS[self.config.encoder_of(language)]
-            if side == "encoder"
-            else _DECODERS[self.config.decoder_of(language)]
-        )
-        return kind(self.config, self._table_sizes.get(language, self._table_size), rng)
+    def encode(
+        self,
+        name: str,
+        ids: tf.Tensor,
+        lengths: tf.Tensor,
+        tags: tf.Tensor | None = None,
+        *,
+        training: bool = False,
+        quantization: tf.Tensor | None = None,
+    ) -> Representation:
+        """The one way from a tokenizer's ids, closed by its end symbol, to states.
+
+        A shared encoder needs each row's target in `tags`. In training, `quantization` from 0 to 1
+        says how far states are moved to their codes.
+        """
+        ids, lengths = framed(self.spec.tokenizer_of(name), ids, lengths, tags)
+        layers = self.module(name).layer_states(ids, lengths, training)
+        states = layers[-1]
+        if states.shape[-1] != self.spec.width:
+            raise TfnmtError(
+                f"{name} gives states of width {states.shape[-1]}. Its `call` must give "
+                f"[batch, time, hidden_dim], and hidden_dim is {self.spec.width}."
+            )
+        if not (bottleneck := self.bottleneck):
+            return Representation(states, lengths, layers, None)
+        codes = bottleneck.codes(tf.stop_gradient(states))
+        vectors = bottleneck.vectors(codes)
+        if quantization is not None:
+            vectors = straight_through(states, vectors, quantization)
+        return Representation(vectors, lengths, layers, codes)
+
+    def arrays(self, name: str) -> dict[str, np.ndarray]:
+        if name in self._waiting:
+            return dict(self._waiting[name])
+        return {path: weight.numpy() for path, weight in named_weights(self.module(name)).items()}
 
     def assign(self, weights: Weights) -> None:
         for name, values in weights.items():
-            variables = {variable.path: variable for variable in self.module(name).weights}
-            wanted = {path: tuple(variable.shape) for path, variable in variables.items()}
-            if {path: value.shape for path, value in values.items()} != wanted:
-                raise TfnmtError(
-                    f"The weights of {name} do not fit the model that the config describes."
-                )
-            for path, variable in variables.items():
-                variable.assign(values[path])
+            _assign(name, self.module(name), values)
+
+
+def _assign(name: str, module: keras.Layer, values: Mapping[str, np.ndarray]) -> None:
+    variables = named_weights(module)
+    wanted = {path: tuple(variable.shape) for path, variable in variables.items()}
+    given = {path: value.shape for path, value in values.items()}
+    for path in sorted({*wanted, *given}):
+        if wanted.get(path) != given.get(path):
+            raise TfnmtError(
+                f"The weights of {name} do not fit its class, {type(module).__name__}: {path} is "
+                f"stored with the shape {given.get(path)}, and needed with {wanted.get(path)}."
+            )
+    for path, variable in variables.items():
+        variable.assign(values[path])

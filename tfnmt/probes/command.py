@@ -10,14 +10,14 @@ import numpy as np
 
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.pairs import fingerprint, held_out_text
-from tfnmt.probes.results import Probing
+from tfnmt.probes.probing import Probing
 from tfnmt.probes.sample import MIN_GROUPS, Sample
 from tfnmt.probes.suite import Suite
 from tfnmt.runs.folder import PROBES
 from tfnmt.runs.steering import write_steering
 from tfnmt.storage import atomic_file, keeping_if_possible, read_if_whole, write_record
-from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.loading import open_run
+from tfnmt.translation.run_backend import RunBackend
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def probe_run(
     """With `reuse`, kept figures of the same weights, text and settings are given as they are."""
     loaded = backend.loaded
     chosen, corpora = held_out_text(loaded.config.data, split, data, prefer="valid")
-    sample = Sample.draw(corpora, loaded.run.record, sentences)
+    sample = Sample.draw(corpora, loaded.system.spec, sentences)
     if sample.is_too_small:
         raise TfnmtError(
             f"Probing needs at least {MIN_GROUPS} different sentences in pairs that the model can "

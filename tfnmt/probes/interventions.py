@@ -9,8 +9,8 @@ from tfnmt.languages import Direction, label
 from tfnmt.probes.results import Change
 from tfnmt.probes.sample import Sample
 from tfnmt.runtime import side_by_side
-from tfnmt.translation.backends import RunBackend
-from tfnmt.translation.inspection import Edit
+from tfnmt.translation.edits import Edit
+from tfnmt.translation.run_backend import RunBackend
 from tfnmt.translation.translator import Translator
 
 

@@ -10,8 +10,8 @@ from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.collecting import Collector
 from tfnmt.probes.sample import Sample
 from tfnmt.translation.alignments import Alignment
-from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.inspection import STATES
+from tfnmt.translation.run_backend import RunBackend
 from tfnmt.translation.translator import Translator
 
 QUICK_SENTENCES = 100  # sentences in each direction

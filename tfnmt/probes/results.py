@@ -20,7 +20,7 @@ class Probe(BaseModel):
     vectors: str
     classifier: str  # linear, relu, tanh or sigmoid
     fixed_target: bool  # a classifier of the source for each target
-    step: int | None  # among `Probing.checkpoints`
+    step: int | None  # among `ProbeResults.checkpoints`
     held_out: int  # vectors
     source: Accuracy
     target: Accuracy | None = None
@@ -76,9 +76,7 @@ class Similarity(BaseModel):
     cka: float
 
 
-class Probing(BaseModel):
-    """`str()` gives short tables, and `model_dump()` everything as plain data."""
-
+class ProbeResults(BaseModel):
     split: str
     checkpoint: str
     shared: bool  # one encoder and one decoder for all languages
@@ -95,8 +93,3 @@ class Probing(BaseModel):
     erasures: list[Erasure] = []
     similarity: list[Similarity] = []
     skipped: dict[str, str] = {}  # an experiment, and what it needs
-
-    def __str__(self) -> str:
-        from tfnmt.probes.tables import as_text
-
-        return as_text(self)

@@ -11,7 +11,7 @@ import numpy as np
 from tfnmt.corpus import Corpus
 from tfnmt.corpus.splits import Sentence
 from tfnmt.languages import Direction
-from tfnmt.runs.folder import Record
+from tfnmt.specs import SystemSpec
 
 MIN_GROUPS = 8  # with fewer, there is too little to hold out a quarter of
 
@@ -61,14 +61,14 @@ class Sample:
     groups: int
 
     @classmethod
-    def draw(cls, corpora: list[Corpus], record: Record, most: int) -> Self:
+    def draw(cls, corpora: list[Corpus], system: SystemSpec, most: int) -> Self:
         """At most `most` pairs in each direction between two languages that the model can run."""
         directions = sorted(
             {
                 (source, target)
                 for corpus in corpora
                 for source, target in corpus.directions
-                if source != target and source in record.encoders and target in record.decoders
+                if source != target and source in system.encoders and target in system.decoders
             }
         )
         chosen = {direction: _rows(corpora, direction, most) for direction in directions}

@@ -13,15 +13,17 @@ from tfnmt.probes.classifier import ACTIVATIONS, LINEAR, LanguageClassifier
 from tfnmt.probes.collecting import Collector
 from tfnmt.probes.interventions import Interventions
 from tfnmt.probes.linear import leace, linear_cka
-from tfnmt.probes.results import FORCED, FREE, Erasure, Probe, Probing, Shift, Similarity
+from tfnmt.probes.probing import Probing
+from tfnmt.probes.results import FORCED, FREE, Erasure, Probe, Shift, Similarity
 from tfnmt.probes.sample import MIN_GROUPS, Sample
 from tfnmt.probes.shifts import Triple, fit_shift, randomly_shifted, shift_success
 from tfnmt.probes.vectors import Vectors
 from tfnmt.runs.checkpoints import DamagedCheckpoint
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runtime import side_by_side
-from tfnmt.translation.backends import RunBackend
-from tfnmt.translation.inspection import STATES, Edit
+from tfnmt.translation.edits import Edit
+from tfnmt.translation.inspection import STATES
+from tfnmt.translation.run_backend import RunBackend
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from statistics import fmean
 
 from tfnmt.evaluation.results import mark
 from tfnmt.languages import label
-from tfnmt.probes.results import Accuracy, Change, Probe, Probing
+from tfnmt.probes.results import Accuracy, Change, Probe, ProbeResults
 from tfnmt.tables import aligned
 
 Table = list[list[str]]  # its first row is the heading
@@ -57,7 +57,7 @@ def _changes(title: str, changes: list[Change], *, whole: bool) -> Table:
     return [[title, "BLEU before", "after", "off-target before", "after"], *rows]
 
 
-def _shifts(probing: Probing, *, whole: bool) -> Table:
+def _shifts(probing: ProbeResults, *, whole: bool) -> Table:
     parts = {f"{s.source} to {s.other}, target {s.target}": [s] for s in probing.shifts}
     mean = {f"mean of {len(parts)}": probing.shifts} if parts else {}
     figures = ("norm", "closed_form_error", "distance_before", "distance_after")
@@ -68,7 +68,7 @@ def _shifts(probing: Probing, *, whole: bool) -> Table:
     return [["Shift", "norm", "from the closed form", "distance before", "after"], *rows]
 
 
-def _success(probing: Probing) -> Table:
+def _success(probing: ProbeResults) -> Table:
     if not (found := probing.shift_success):
         return []
     rates = {
@@ -82,7 +82,7 @@ def _success(probing: Probing) -> Table:
     return [[f"Shifts over {found.four_tuples} four-tuples", "success"], *rows]
 
 
-def _similarity(probing: Probing, *, whole: bool) -> Table:
+def _similarity(probing: ProbeResults, *, whole: bool) -> Table:
     cells: dict[str, dict[str, float]] = {}
     for one in probing.similarity:
         cells.setdefault("–".join(one.languages), {})[one.layer] = one.cka
@@ -95,7 +95,7 @@ def _similarity(probing: Probing, *, whole: bool) -> Table:
     return [["Linear CKA", *layers], *rows]
 
 
-def tables(probing: Probing, *, whole: bool) -> dict[str, list[Table]]:
+def tables(probing: ProbeResults, *, whole: bool) -> dict[str, list[Table]]:
     """By experiment. Those that did not run have none."""
     erased = [probe for erasure in probing.erasures for probe in erasure.probes]
     every = {
@@ -120,7 +120,7 @@ def tables(probing: Probing, *, whole: bool) -> dict[str, list[Table]]:
     return {name: [table for table in some if table[1:]] for name, some in every.items()}
 
 
-def as_text(probing: Probing) -> str:
+def as_text(probing: ProbeResults) -> str:
     lines = [
         f"{probing.split} set, checkpoint {probing.checkpoint}, {probing.sentences:,} sentences",
         LEGEND,
@@ -129,4 +129,4 @@ def as_text(probing: Probing) -> str:
         for table in some:
             lines += ["", *aligned(table)]
     skipped = [f"Not run: {name}, which needs {need}." for name, need in probing.skipped.items()]
-    return "\n".join([*lines, *[""] * bool(skipped), *skipped])
+    return "\n".join([*lines, "", *skipped] if skipped else lines)

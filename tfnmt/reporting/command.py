@@ -52,7 +52,7 @@ def report(
     with atomic_file(path) as file:
         evaluation = evaluate_subject(subject_of_run(backend), split, data, reuse=True)
         _, corpora = held_out_text(loaded.config.data, split, data, prefer="valid")
-        sample = Sample.draw(corpora, loaded.run.record, SENTENCES)
+        sample = Sample.draw(corpora, loaded.system.spec, SENTENCES)
         probing = None if sample.is_too_small else probe_run(backend, split, data, reuse=True)
         log.info("Drawing.")
         file.write(render(loaded, evaluation, probing, exhibits(backend, sample)).encode())

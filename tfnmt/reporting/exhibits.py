@@ -9,8 +9,8 @@ from tfnmt.languages import Direction
 from tfnmt.probes.quick import alignments
 from tfnmt.probes.sample import Sample
 from tfnmt.translation.alignments import Alignment
-from tfnmt.translation.backends import RunBackend
 from tfnmt.translation.batch import SourceBatch
+from tfnmt.translation.run_backend import RunBackend
 from tfnmt.translation.translator import Translator
 
 _POINTS = 600  # on the map

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from tfnmt.evaluation.results import Evaluation
-from tfnmt.probes.results import Accuracy, Change, Probing
+from tfnmt.probes.probing import Probing
+from tfnmt.probes.results import Accuracy, Change
 
 _NEAR_CHANCE, _NEARLY_ALWAYS = 0.05, 0.9
 _SMALL_CHANGE = 1.0  # BLEU

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tfnmt.evaluation.results import Evaluation, detail_tables, mark
 from tfnmt.models.dvq import perplexity
-from tfnmt.probes.results import Probing
+from tfnmt.probes.probing import Probing
 from tfnmt.probes.sample import MIN_GROUPS
 from tfnmt.probes.tables import LEGEND, Table, tables
 from tfnmt.reporting import plots
@@ -38,6 +38,7 @@ def render(
     return _TEMPLATES.get_template("report.html").render(
         name=loaded.run.path.resolve().name,
         config=loaded.config,
+        types=sorted({one.type for one in loaded.system.spec.modules.values() if one.tokenizer}),
         evaluation=evaluation,
         probing=probing,
         exhibits=exhibits,
@@ -48,7 +49,7 @@ def render(
         details=detail_tables(evaluation),
         tables=tables(probing, whole=True) if probing else {},
         legend=LEGEND,
-        colors=dict(zip(loaded.run.record.languages, cycle(plots.COLORS), strict=False)),
+        colors=dict(zip(loaded.system.spec.languages, cycle(plots.COLORS), strict=False)),
         by_layer=plots.accuracy_curves(
             layers, lambda p: p.vectors, lambda p: p.classifier, "Layer"
         ),

@@ -2,9 +2,11 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,7 +18,7 @@ log = logging.getLogger(__name__)
 
 Arrays = dict[str, dict[str, np.ndarray]]  # by module, then by name
 
-
+FROZEN = "frozen.npz"
 FIGURES = {"bleu": "BLEU", "chrf": "chrF", "loss": "loss"}
 
 
@@ -25,6 +27,7 @@ class Progress(BaseModel):
 
     step: int = 0
     drawn: list[int] = []  # batches taken so far from each stream
+    batch_tokens: int | None = None  # of those batches
     updates: dict[str, int] = {}  # by module
     skipped: int = 0
     skipped_in_a_row: int = 0
@@ -33,6 +36,8 @@ class Progress(BaseModel):
     chrf: dict[int, float] = {}
     loss: dict[int, float] = {}
     best_by: str = "bleu"
+    callbacks: dict[str, dict[str, Any]] = {}  # the state of each
+    has_frozen: bool = False  # some weights are in the file of frozen ones
 
     @property
     def merits(self) -> dict[int, float]:
@@ -81,12 +86,49 @@ def space_of(weights: Mapping[str, Mapping[str, np.ndarray]]) -> str:
 
 def _mean(arrays: list[np.ndarray]) -> np.ndarray:
     """In double precision, so that frozen weights come out bit for bit."""
+    if all(array is arrays[0] for array in arrays):
+        return arrays[0]
     return np.asarray(np.mean(arrays, 0, np.float64), np.float32)
 
 
+def _write(path: Path, parts: Mapping[str, Arrays], **others: np.ndarray) -> None:
+    arrays = {
+        f"{part}/{module}/{name}": value
+        for part, modules in parts.items()
+        for module, values in modules.items()
+        for name, value in values.items()
+    }
+    path.parent.mkdir(exist_ok=True)
+    for leftover in filter(Path.is_file, path.parent.glob(f"*.npz{PARTIAL}")):  # of a kill
+        leftover.unlink()
+    with atomic_file(path) as file:
+        np.savez(file, allow_pickle=False, **others, **arrays)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
+    try:
+        with path.open("rb") as file, np.load(file) as archive:
+            yield archive
+    except Exception as error:  # a changed byte in a header can raise nearly anything
+        raise DamagedCheckpoint(f"Cannot read {path}: {error}.") from None
+
+
+def _part(archive: Mapping[str, np.ndarray], part: str) -> Arrays:
+    found: Arrays = {}
+    for key in archive:
+        if key.startswith(f"{part}/"):
+            _, module, name = key.split("/", 2)
+            found.setdefault(module, {})[name] = archive[key]
+    return found
+
+
 class Checkpoints:
+    """Weights that never change in the run are stored once, beside the checkpoints."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._frozen: Arrays | None = None
 
     def path(self, step: int) -> Path:
         return self.folder / f"{step}.npz"
@@ -94,34 +136,36 @@ class Checkpoints:
     def steps(self) -> list[int]:
         return sorted(int(path.stem) for path in self.folder.glob("*.npz") if path.stem.isdecimal())
 
+    def save_frozen(self, weights: Arrays) -> None:
+        _write(self.folder / FROZEN, {"weights": weights})
+
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
         """Write `checkpoint`, then delete all but the newest `keep` and the best."""
         progress = checkpoint.progress
-        arrays = {"progress": np.array(progress.model_dump_json())}
-        for part, modules in (("weights", checkpoint.weights), ("optimizer", checkpoint.optimizer)):
-            for module, values in modules.items():
-                arrays |= {f"{part}/{module}/{name}": value for name, value in values.items()}
-        self.folder.mkdir(exist_ok=True)
-        for leftover in filter(Path.is_file, self.folder.glob(f"*.npz{PARTIAL}")):  # of a kill
-            leftover.unlink()
-        with atomic_file(self.path(progress.step)) as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        parts = {"weights": checkpoint.weights, "optimizer": checkpoint.optimizer}
+        _write(self.path(progress.step), parts, progress=np.array(progress.model_dump_json()))
         for step in [step for step in self.steps() if step <= progress.step][:-keep]:
             if step != progress.best_step:
                 self.path(step).unlink()
 
     def load(self, step: int, parts: tuple[str, ...] = ("weights", "optimizer")) -> Checkpoint:
-        found: dict[str, Arrays] = {"weights": {}, "optimizer": {}}
-        try:
-            with self.path(step).open("rb") as file, np.load(file) as archive:
-                progress = Progress.model_validate_json(str(archive["progress"]))
-                for key in archive:
-                    if key.startswith(parts):
-                        part, module, name = key.split("/", 2)
-                        found[part].setdefault(module, {})[name] = archive[key]
-        except Exception as error:  # a changed byte in a header can raise nearly anything
-            raise DamagedCheckpoint(f"Cannot read {self.path(step)}: {error}.") from None
-        return Checkpoint(progress, found["weights"], found["optimizer"])
+        with _opened(self.path(step)) as archive:
+            progress = Progress.model_validate_json(str(archive["progress"]))
+            found = {part: _part(archive, part) for part in parts}
+        weights = found.get("weights", {})
+        if "weights" in parts and progress.has_frozen:
+            for module, values in self._frozen_weights().items():
+                weights[module] = values | weights.get(module, {})
+        return Checkpoint(progress, weights, found.get("optimizer", {}))
+
+    def _frozen_weights(self) -> Arrays:
+        if self._frozen is None:
+            try:
+                with _opened(self.folder / FROZEN) as archive:
+                    self._frozen = _part(archive, "weights")
+            except DamagedCheckpoint as error:  # an older checkpoint would not help
+                raise TfnmtError(str(error)) from None
+        return self._frozen
 
     def newest(self, parts: tuple[str, ...] = ("weights", "optimizer")) -> Checkpoint | None:
         """The newest checkpoint that can be read, or None if there has never been one."""

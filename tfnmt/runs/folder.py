@@ -9,12 +9,13 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from tfnmt.card import Ancestor, TrainedOn
-from tfnmt.config import BOTTLENECK, Config
+from tfnmt.config import Config
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.manifest import MANIFEST
 from tfnmt.runs.checkpoints import Checkpoints
 from tfnmt.runs.migrations import MIGRATIONS
+from tfnmt.specs import SystemSpec
 from tfnmt.storage import read_record, write_record
 
 FORMAT = 3
@@ -45,32 +46,12 @@ class Record(BaseModel):
     config: Config  # every setting, resolved
     given: dict[str, Any]  # what the user wrote, as dotted keys: shows what a later call changes
     text_digest: str | None  # of the training text; None until an imported model is trained
-    encoders: list[str]  # languages
-    decoders: list[str]
+    system: SystemSpec
     trained: list[Direction]  # with (x, x) where x is reconstructed
-    table_size: int
-    table_sizes: dict[str, int] = {}  # of languages that were added with a larger vocabulary
     parent: Parent | None = None
     data: list[TrainedOn] = []
     lineage: list[Ancestor] = []  # the nearest first
     synthetic: dict[str, int] = {}  # direction to the step after which it sees synthetic text
-
-    @property
-    def languages(self) -> list[str]:
-        return sorted({*self.encoders, *self.decoders})
-
-    @property
-    def modules(self) -> list[str]:
-        """The names of those that translate."""
-        model, sides = self.config.model, (("encoder", self.encoders), ("decoder", self.decoders))
-        names = dict.fromkeys(model.module(side, code) for side, codes in sides for code in codes)
-        return [*names, *[BOTTLENECK] * model.quantized]
-
-    @property
-    def inherited_space(self) -> str | None:
-        """The parent's, if none of its weights can have changed."""
-        unchanged = self.parent and all(map(self.config.train.frozen, self.parent.modules))
-        return self.parent.space if self.parent and unchanged else None
 
     def synthetic_at(self, checkpoint: str) -> list[str]:
         """The directions that were trained on synthetic text by that checkpoint."""

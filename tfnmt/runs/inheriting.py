@@ -11,6 +11,18 @@ from tfnmt.runs.checkpoints import Arrays, space_of
 from tfnmt.runs.folder import Parent, Run, is_run
 
 _SECTIONS = {"model", "text", "search"}
+# A new language's modules may differ from the old ones in all but these.
+_OF_THE_WHOLE_SYSTEM = (
+    "model.width",
+    "model.size",
+    "model.sharing",
+    "model.bottleneck",
+    "model.dvq.",
+    "text.max_length",
+    "text.spans",
+    "text.keep",
+    "text.tokenize",
+)
 
 
 class Origin(NamedTuple):
@@ -37,8 +49,8 @@ class Inheritance:
         parent = Parent(
             path=str(run.path.resolve()),
             checkpoint=name,
-            space=run.record.inherited_space or space_of(weights),
-            modules=sorted(run.record.modules),
+            space=run.record.system.space or space_of(weights),
+            modules=sorted(run.record.system.translating),
         )
         return cls(run, parent, {name: weights[name] for name in parent.modules}, origin.adding)
 
@@ -52,11 +64,11 @@ def _settings_for_adding(parent: Run, settings: Settings) -> dict[str, Any]:
     if "train.freeze" in settings.given():
         raise TfnmtError("Adding a language freezes all the old modules. Leave out train.freeze.")
     objective = parent.config.objective.model_dump(exclude={"synthesis_start", "synthesis_every"})
-    return flatten({"objective": objective}) | {"train.freeze": parent.record.modules}
+    return flatten({"objective": objective}) | {"train.freeze": parent.record.system.translating}
 
 
 def _check_additions(parent: Run, data: DataConfig) -> None:
-    known = set(parent.record.languages)
+    known = set(parent.record.system.languages)
     has = f"{parent.path} has {', '.join(sorted(known))}"
     paired = {code for corpus in data.train if known & {*corpus.codes} for code in corpus.codes}
     for number, corpus in enumerate(data.train):
@@ -66,6 +78,16 @@ def _check_additions(parent: Run, data: DataConfig) -> None:
         # A new language's monolingual text is welcome beside its parallel text.
         if not codes & known and not (len(codes) == 1 and codes <= paired):
             raise TfnmtError(f"{place} has no language that the system knows: {has}.")
+
+
+def _is_refused(key: str, stored: dict[str, Any], wanted: dict[str, Any], origin: Origin) -> bool:
+    if stored.get(key) == wanted.get(key):
+        return False
+    if origin.adding:
+        return key.startswith(_OF_THE_WHOLE_SYSTEM)
+    if key == "text.vocabulary_size":
+        return wanted[key] < stored[key]
+    return key.startswith(("model.", "text.")) and "dropout" not in key
 
 
 def inherited_config(path: Path, origin: Origin, settings: Settings) -> Config:
@@ -86,10 +108,9 @@ def inherited_config(path: Path, origin: Origin, settings: Settings) -> Config:
     if origin.adding and not started:
         _check_additions(parent, config.data)
     wanted = flatten(config.model_dump(mode="json"))
-    fixed = (key for key in stored if key.startswith(("model.", "text.")) and "dropout" not in key)
-    if changed := [key for key in fixed if wanted.get(key) != stored[key]]:
+    if changed := [key for key in {**stored, **wanted} if _is_refused(key, stored, wanted, origin)]:
         listed = "; ".join(
-            f"{key} is {stored[key]} there, not {wanted.get(key)}" for key in changed
+            f"{key} is {stored.get(key)} there, not {wanted.get(key)}" for key in changed
         )
         raise TfnmtError(f"The config does not fit {parent.path}: {listed}. Leave such keys out.")
     return config

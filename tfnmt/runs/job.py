@@ -30,6 +30,11 @@ class Job:
         """The record that the modules come from."""
         return self.inheritance.run.record if self.inheritance else self.resumed
 
+    @property
+    def adding(self) -> bool:
+        """Whether new modules join a parent's frozen ones."""
+        return bool(self.inheritance and self.inheritance.adding)
+
 
 def plan_job(path: Path, settings: Settings, config: Config, origin: Origin | None) -> Job | None:
     """None if `path` holds a finished run."""
@@ -44,4 +49,6 @@ def plan_job(path: Path, settings: Settings, config: Config, origin: Origin | No
         key = "steps" if start.progress.step >= config.train.steps else "patience"
         log.info("%s finished at step %d. Raise train.%s to go on.", path, start.progress.step, key)
         return None
+    # Checkpoints of format 2 do not say how large their batches were.
+    start.progress.batch_tokens = start.progress.batch_tokens or old.config.train.batch_tokens
     return Job(path, config, as_given(settings), old.record, start, None)

@@ -3,6 +3,7 @@
 Values are written out here, never taken from the schema, whose defaults may change.
 """
 
+from fnmatch import fnmatchcase
 from typing import Any
 
 from tfnmt.storage import Migrations
@@ -28,6 +29,93 @@ def _from_format_1(record: dict[str, Any]) -> None:
     record |= {"parent": None, "table_sizes": {}, "synthetic": {}}
 
 
+def _options_of_format_2(model: dict[str, Any], side: str, kind: str) -> dict[str, Any]:
+    transformer, gru = model["transformer"], model["gru"]
+    if kind == "transformer":
+        options = {
+            "hidden_dim": model["width"],
+            "num_layers": transformer[f"{side}_layers"],
+            "num_heads": transformer["heads"],
+            "intermediate_dim": transformer["feed_forward"],
+            "dropout": transformer["dropout"],
+            "activation": "relu",
+            "normalize_first": True,
+            "positions": "interleaved",
+        }
+        of_a_decoder = {"tied_embeddings": True, "zero_start": False}
+    else:
+        options = {
+            "embedding_dim": gru["embedding"],
+            "state_dim": gru["state"],
+            "layer_norm": gru["layer_norm"],
+            "embedding_dropout": gru["dropout_embedding"],
+            "hidden_dropout": gru["dropout_hidden"],
+            "word_dropout": gru["dropout_source" if side == "encoder" else "dropout_target"],
+            "initialization": "nematus",
+        }
+        of_a_decoder = {"hidden_dim": model["width"], "tied_embeddings": gru["tied_embeddings"]}
+    return options | of_a_decoder if side == "decoder" else options
+
+
+def _system_of_format_2(record: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 had no specs: one config described every module."""
+    config, parent = record["config"], record["parent"]
+    model, text, width = config["model"], config["text"], config["model"]["width"]
+    served = {side: record.pop(f"{side}s") for side in ("encoder", "decoder")}
+    rows, larger = record.pop("table_size"), record.pop("table_sizes")
+    languages = sorted({*served["encoder"], *served["decoder"]})
+    shared = model["sharing"] == "shared"
+    kinds = {model[side] or model["architecture"] for side in served}
+    kinds |= {*model["encoders"].values(), *model["decoders"].values()}
+    adapted = kinds != {"gru"} or width != 2 * model["gru"]["state"]
+    adapter = {"num_layers": 0, "num_heads": 1, "intermediate_dim": 0, "dropout": 0.0}
+
+    system: dict[str, Any] = {"width": width, "encoders": {}, "decoders": {}}
+    modules: dict[str, dict[str, Any]] = {}
+    for side, codes in served.items():
+        for code in codes:
+            name = system[f"{side}s"][code] = side if shared else f"{side}-{code}"
+            kind = model[f"{side}s"].get(code) or model[side] or model["architecture"]
+            size = {"vocabulary_size": larger.get(code, rows)}
+            modules[name] = {
+                "role": side,
+                "type": kind,
+                "options": size | _options_of_format_2(model, side, kind),
+                "languages": codes if shared else [code],
+                "tokenizer": "_shared" if shared else code,
+                "bridge": adapter if adapted and (side, kind) == ("encoder", "gru") else None,
+            }
+    if model["bottleneck"] == "dvq":
+        dvq = model["dvq"]
+        options = {"hidden_dim": width, "num_tables": dvq["tables"], "num_codes": dvq["codes"]}
+        modules["bottleneck"] = {"role": "bottleneck", "type": "dvq", "options": options}
+    if config["objective"]["adversary_weight"]:
+        modules["discriminator"] = {
+            "role": "discriminator",
+            "type": "mlp",
+            "options": {"hidden_dim": width, "num_languages": len(languages)},
+            "languages": languages,
+        }
+    for name, module in modules.items():
+        patterns = config["train"]["freeze"]
+        module["frozen"] = any(fnmatchcase(name.lower(), one.lower()) for one in patterns)
+    tokenizer = {
+        "kind": text["kind"],
+        "end": 0,
+        "start": 1,
+        "unknown": 2,
+        "tags": languages if shared else [],
+        "tags_at_both_ends": shared and text["target_forcing"] == "both",
+        "language_coding": text["language_coding"],
+    }
+    unchanged = parent and all(modules[name]["frozen"] for name in parent["modules"])
+    return system | {
+        "space": parent["space"] if unchanged else None,
+        "modules": modules,
+        "tokenizers": dict.fromkeys(["_shared"] if shared else languages, tokenizer),
+    }
+
+
 def _from_format_2(record: dict[str, Any]) -> None:
     config = record["config"]
     config["text"] |= {"spans": False, "made_up_share": 0.0, "keep": []}
@@ -38,9 +126,13 @@ def _from_format_2(record: dict[str, Any]) -> None:
         "copies language slipped overlap duplicates length_ratio placeholders numbers tags entities"
     )
     config["data"]["clean"] = dict.fromkeys(filters.split(), False) | {"max_length_ratio": 3.0}
-    config["train"]["best_by"] = "bleu"
+    config["plugins"] = []
+    config["model"]["options"] = {}
+    config["model"]["gru"]["initialization"] = "nematus"
+    config["objective"]["terms"] = []
+    config["train"] |= {"best_by": "bleu", "probes": True, "callbacks": []}
     config["search"]["stop_loops"] = False
-    record |= {"data": [], "lineage": []}
+    record |= {"data": [], "lineage": [], "system": _system_of_format_2(record)}
     if parent := record["parent"]:
         added = set(parent["modules"]) == set(config["train"]["freeze"])
         relation = "added to" if added else "fine-tuned from"

@@ -47,7 +47,7 @@ def resumed_config(run: Run, settings: Settings, config: Config) -> Config:
     tree = run.config.model_dump(mode="json")
     stored, wanted = flatten(tree), flatten(config.model_dump(mode="json"))
     touched = {key.lower() for key in {*before, *now} if before.get(key, ...) != now.get(key, ...)}
-    touched |= {"data.train", "data.valid", "data.test"}  # their paths depend on the config's own
+    touched |= {"plugins", "data.train", "data.valid", "data.test"}  # paths depend on the config's
 
     def is_touched(key: str) -> bool:
         """`data.clean: true` stands for the keys under it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import BaseModel
@@ -9,8 +10,10 @@ from pydantic import BaseModel
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import PROBES
-from tfnmt.runs.loaded import LoadedRun
 from tfnmt.storage import read_record, write_record
+
+if TYPE_CHECKING:
+    from tfnmt.runs.loaded import LoadedRun
 
 FORMAT = 1
 
@@ -20,16 +23,16 @@ class _Steering(BaseModel):
     shifts: list[tuple[Direction, list[float]]]
 
 
-def _path(loaded: LoadedRun) -> Path:
+def _path(loaded: "LoadedRun") -> Path:
     return loaded.run.path / PROBES / f"steering-{loaded.checkpoint}-{loaded.space}.json"
 
 
-def write_steering(loaded: LoadedRun, shifts: Mapping[Direction, np.ndarray]) -> None:
+def write_steering(loaded: "LoadedRun", shifts: Mapping[Direction, np.ndarray]) -> None:
     lists = [(direction, shift.tolist()) for direction, shift in shifts.items()]
     write_record(_path(loaded), _Steering(shifts=lists))
 
 
-def read_steering(loaded: LoadedRun) -> dict[Direction, np.ndarray]:
+def read_steering(loaded: "LoadedRun") -> dict[Direction, np.ndarray]:
     if not _path(loaded).exists():
         raise TfnmtError(
             f"{loaded.run.path} has no shift vectors for checkpoint {loaded.checkpoint}. "

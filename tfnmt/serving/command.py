@@ -8,7 +8,6 @@ from pathlib import Path
 
 from tfnmt.errors import TfnmtError
 from tfnmt.extras import require
-from tfnmt.runtime import tune_for_search
 from tfnmt.serving.batching import Batcher
 from tfnmt.serving.deployment import Deployment
 from tfnmt.serving.remote import TIMEOUT, Servers
@@ -57,7 +56,6 @@ def serve(
     if max_queue < max_sentences:
         raise TfnmtError(f"--max-queue must be at least --max-sentences, which is {max_sentences}.")
     servers = Servers(tf_serving, decoders_at, timeout) if tf_serving else None
-    tune_for_search()
     with _listen(host, port) as listener:
         deployment, metrics = Deployment(Path(export), servers), Metrics()
         batcher = Batcher(max_queue, metrics.batches.observe)

@@ -8,7 +8,8 @@ from pathlib import Path
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import Manifest, read_manifest
 from tfnmt.serving.remote import RemoteBackend, Servers
-from tfnmt.translation.backends import ExportBackend, ExportFiles
+from tfnmt.translation.backends import ExportFiles
+from tfnmt.translation.loading import export_backend
 from tfnmt.translation.requests import warm_up_requests
 
 log = logging.getLogger(__name__)
@@ -39,9 +40,7 @@ class Deployment:
             self._servers.require(manifest)
             return RemoteBackend(self._export, self._servers, manifest)
         self._broken = manifest
-        backend = ExportBackend(
-            self._export, manifest, earlier if isinstance(earlier, ExportBackend) else None
-        )
+        backend = export_backend(self._export, manifest, earlier)
         for model in manifest.models:
             for signature, inputs in warm_up_requests(manifest, model).items():
                 if not signature.startswith("score") and "codes" not in signature:

@@ -7,8 +7,7 @@ from pathlib import Path
 from tfnmt.errors import TfnmtError, Unavailable
 from tfnmt.manifest import MAX_SERVER_BATCH, Manifest
 from tfnmt.serving.transports import Transport, transport
-from tfnmt.translation.backends import Arrays, ExportFiles
-from tfnmt.translation.requests import Inputs
+from tfnmt.translation.backends import Arrays, ExportFiles, Inputs
 from tfnmt.translation.translator import Translator
 
 TIMEOUT, RETRIES = 30.0, 2

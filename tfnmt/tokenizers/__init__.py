@@ -2,6 +2,6 @@
 
 from tfnmt.text.symbols import RESERVED
 
-# Every vocabulary starts with these, as Nematus's do. Padding is 0 too: masks come from lengths.
+# The vocabularies that we learn start with these, as Nematus's do.
 EOS, BOS, UNK = 0, 1, 2
 RESERVED_IDS = list(range(UNK + 1, UNK + 1 + len(RESERVED)))  # with `text.spans`

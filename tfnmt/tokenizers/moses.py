@@ -16,7 +16,7 @@ from subword_nmt.apply_bpe import BPE
 
 from tfnmt.corpus.lines import read_lines
 from tfnmt.errors import TfnmtError
-from tfnmt.storage import write_text
+from tfnmt.storage import reading, write_text
 from tfnmt.text.symbols import CLOSING, OPENING, RESERVED
 
 SETTINGS, TRUECASER, CODES, BPE_VOCABULARY = (
@@ -67,22 +67,32 @@ def _with_tags(text: str, tokens: list[str]) -> str:
     return "".join(parts) + text[done:]
 
 
+def _read_codes(path: Path) -> str:
+    lines = [line.strip(" ") for line in read_lines(path) if line.strip()]
+    merges = [line for line in lines if not line.startswith("#version:")]
+    if not merges or any(len(line.split(" ")) != 2 for line in merges):
+        raise TfnmtError(f"{path} is not a subword-nmt codes file, with two symbols on each line.")
+    return "\n".join(lines) + "\n"
+
+
 class Moses:
     def __init__(self, folder: Path, known: Mapping[str, str] | None = None) -> None:
         """`known` holds sentences that have been tokenised and truecased already."""
         self._known = known or {}
-        settings = json.loads((folder / SETTINGS).read_bytes())
+        with reading(folder / SETTINGS):
+            settings = json.loads((folder / SETTINGS).read_bytes())
         language = settings["language"].partition("-")[0]
         self._tokenizer = MosesTokenizer(language) if settings["tokenize"] else None
         self._detokenizer = MosesDetokenizer(language)
         self._detruecaser = MosesDetruecaser() if settings["truecase"] else None
         self._truecaser = self._bpe = None
         if (folder / TRUECASER).exists():
-            self._truecaser = MosesTruecaser(str(folder / TRUECASER))
+            with reading(folder / TRUECASER):
+                self._truecaser = MosesTruecaser(str(folder / TRUECASER))
         if (folder / CODES).exists():
             filtered = (folder / BPE_VOCABULARY).exists()
             listed = set(read_lines(folder / BPE_VOCABULARY)) if filtered else None
-            self._bpe = BPE(io.StringIO("\n".join(read_lines(folder / CODES))), vocab=listed)
+            self._bpe = BPE(io.StringIO(_read_codes(folder / CODES)), vocab=listed)
 
     def tokenize(self, sentence: str) -> list[str]:
         if self._tokenizer and _SYMBOL.search(sentence):
@@ -143,11 +153,7 @@ def start_folder(folder: Path, language: str, *, tokenize: bool, truecase: bool)
 
 
 def adopt_codes(folder: Path, codes: Path) -> None:
-    lines = [line.strip(" ") for line in read_lines(codes) if line.strip()]
-    merges = [line for line in lines if not line.startswith("#version:")]
-    if not merges or any(len(line.split(" ")) != 2 for line in merges):
-        raise TfnmtError(f"{codes} is not a subword-nmt codes file, with two symbols on each line.")
-    write_text(folder / CODES, "\n".join(lines) + "\n")
+    write_text(folder / CODES, _read_codes(codes))
 
 
 def adopt_truecaser(folder: Path, model: Path) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
-from tfnmt.config import TextConfig
+from tfnmt.specs import TokenizerSpec
+from tfnmt.storage import reading
 from tfnmt.text.cleaning import BREAKS, MARGINS
 from tfnmt.text.symbols import RESERVED
-from tfnmt.tokenizers import EOS, RESERVED_IDS
-from tfnmt.tokenizers.pieces import ListedPieces, Pieces, SentencePieces
+from tfnmt.tokenizers.pieces import load_pieces
 
 CODING = "coding.npy"
 
@@ -21,40 +21,33 @@ def clean_in_graph(text: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(text, MARGINS, "")
 
 
-def load_pieces(folder: Path, config: TextConfig) -> Pieces:
-    return SentencePieces(folder) if config.kind == "sentencepiece" else ListedPieces(folder)
-
-
-class Tokenizer(tf.Module):
+class Tokenizer:
     """Ids are the pieces, then any language-coded pieces, then any target tags.
 
-    A shared vocabulary has `languages`, and a `language` argument [batch] indexes them. A
-    language's own vocabulary has none, and ignores that argument.
+    A `language` argument [batch] indexes `spec.tags`, and is 0 if there are none.
     """
 
-    def __init__(self, folder: Path, config: TextConfig, languages: list[str]) -> None:
-        super().__init__()
-        self._pieces = load_pieces(folder, config)
-        self.languages = np.array(languages, dtype=object)
-        self._coding = np.load(folder / CODING) if config.language_coding else None
-        symbols = list(self._pieces.symbols)
+    def __init__(self, folder: Path, spec: TokenizerSpec) -> None:
+        self.spec, self.pieces, self._coding = spec, load_pieces(folder, spec), None
+        symbols = list(self.pieces.symbols)
         piece_of = list(range(len(symbols)))
-        if self._coding is not None:
+        if spec.language_coding:
+            with reading(folder / CODING):
+                self._coding = np.load(folder / CODING)
             for piece in np.nonzero(self._coding >= len(symbols))[1]:  # in the order of their ids
-                symbols.append(self._pieces.symbols[piece])
+                symbols.append(self.pieces.symbols[piece])
                 piece_of.append(int(piece))
-        self.reserved = np.array(RESERVED_IDS if config.spans else [], np.int32)
         self.first_tag = len(symbols)
-        self.size = self.first_tag + len(languages)
-        self._symbols = np.array([*symbols, *(f"@{code}" for code in languages)], dtype=object)
+        self.size = self.first_tag + len(spec.tags)
+        self.symbols = np.array([*symbols, *(f"@{code}" for code in spec.tags)], dtype=object)
         self._piece_of = np.array(piece_of, dtype=np.int32)
 
     def index(self, language: str) -> int:
-        return list(self.languages).index(language) if len(self.languages) else 0
+        return self.spec.tags.index(language) if self.spec.tags else 0
 
     def encode(self, text: tf.Tensor, language: tf.Tensor) -> tf.RaggedTensor:
-        """`text` [batch] to ids [batch, (pieces)], without EOS."""
-        ids = self._pieces.tokenize(clean_in_graph(text))
+        """`text` [batch] to ids [batch, (pieces)], without the end symbol."""
+        ids = self.pieces.tokenize(clean_in_graph(text))
         if self._coding is None:
             return ids
         places = tf.stack([tf.gather(language, ids.value_rowids()), ids.values], -1)
@@ -64,25 +57,25 @@ class Tokenizer(tf.Module):
     def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
         if self._coding is not None:
             ids = ids.with_values(tf.gather(self._piece_of, ids.values))
-        return clean_in_graph(self._pieces.detokenize(ids))
+        return clean_in_graph(self.pieces.detokenize(ids))
 
     def reserved_in(self, text: tf.Tensor) -> tf.Tensor:
-        """[batch, characters]: the id of each reserved symbol in `text` [batch], and else EOS."""
+        """[batch, characters]: the id of each reserved symbol in `text` [batch], and else −1."""
         places = tf.strings.unicode_decode(text, "UTF-8").to_tensor() - ord(RESERVED[0])
         places = tf.where((places >= 0) & (places < len(RESERVED)), places, len(RESERVED))
-        return tf.gather(np.append(self.reserved, EOS).astype(np.int32), places)
+        return tf.gather([*self.spec.reserved, -1], places)
 
     def spell(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.gather(tf.constant(self._symbols), ids)
+        return tf.gather(tf.constant(self.symbols), ids)
 
     def allowed(self, language: tf.Tensor, *, own_symbols_only: bool) -> tf.Tensor:
         """[batch, size]: the symbols that search may choose."""
-        allowed = np.zeros((max(len(self.languages), 1), self.size), bool)
+        spec = self.spec
+        allowed = np.zeros((max(len(spec.tags), 1), self.size), bool)
         if self._coding is not None and own_symbols_only:
             for row, ids in zip(allowed, self._coding, strict=True):
                 row[ids[ids >= 0]] = True
         else:
             allowed[:, : self.first_tag] = True
-        allowed[:, self._pieces.unspeakable] = False
-        allowed[:, self.reserved] = False
+        allowed[:, [spec.start, spec.unknown, *spec.reserved, *self.pieces.unspeakable]] = False
         return tf.gather(allowed, language)

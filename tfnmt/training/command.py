@@ -11,6 +11,7 @@ from tfnmt.checks.command import warn_of_faults
 from tfnmt.config import DataConfig, Settings, read_settings, resolve
 from tfnmt.corpus import read_splits
 from tfnmt.errors import TfnmtError
+from tfnmt.plugins import load_plugin
 from tfnmt.runs.folder import claim, is_run
 from tfnmt.runs.inheriting import Origin, inherited_config
 from tfnmt.runs.job import plan_job
@@ -34,6 +35,10 @@ def _train(path: Path, settings: Settings, origin: Origin | None) -> None:
     config = inherited_config(path, origin, settings) if origin else resolve(settings)
     if not config.data.train:
         raise TfnmtError(f"{settings.origin}: data.train lists no corpus.")
+    if config.plugins:
+        start_tensorflow(to_train=True)
+    for plugin in config.plugins:
+        load_plugin(plugin)
     cluster = read_cluster()
     with sole_writer(path) if cluster.writes else nullcontext():
         job = plan_job(path, settings, config, origin)
@@ -47,7 +52,7 @@ def _train(path: Path, settings: Settings, origin: Origin | None) -> None:
             return
         with keeping_a_log(path) as run_log:
             splits = read_splits(job.config.data, ("train", "valid", "test"))
-            _check_languages(job.config.data, job.earlier.languages if job.earlier else [])
+            _check_languages(job.config.data, job.earlier.system.languages if job.earlier else [])
             if not (job.resumed and job.resumed.text_digest):
                 warn_of_faults(job.config, splits)
             if not is_run(path):

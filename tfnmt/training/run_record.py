@@ -1,7 +1,11 @@
-"""A run's record: the modules and directions that its objective and its corpora call for."""
+"""A run's record: its settings, its system, and the directions that it trains."""
 
+from typing import TypeVar
+
+from tfnmt import plugins
 from tfnmt.card import Ancestor
-from tfnmt.config import changed
+from tfnmt.config import Config
+from tfnmt.config.extensions import CallbackConfig
 from tfnmt.corpus import Corpus
 from tfnmt.corpus.aligned import text_digest
 from tfnmt.data.synthetic_tasks import pivoted_tasks
@@ -10,25 +14,23 @@ from tfnmt.errors import TfnmtError
 from tfnmt.languages import label
 from tfnmt.runs.folder import Record
 from tfnmt.runs.job import Job
+from tfnmt.training.system_spec import system_of
+
+Named = TypeVar("Named", bound=CallbackConfig)
 
 
-def _check_frozen(record: Record) -> None:
-    settings = record.config.train
-    for pattern in settings.freeze:
-        if not any(map(changed(settings, freeze=[pattern]).frozen, record.modules)):
-            listed = ", ".join(sorted(record.modules))
-            raise TfnmtError(f"train.freeze names {pattern}, but the modules are {listed}.")
+def _resolved(kind: plugins.Kind, named: Named) -> Named:
+    options = plugins.resolved_options(plugins.find(kind, named.type), named.options)
+    return named.model_copy(update={"options": options})
 
 
-def _check_modules(old: Record, encoders: set[str], decoders: set[str], *, adding: bool) -> None:
-    known = set(old.languages) if adding else encoders | decoders
-    missing = [f"encoder for {code}" for code in sorted(encoders & known - {*old.encoders})]
-    missing += [f"decoder for {code}" for code in sorted(decoders & known - {*old.decoders})]
-    if missing:
-        raise TfnmtError(
-            f"The run has no {' and no '.join(missing)}. Limit each corpus with `directions`, and "
-            "leave out reconstruction and distance. `tfnmt add-language` adds a new language."
-        )
+def _with_every_option(config: Config) -> Config:
+    """So that a new default in a plug-in never changes an old run."""
+    terms = [_resolved("loss term", one) for one in config.objective.terms]
+    callbacks = [_resolved("callback", one) for one in config.train.callbacks]
+    objective = config.objective.model_copy(update={"terms": terms})
+    train = config.train.model_copy(update={"callbacks": callbacks})
+    return config.model_copy(update={"objective": objective, "train": train})
 
 
 def _synthetic(job: Job, record: Record, tasks: list[Task]) -> dict[str, int]:
@@ -58,35 +60,26 @@ def _lineage(job: Job) -> list[Ancestor]:
 
 
 def record_of(job: Job, corpora: list[Corpus]) -> Record:
-    """Table sizes are left as they were, or at 0: they follow from the vocabularies."""
-    tasks = [task for corpus in corpora for task in tasks_of(corpus.outline, job.config)]
-    encoders = {task.languages[one.side] for task in tasks for one in task.encodings}
-    decoders = {task.languages[one.side] for task in tasks for one in task.decodings}
-    trained = {direction for task in tasks for direction in task.directions}
-    if old := job.earlier:
-        adding = bool(job.inheritance and job.inheritance.adding)
-        _check_modules(old, encoders, decoders, adding=adding)
-        encoders, decoders = encoders | {*old.encoders}, decoders | {*old.decoders}
-        trained |= {*old.trained}
-    resumed_parent = job.resumed.parent if job.resumed else None
-    record = Record(
-        config=job.config,
-        given=job.given,
-        text_digest=text_digest(corpora),
-        encoders=sorted(encoders),
-        decoders=sorted(decoders),
-        trained=sorted(trained),
-        table_size=old.table_size if old else 0,
-        table_sizes=old.table_sizes if old else {},
-        data=job.resumed.data if job.resumed else [],
-        lineage=_lineage(job),
-        parent=job.inheritance.parent if job.inheritance else resumed_parent,
-    )
-    if job.resumed and job.resumed.text_digest not in (None, record.text_digest):
+    digest = text_digest(corpora)
+    if job.resumed and job.resumed.text_digest not in (None, digest):
         raise TfnmtError(
             f"{job.path} holds a run on other training text: data.train, or a file that it names, "
             "has changed. Restore it, or train into a new folder."
         )
-    _check_frozen(record)
+    outlines = [corpus.outline for corpus in corpora]
+    system = system_of(job, outlines)
+    tasks = [task for outline in outlines for task in tasks_of(outline, job.config, system.learns)]
+    trained = {direction for task in tasks for direction in task.directions}
+    resumed_parent = job.resumed.parent if job.resumed else None
+    record = Record(
+        config=_with_every_option(job.config),
+        given=job.given,
+        text_digest=digest,
+        system=system,
+        trained=sorted(trained.union(job.earlier.trained if job.earlier else ())),
+        data=job.resumed.data if job.resumed else [],
+        lineage=_lineage(job),
+        parent=job.inheritance.parent if job.inheritance else resumed_parent,
+    )
     record.synthetic = _synthetic(job, record, tasks)
     return record

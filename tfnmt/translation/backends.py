@@ -1,27 +1,20 @@
-"""Where a translator's graphs run: built from a run, or loaded from an export."""
+"""What a translator needs of the place where its models run."""
 
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import numpy as np
-import tensorflow as tf
-import tensorflow_text  # noqa: F401  (registers the ops that saved graphs use)
-from google.protobuf.message import DecodeError
 
-from tfnmt.config import SearchConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import MOSES_ASSETS, Manifest, read_manifest
-from tfnmt.models.interface import Encoder
-from tfnmt.runs.loaded import LoadedRun
 from tfnmt.text.habits import Habits
 from tfnmt.tokenizers.pretokenizers import Pretokenizer, Unchanged, load_pretokenizer
-from tfnmt.translation.graphs import Setting, Tensors
-from tfnmt.translation.inspection import InspectedDecoder, InspectedEncoder
 
 Arrays = dict[str, np.ndarray]
+Inputs = Mapping[str, Any]
 
 
 class Backend(Protocol):
@@ -31,60 +24,19 @@ class Backend(Protocol):
     max_rows: int = sys.maxsize  # in one call
     sends_codes: bool = False  # from encoder to decoder, in place of states
 
-    def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays: ...
+    def call(self, model: str, signature: str, inputs: Inputs) -> Arrays: ...
 
     def pretokenizer(self, model: str, language: str) -> Pretokenizer: ...
 
     def habits(self, model: str, language: str) -> Habits: ...
 
+    def module(self, model: str) -> Any:
+        """As a Keras model."""
+        raise TfnmtError("Only a single run has Keras models and ids to give. Load the run.")
 
-def _run(function: Callable[..., Tensors], inputs: Mapping[str, Any]) -> Arrays:
-    try:
-        outputs = function(**{name: tf.constant(value) for name, value in inputs.items()})
-    except tf.errors.ResourceExhaustedError as error:
-        raise TfnmtError(
-            "Out of memory in translation. Lower the batch size or the beam."
-        ) from error
-    return {name: value.numpy() for name, value in outputs.items()}
-
-
-class RunBackend(Backend):
-    def __init__(self, loaded: LoadedRun, search: SearchConfig) -> None:
-        self.loaded = loaded
-        self.manifest = loaded.manifest(search)
-        self._graphs: dict[str, InspectedEncoder | InspectedDecoder] = {}
-        self._lock = threading.Lock()  # whatever is made at first use is made once
-
-    def graphs(self, model: str) -> InspectedEncoder | InspectedDecoder:
-        if model not in self._graphs:
-            loaded = self.loaded
-            module = loaded.system.module(model)
-            vocabulary = loaded.tokenizers.vocabulary(self.manifest.languages_of(model)[0])
-            habits = [loaded.tokenizers.habits(code) for code in self.manifest.languages_of(model)]
-            setting = Setting(
-                vocabulary, loaded.config, loaded.space, loaded.system.bottleneck, habits
-            )
-            self._graphs[model] = (
-                InspectedEncoder(module, setting)
-                if isinstance(module, Encoder)
-                else InspectedDecoder(module, setting, self.manifest.search)
-            )
-        return self._graphs[model]
-
-    def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays:
-        with self._lock:
-            graphs = self.graphs(model)
-            function = (graphs.signatures | graphs.inspections)[signature]
-            traced = function.get_concrete_function()  # type: ignore[attr-defined]
-        return _run(lambda **tensors: traced(tensors), inputs)
-
-    def pretokenizer(self, model: str, language: str) -> Pretokenizer:
-        with self._lock:
-            return self.loaded.tokenizers.pretokenizer(language)
-
-    def habits(self, model: str, language: str) -> Habits:
-        with self._lock:
-            return self.loaded.tokenizers.habits(language)
+    def together(self, count: int) -> "Backend":
+        """One whose decoders each read `count` sources at once."""
+        raise TfnmtError("Only a single run can decode several sources at once. Load the run.")
 
 
 class ExportFiles(Backend):
@@ -92,7 +44,7 @@ class ExportFiles(Backend):
 
     def __init__(self, path: Path, manifest: Manifest | None = None) -> None:
         self.manifest, self._path = manifest or read_manifest(path), path
-        self._pretokenizers: dict[str, Pretokenizer] = {}
+        self._pretokenizers: dict[Path, Pretokenizer] = {}
         self._habits: dict[str, Habits] = {}
         self._lock = threading.Lock()
 
@@ -103,13 +55,14 @@ class ExportFiles(Backend):
         return folder
 
     def pretokenizer(self, model: str, language: str) -> Pretokenizer:
-        if self.manifest.text != "moses":
+        if not self.manifest.has(model, "moses"):
             return Unchanged()
+        key = Path(model, language)
         with self._lock:
-            if language not in self._pretokenizers:
+            if key not in self._pretokenizers:
                 folder = self._folder(model) / MOSES_ASSETS / language
-                self._pretokenizers[language] = load_pretokenizer(self.manifest.text, folder)
-        return self._pretokenizers[language]
+                self._pretokenizers[key] = load_pretokenizer("moses", folder)
+        return self._pretokenizers[key]
 
     def habits(self, model: str, language: str) -> Habits:
         """From the model itself, so that a client of a server needs only the manifest."""
@@ -119,27 +72,3 @@ class ExportFiles(Backend):
             (stored,) = self.call(model, "habits", {"language": [language]})["habits"]
             self._habits[language] = Habits.model_validate_json(stored)
         return self._habits[language]
-
-
-class ExportBackend(ExportFiles):
-    """Loads each model at its first use, unless `earlier` has loaded the same version."""
-
-    def __init__(
-        self, path: Path, manifest: Manifest | None = None, earlier: Self | None = None
-    ) -> None:
-        super().__init__(path, manifest)
-        self._models: dict[str, Any] = {
-            model: loaded
-            for model, loaded in (earlier._models.items() if earlier else ())
-            if earlier and earlier.manifest.pins[model] == self.manifest.pins.get(model)
-        }
-
-    def call(self, model: str, signature: str, inputs: Mapping[str, Any]) -> Arrays:
-        with self._lock:
-            if model not in self._models:
-                folder = self._folder(model)
-                try:
-                    self._models[model] = tf.saved_model.load(str(folder))
-                except (OSError, ValueError, DecodeError, tf.errors.OpError) as error:
-                    raise TfnmtError(f"Cannot load {folder}: {error}") from None
-        return _run(self._models[model].signatures[signature], inputs)

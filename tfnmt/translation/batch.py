@@ -8,8 +8,8 @@ import numpy as np
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import FOREIGN, TRUNCATED, on_codes
 from tfnmt.translation.alignments import Alignment
-from tfnmt.translation.backends import Arrays, Backend
-from tfnmt.translation.inspection import Edit
+from tfnmt.translation.backends import Arrays, Backend, Inputs
+from tfnmt.translation.edits import Edit
 
 _DEFAULT = "serving_default"
 
@@ -41,7 +41,7 @@ class SourceBatch:
         self._encodings: dict[tuple[str, str], Arrays] = {}
         self.cuts: dict[str, list[int]] = {}  # what was cut short, and in which rows
 
-    def _call(self, model: str, signature: str, inputs: dict[str, object], cut: str) -> Arrays:
+    def _call(self, model: str, signature: str, inputs: Inputs, cut: str) -> Arrays:
         outputs = self._backend.call(model, signature, inputs)
         statuses = [status.decode() for status in outputs.get("status", ())]
         if FOREIGN in statuses:
@@ -53,8 +53,8 @@ class SourceBatch:
             self.cuts[cut] = [row for row, status in enumerate(statuses) if status == TRUNCATED]
         return outputs
 
-    def _tags(self, **languages: str) -> dict[str, object]:
-        return {name: [code] * len(self._text) for name, code in languages.items() if self._shared}
+    def _tags(self, **languages: str) -> dict[str, list[str]]:
+        return self._manifest.tags(len(self._text), **languages)
 
     def _too_long(self, language: str) -> str:
         return f"the {language} text was cut to {self._manifest.max_length} pieces"

@@ -1,18 +1,19 @@
 """Graphs that look inside a run's modules, or change their vectors. Exports do not have them."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
 
-import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import SearchConfig
 from tfnmt.models.arithmetic import project
-from tfnmt.models.interface import Decoder, Encoder
+from tfnmt.models.interface import shift_right
+from tfnmt.runs.loaded import LoadedRun
 from tfnmt.translation.graphs import (
+    NUMBER,
+    TEXT,
     DecoderGraphs,
     EncoderGraphs,
-    Setting,
+    Received,
     Tensors,
     signature,
     without_padding,
@@ -22,25 +23,6 @@ STATES = "encoder output"  # what a decoder reads: the top layer, or DVQ's vecto
 _LAYER = "layer "
 
 
-class Affine(NamedTuple):
-    matrix: np.ndarray  # [width, width]
-    shift: np.ndarray  # [width]
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return x @ self.matrix + self.shift
-
-
-class Edit(NamedTuple):
-    """A change to a decoder's context vectors, or to the states that it reads."""
-
-    change: Affine
-    of_states: bool = False
-
-    @classmethod
-    def shift(cls, vector: np.ndarray) -> Self:
-        return cls(Affine(np.eye(len(vector), dtype=np.float32), vector))
-
-
 def layer_names(outputs: Iterable[str]) -> list[str]:
     """Among the outputs of `layers`, lowest first."""
     lower = [name for name in outputs if name.startswith(_LAYER)]
@@ -48,46 +30,62 @@ def layer_names(outputs: Iterable[str]) -> list[str]:
 
 
 class InspectedEncoder(EncoderGraphs):
-    def __init__(self, encoder: Encoder, setting: Setting) -> None:
-        super().__init__(encoder, setting)
-        self.inspections = {"layers": signature(self._layers, **self.inputs)}
+    def __init__(self, loaded: LoadedRun, name: str) -> None:
+        super().__init__(loaded, name)
+        self.inspections = {
+            "layers": signature(self._layers, **self.inputs),
+            "tokens": signature(self._tokens, **self.inputs),
+        }
 
     def _layers(self, inputs: Tensors) -> Tensors:
-        ids, lengths, _ = self._read(inputs)
-        layers = list(self.module(ids, lengths).layers)
-        if self.bottleneck:
-            layers.append(self.bottleneck.vectors(self.bottleneck.codes(layers[-1])))
+        found, _ = self._represent(inputs)
+        layers = found.layers if found.codes is None else [*found.layers, found.states]
         names = [*(f"{_LAYER}{number}" for number in range(1, len(layers))), STATES]
-        found = {name: without_padding(x, lengths) for name, x in zip(names, layers, strict=True)}
-        return found | {"lengths": lengths}
+        masked = [without_padding(states, found.lengths) for states in layers]
+        return dict(zip(names, masked, strict=True)) | {"lengths": found.lengths}
+
+    def _tokens(self, inputs: Tensors) -> Tensors:
+        ids, lengths, _ = self._framed(inputs)
+        return {"ids": ids, "lengths": lengths, "pieces": self.tokenizer.spell(ids)}
 
 
 class InspectedDecoder(DecoderGraphs):
-    def __init__(self, decoder: Decoder, setting: Setting, search: SearchConfig) -> None:
-        super().__init__(decoder, setting, search)
-        width = self.config.model.width
+    def __init__(self, loaded: LoadedRun, name: str, settings: SearchConfig) -> None:
+        super().__init__(loaded, name, settings)
+        width = self.system.spec.width
         affine = {"matrix": tf.TensorSpec([width, width]), "shift": tf.TensorSpec([width])}
         self.inspections = {
+            "tokens": signature(self._tokens, text=TEXT, **self.language_inputs("target")),
             "free": signature(self._free, **self.inputs),
-            "forced": signature(self._forced, **self.inputs, text=self.TEXT),
-            "edited_search": signature(self._edited, **self.inputs, **affine, beam=self.NUMBER),
+            "forced": signature(self._forced, **self.inputs, text=TEXT),
+            "edited_search": signature(self._edited, **self.inputs, **affine, beam=NUMBER),
             "edited_constrained": signature(
-                self._edited, **self.inputs, **affine, beam=self.NUMBER, owed=self.TEXT
+                self._edited, **self.inputs, **affine, beam=NUMBER, owed=TEXT
             ),
         }
 
+    def _tokens(self, inputs: Tensors) -> Tensors:
+        """As the module reads them: after the start symbol."""
+        target, _ = self.language(inputs, "target", inputs["text"])
+        ids, lengths, _ = self.ids(inputs["text"], target)
+        ids = shift_right(ids, self.tokenizer.spec.start)
+        return {"ids": ids, "lengths": lengths, "pieces": self.tokenizer.spell(ids)}
+
+    def _contexts(self, received: Received, ids: tf.Tensor) -> tf.Tensor:
+        (reading,) = received.readings
+        return reading.teacher_forced(shift_right(ids, self.tokenizer.spec.start)).contexts
+
     def _free(self, inputs: Tensors) -> Tensors:
         """Forcing the search's own output gives the contexts that the search had."""
-        states, lengths, target, _ = self._receive(inputs)
-        found, _ = self._beam_search(states, lengths, target, tf.ones_like(lengths))
-        contexts = self.module(found.ids[:, 0], states, tf.maximum(lengths, 1)).contexts
+        received = self.receive(inputs)
+        found, _ = self._beam_search(received, tf.ones_like(received.lengths))
+        contexts = self._contexts(received, found.ids[:, 0])
         return {"contexts": contexts, "lengths": found.lengths[:, 0]}
 
     def _forced(self, inputs: Tensors) -> Tensors:
-        states, lengths, target, _ = self._receive(inputs)
-        ids, sizes, _ = self.ids(inputs["text"], target)
-        contexts = self.module(ids, states, tf.maximum(lengths, 1)).contexts
-        return {"contexts": contexts, "lengths": sizes}
+        received = self.receive(inputs)
+        ids, sizes, _ = self.ids(inputs["text"], received.target)
+        return {"contexts": self._contexts(received, ids), "lengths": sizes}
 
     def _edited(self, inputs: Tensors) -> Tensors:
         return self._search(inputs, lambda x: project(x, inputs["matrix"], inputs["shift"]))

@@ -14,7 +14,7 @@ from tfnmt.text.passages import NO_GLOSSARY, Rules
 from tfnmt.text.segments import MARK, Segment
 from tfnmt.text.spans import compile_patterns
 from tfnmt.translation.backends import Backend
-from tfnmt.translation.inspection import Edit
+from tfnmt.translation.edits import Edit
 from tfnmt.translation.legs import Outcome, run_leg
 from tfnmt.translation.work import Runner, Searching
 

@@ -1,22 +1,13 @@
-"""Requests to an export's models: as TF Serving takes them, and those that warm them up."""
+"""Requests that warm up an export's models."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from tfnmt.manifest import Manifest, on_codes
-
-Inputs = Mapping[str, Any]
+from tfnmt.translation.backends import Inputs
 
 _PIECES = 4
-
-
-def predict_request(model: str, signature: str, inputs: Inputs) -> PredictRequest:
-    tensors = {name: tf.make_tensor_proto(value) for name, value in inputs.items()}
-    return PredictRequest(model_spec={"name": model, "signature_name": signature}, inputs=tensors)
 
 
 def warm_up_requests(manifest: Manifest, model: str) -> dict[str, Inputs]:

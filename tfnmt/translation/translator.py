@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from tfnmt.corpus.glossaries import Terms
-from tfnmt.corpus.lines import MAX_LINE_BYTES
 from tfnmt.documents.html import read_html
 from tfnmt.documents.parts import read_line
 from tfnmt.errors import TfnmtError
@@ -19,7 +18,9 @@ from tfnmt.text.detection import detect, prose_of
 from tfnmt.translation.alignments import Alignment, join_alignments
 from tfnmt.translation.backends import Backend
 from tfnmt.translation.doubts import Translation, details_of
-from tfnmt.translation.inspection import Edit
+from tfnmt.translation.edits import Edit
+from tfnmt.translation.input import checked
+from tfnmt.translation.parts import Parts
 from tfnmt.translation.pipeline import Options, Pipeline, Translated
 from tfnmt.translation.work import Embedding, Row, Runner, Scoring, Work, in_batches
 
@@ -37,21 +38,6 @@ class Hypothesis(NamedTuple):
     score: float  # natural-log probability, EOS included, with no length penalty
 
 
-def _checked(sentences: Iterable[str]) -> Iterator[str]:
-    if isinstance(sentences, str | bytes):
-        raise TfnmtError("Expected a list of sentences, got one string. Put it in a list.")
-    for number, sentence in enumerate(sentences, 1):
-        if not isinstance(sentence, str):
-            raise TfnmtError(f"Line {number} is {type(sentence).__name__}, not text.")
-        try:
-            size = len(sentence.encode())
-        except UnicodeEncodeError:
-            raise TfnmtError(f"Line {number} holds a lone surrogate, which is not text.") from None
-        if size > MAX_LINE_BYTES:
-            raise TfnmtError(f"Line {number} is longer than 1 MB. Give a paragraph at a time.")
-        yield sentence
-
-
 def _runner(batch_size: int) -> Runner:
     if batch_size < 1:
         raise TfnmtError(f"The batch size must be at least 1, not {batch_size}.")
@@ -66,7 +52,7 @@ def _windows(items: Iterable[Item], batch_size: int) -> Iterator[tuple[int, list
         first += len(window)
 
 
-class Translator:
+class Translator(Parts):
     """Pairs any of a model's encoders with any of its decoders.
 
     Result i always answers line i, and a blank line gives a blank translation. A sentence that is
@@ -76,8 +62,8 @@ class Translator:
     def __init__(
         self, backend: Backend, *, warn: bool = True, edits: Mapping[Direction, Edit] | None = None
     ) -> None:
-        self._backend, self._manifest, self._warn = backend, backend.manifest, warn
-        self._edits = edits
+        super().__init__(backend)
+        self._warn, self._edits = warn, edits
 
     @property
     def sources(self) -> list[str]:
@@ -197,7 +183,7 @@ class Translator:
 
     def detect(self, texts: Iterable[str]) -> list[tuple[str, float]]:
         """The likeliest of `sources` for each text, with its probability."""
-        return [detect(prose_of(text), tuple(self.sources))[0] for text in _checked(texts)]
+        return [detect(prose_of(text), tuple(self.sources))[0] for text in checked(texts)]
 
     def score(
         self,
@@ -210,7 +196,7 @@ class Translator:
     ) -> list[float]:
         """The natural-log probability of each translation, EOS included. A line is one sentence."""
         first, last = choose(source, self.sources, "source"), choose(target, self.targets, "target")
-        given, answers = list(_checked(sentences)), list(_checked(translations))
+        given, answers = list(checked(sentences)), list(checked(translations))
         if len(given) != len(answers):
             raise TfnmtError(f"Got {len(given)} sentences but {len(answers)} translations.")
         rows = (Row(clean(a), reference=clean(b)) for a, b in zip(given, answers, strict=True))
@@ -221,7 +207,7 @@ class Translator:
     ) -> np.ndarray:
         """[sentences, width]: the mean of each sentence's states. Zeros for a blank sentence."""
         work = Embedding(self._backend, choose(language, self.sources, "source"))
-        vectors = self._values(work, (Row(clean(line)) for line in _checked(sentences)), batch_size)
+        vectors = self._values(work, (Row(clean(line)) for line in checked(sentences)), batch_size)
         return np.array(vectors, np.float32).reshape(-1, self._manifest.width)
 
     def _pipeline(
@@ -248,7 +234,7 @@ class Translator:
         if format == "html" and options.raw:
             raise TfnmtError("Raw translation takes no HTML.")
         pipeline = self._pipeline(source, targets, options, batch_size)
-        documents = map(read_html if format == "html" else read_line, _checked(lines))
+        documents = map(read_html if format == "html" else read_line, checked(lines))
 
         def translated() -> Iterator[list[Translated]]:
             for number, window in _windows(documents, batch_size):

@@ -12,7 +12,7 @@ from tfnmt.text.segments import Segment
 from tfnmt.translation.alignments import Alignment, word_attention
 from tfnmt.translation.backends import Backend
 from tfnmt.translation.batch import Found, SourceBatch
-from tfnmt.translation.inspection import Edit
+from tfnmt.translation.edits import Edit
 
 
 class Row(NamedTuple):

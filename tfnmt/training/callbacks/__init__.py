@@ -1,1 +1,23 @@
-"""What happens between the steps of training."""
+"""What happens beside the steps: validation, probes, TensorBoard, and a user's own callbacks."""
+
+from tfnmt import plugins
+from tfnmt.corpus import Corpus
+from tfnmt.training.callbacks.callback import Callback, Training
+from tfnmt.training.callbacks.probes import Probes
+from tfnmt.training.callbacks.progress import ProgressBar
+from tfnmt.training.callbacks.tensorboard import TensorBoard
+from tfnmt.training.callbacks.validation import Validation
+
+
+def callbacks_of(training: Training, valid: list[Corpus]) -> list[Callback]:
+    settings, states = training.config.train, training.progress.callbacks
+    callbacks = [ProgressBar(), TensorBoard(), Validation(training, valid)]
+    if settings.probes:
+        callbacks.append(Probes(training, valid))
+    for number, named in enumerate(settings.callbacks):
+        callback = plugins.find("callback", named.type)(**named.options)
+        alike = sum(other.type == named.type for other in settings.callbacks[:number])
+        first_state = getattr(callback, "state", {})
+        callback.state = states.setdefault(f"{named.type} {alike + 1}", first_state)
+        callbacks.append(callback)
+    return callbacks

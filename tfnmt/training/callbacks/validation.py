@@ -1,45 +1,29 @@
 """BLEU, chrF and the loss on the validation text, while training."""
 
 import logging
+import math
 from collections.abc import Sequence
-from functools import partial
 from statistics import fmean
-from typing import NamedTuple
 
 from tfnmt.corpus import Corpus
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.metrics import Metrics, is_by_character
 from tfnmt.evaluation.pairs import parallel_text
 from tfnmt.languages import Direction
-from tfnmt.probes.quick import QUICK_SENTENCES, QuickProbes, quick_probes
-from tfnmt.probes.sample import Sample
-from tfnmt.runs.loaded import LoadedRun
-from tfnmt.translation.backends import RunBackend
+from tfnmt.training.callbacks.callback import Callback, Scores, Step, Training
 from tfnmt.translation.batch import SourceBatch
-from tfnmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
 
 _SAMPLES, _BATCH = 3, 64
 
 
-class Scores(NamedTuple):
-    figures: dict[str, dict[Direction, float]]  # `bleu`, `chrf` and `loss`
-    means: dict[str, float]  # over trained directions, so that zero-shot pairs have no say
-    samples: dict[Direction, list[str]]
-    quick_probes: QuickProbes
-
-
-class Validation:
+class Validation(Callback):
     """Greedy translation of up to `train.valid_sentences` sentences in each direction."""
 
-    def __init__(self, loaded: LoadedRun, corpora: list[Corpus]) -> None:
-        config, record = loaded.config, loaded.run.record
-        self._run = run = RunBackend(loaded, config.search)
-        self._translator = Translator(run, warn=False)
-        self._quick_probes = partial(
-            quick_probes, run, Sample.draw(corpora, record, QUICK_SENTENCES)
-        )
+    def __init__(self, training: Training, corpora: list[Corpus]) -> None:
+        config, run = training.config, training.backend
+        self._run, self._translator = run, training.model
         self._metrics, self._raw = Metrics(tokenized=config.text.tokenized), not config.text.spans
         most = config.train.valid_sentences
         self._text = {
@@ -49,11 +33,14 @@ class Validation:
         # Reconstruction counts only in a system that does nothing else.
         across = {pair: text for pair, text in self._text.items() if pair[0] != pair[1]}
         self._text = across or self._text
-        self._counted = [pair for pair in self._text if pair in record.trained] or list(self._text)
+        self._counted = [pair for pair in self._text if pair in run.manifest.trained]
+        self._counted = self._counted or list(self._text)
         if corpora and not self._text:
             raise TfnmtError(
                 "data.valid has no text in a direction that this system can translate."
             )
+        if not corpora:
+            log.info("There is no validation text: no early stopping, and `best` is `last`.")
         kinds = {is_by_character(target) for _, target in self._counted}
         if len(kinds) > 1 and config.train.best_by == "bleu":
             log.warning(
@@ -73,10 +60,19 @@ class Validation:
             total, pieces = total - found["score"].sum(), pieces + found["piece_count"].sum()
         return float(total / pieces)
 
-    def __bool__(self) -> bool:
-        return bool(self._text)
+    def on_step_end(self, training: Training, step: Step) -> None:
+        settings = training.config.train
+        due = step.number % settings.validate_every == 0 or step.number == settings.steps
+        if not (due and self._text):
+            return
+        scores = self._scores()
+        for name, mean in scores.means.items():
+            if math.isfinite(mean):
+                getattr(training.progress, name)[step.number] = mean
+        for callback in training.callbacks:
+            callback.on_validation(training, scores)
 
-    def __call__(self) -> Scores:
+    def _scores(self) -> Scores:
         figures: dict[str, dict[Direction, float]] = {"bleu": {}, "chrf": {}, "loss": {}}
         samples = {}
         for direction, pairs in self._text.items():
@@ -98,4 +94,4 @@ class Validation:
                 )
             ]
         means = {name: fmean(own[way] for way in self._counted) for name, own in figures.items()}
-        return Scores(figures, means, samples, self._quick_probes())
+        return Scores(figures, means, samples)

@@ -107,6 +107,10 @@ class Devices:
             return value
         return float(self._total(np.array(value, np.float64)))
 
+    def from_the_first(self, vector: tf.Tensor) -> tf.Tensor:
+        """The first worker's `vector`, on every worker."""
+        return self._total(vector if self.cluster.writes else tf.zeros_like(vector))
+
     def _sum_over_workers(self, value: tf.Tensor) -> tf.Tensor:
         def replica() -> tf.Tensor:
             context = tf.distribute.get_replica_context()

@@ -1,146 +1,168 @@
 """A batch's gradients: split it over the replicas, run the compiled pass, and sum."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.config import BOTTLENECK, DISCRIMINATOR, Config
+from tfnmt.config import Config
 from tfnmt.data.batches import Batch
 from tfnmt.data.tasks import Task
 from tfnmt.models.dvq import Usage
 from tfnmt.models.system import System
+from tfnmt.objectives import terms_of
+from tfnmt.objectives.forward import Sides
+from tfnmt.specs import BOTTLENECK, DISCRIMINATOR
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.training.engine.devices import Devices
-from tfnmt.training.engine.layout import Layout
-from tfnmt.training.engine.passes import Inputs, Outputs, Pass, Plan
-
-Program = Callable[[list[list[Inputs]]], Outputs]  # takes the lanes of each of its replicas
+from tfnmt.training.engine.passes import Inputs, Outputs, Pass
+from tfnmt.training.engine.vectors import ModuleVectors, Vectors
 
 
 class Result(NamedTuple):
     gradients: dict[str, tf.Tensor]  # by module, for those that the task trains
+    statistics: dict[str, tf.Tensor]  # by module: its next fixed vector, if that has changed
     losses: dict[str, float]  # each term, and the weighted `total`
     tokens: int  # real target tokens, over all decoders
-    usage: tuple[Usage, ...] = ()  # one, with a bottleneck
+    usage: tuple[Usage, ...]  # one, with a bottleneck
+
+
+class Program(NamedTuple):
+    run: Callable[[list[list[Inputs]]], Outputs]  # takes the lanes of each of its replicas
+    lanes: int
+    loss_names: list[str]
 
 
 class Gradients:
-    """Makes a program for each plan, however many language pairs share it.
+    """Tasks whose modules are alike share a program, whatever their languages.
 
     XLA compiles the pass alone: it cannot hold the sum across replicas on every kind of device.
     """
 
     def __init__(
-        self, config: Config, system: System, tokenizers: Tokenizers, devices: Devices
-    ) -> None:
-        self._config, self._system, self._tokenizers, self._devices = (
-            config,
-            system,
-            tokenizers,
-            devices,
-        )
-        self._tasks: dict[Task, tuple[list[str], Plan]] = {}
-        self.programs: dict[Plan, Program] = {}
-
-    def __call__(
         self,
-        task: Task,
-        batch: Batch,
-        weights: Mapping[str, tf.Variable],
-        index: int,
-        quantization: float = 1.0,
-    ) -> Result:
-        """`index` counts batches, and with the seed and the shard it fixes the dropout masks."""
+        config: Config,
+        system: System,
+        vectors: Vectors,
+        tokenizers: Tokenizers,
+        devices: Devices,
+    ) -> None:
+        self._config, self._system, self._vectors = config, system, vectors
+        self._tokenizers, self._devices, self._terms = tokenizers, devices, terms_of(config)
+        self._tasks: dict[Task, tuple[list[str], Program]] = {}
+        self.programs: dict[Hashable, Program] = {}
+
+    def __call__(self, task: Task, batch: Batch, index: int, quantization: float = 1.0) -> Result:
+        """`index` counts batches, and with the seed and the part it fixes the dropout masks."""
         if task not in self._tasks:
             self._tasks[task] = self._prepare(task)
-        names, plan = self._tasks[task]
-        devices, lanes = self._devices, self._lanes(plan)
-        shards = batch.shards(devices.replicas * lanes)
-        copies = [devices.strategy.experimental_local_results(weights[name]) for name in names]
-        tokens = batch.lengths.sum(1)
-        vocabularies = {code: self._tokenizers.vocabulary(code) for code in task.languages}
-        sizes = np.array([v.size for v in vocabularies.values()], np.int32)
-        tags = np.array([v.first_tag + v.index(code) for code, v in vocabularies.items()], np.int32)
+        names, program = self._tasks[task]
+        shards = batch.shards(self._devices.replicas * program.lanes)
+        learned = tuple(self._vectors[name].learned.read() for name in names)
+        fixed = tuple(self._vectors[name].fixed.read() for name in names)
+        sides = self._sides(task, batch, len(shards))
 
-        def inputs(copy: int, shard: int) -> Inputs:
+        def inputs(shard: int) -> Inputs:
             seed = [self._config.train.seed, (index * len(shards) + shard) % 2**31]
             return Inputs(
-                tuple(variables[copy].read_value() for variables in copies),
+                learned,
+                fixed,
                 shards[shard],
-                tokens.astype(np.float32),
-                sizes,
-                tags,
-                np.array(list(map(self._tokenizers.languages.index, task.languages)), np.int32),
+                sides,
                 np.array(seed, np.int32),
                 np.array(quantization, np.float32),
                 np.array(shard == 0, np.float32),
             )
 
-        outputs = self.programs[plan](
+        outputs = program.run(
             [
-                [inputs(copy, replica * lanes + lane) for lane in range(lanes)]
-                for copy, replica in enumerate(devices.own_replicas)
+                [inputs(replica * program.lanes + lane) for lane in range(program.lanes)]
+                for replica in self._devices.own_replicas
             ]
         )
-        terms = task.terms + ["commitment"] * len(outputs.usage)
-        losses = dict(zip(terms, outputs.terms.numpy().tolist(), strict=True))
+        loss_names = (name.format(*task.languages) for name in program.loss_names)
         return Result(
-            dict(zip([names[i] for i in plan.trained], outputs.gradients, strict=True)),
-            losses | {"total": float(outputs.loss)},
-            int(sum(tokens[decoding.side] for decoding in task.decodings)),
+            {names[number]: value for number, value in outputs.gradients.items()},
+            {names[number]: value for number, value in outputs.statistics.items()},
+            dict(zip(loss_names, outputs.losses.numpy().tolist(), strict=True)),
+            int(sum(batch.target_lengths[one.side].sum() for one in task.decodings)),
             outputs.usage,
         )
 
-    def _lanes(self, plan: Plan) -> int:
-        """A distance needs the replica's whole batch, and its two sides run side by side anyway."""
-        return 1 if plan.compared else self._devices.lanes
-
-    def _prepare(self, task: Task) -> tuple[list[str], Plan]:
-        names: list[str] = []
-
-        def grouped(kind: str, passes: Sequence[Any]) -> tuple[Any, ...]:
-            groups = []
-            for side in sorted({one.side for one in passes}):
-                name = self._config.model.module(kind, task.languages[side])
-                if name not in names:
-                    names.append(name)
-                groups.append((names.index(name), tuple(one for one in passes if one.side == side)))
-            return tuple(groups)
-
-        encodings, decodings = (
-            grouped("encoder", task.encodings),
-            grouped("decoder", task.decodings),
+    def _sides(self, task: Task, batch: Batch, parts: int) -> Sides:
+        spec, sizes, tags = self._system.spec, [], []
+        for code in task.languages:
+            tokenizer = self._tokenizers.of(spec.decoders.get(code) or spec.encoders[code])
+            sizes.append(tokenizer.size)
+            tags.append(tokenizer.first_tag + tokenizer.index(code))
+        return Sides(
+            (batch.lengths.sum(1) / parts).astype(np.float32),
+            (batch.target_lengths.sum(1) / parts).astype(np.float32),
+            np.array(sizes, np.int32),
+            np.array(tags, np.int32),
+            np.array([spec.languages.index(code) for code in task.languages], np.int32),
         )
-        names += [DISCRIMINATOR] * bool(task.judged) + [BOTTLENECK] * self._config.model.quantized
-        learning = [n for n in names if n != BOTTLENECK and not self._config.train.frozen(n)]
-        modules = [self._system.module(name) for name in names]
-        plan = Plan(
-            encodings,
-            decodings,
-            task.decodings,
-            task.compared,
-            task.judged,
-            layouts=tuple(map(Layout.of, modules)),
-            trained=tuple(map(names.index, learning)),
-            bottleneck=names.index(BOTTLENECK) if BOTTLENECK in names else None,
-            discriminator=names.index(DISCRIMINATOR) if task.judged else None,
-        )
-        if plan not in self.programs:
-            one_pass = Pass(plan, modules, self._config, self._devices)
-            specs = _specs(plan)
-            self.programs[plan] = self._distribute(one_pass, [specs] * self._lanes(plan))
-        return names, plan
 
-    def _distribute(self, one_pass: Pass, specs: list[Inputs]) -> Program:
-        strategy, own = self._devices.strategy, len(self._devices.own_replicas)
+    def _uses(self, task: Task) -> list[str]:
+        """The module of each encoding, of each decoding, and any that belong to no language."""
+        spec, codes = self._system.spec, task.languages
+        uses = [spec.trainee("encoder", codes[one.side]) or "" for one in task.encodings]
+        uses += [spec.decoders[codes[one.side]] for one in task.decodings]
+        if task.judged:
+            uses.append(DISCRIMINATOR)
+        if BOTTLENECK in spec.modules:
+            uses.append(BOTTLENECK)
+        return uses
+
+    def _shape_of(self, name: str) -> str:
+        """All that a module's part of a program depends on."""
+        module = self._system.spec.modules[name]
+        shape = module.model_dump_json(exclude={"languages", "tokenizer"})
+        if module.tokenizer:
+            shape += self._system.spec.tokenizer_of(name).model_dump_json()
+        return shape
+
+    def _prepare(self, task: Task) -> tuple[list[str], Program]:
+        uses = self._uses(task)
+        names = list(dict.fromkeys(uses))
+        applying = tuple(one.term.applies_to(task) for one in self._terms)
+        key = (
+            task._replace(languages=()),
+            applying,
+            tuple(map(names.index, uses)),
+            tuple(map(self._shape_of, names)),
+        )
+        if key not in self.programs:
+            self.programs[key] = self._program(task, {name: self._vectors[name] for name in names})
+        return names, self.programs[key]
+
+    def _program(self, task: Task, modules: dict[str, ModuleVectors]) -> Program:
+        devices = self._devices
+        terms = [one for one in self._terms if one.term.applies_to(task)]
+        lanes = 1 if any(one.term.across_rows for one in terms) else devices.lanes
+        one_pass = Pass(
+            self._system,
+            self._config,
+            task,
+            terms,
+            modules,
+            parts=devices.replicas * lanes,
+            static_shapes=devices.xla,
+        )
+        specs = input_specs(list(modules.values()))
         # Traced once, for any shape and outside any replica. XLA then compiles it for each bucket.
-        compiled = tf.function(one_pass.__call__, jit_compile=self._devices.xla, autograph=False)
-        concrete = compiled.get_concrete_function(specs[0])
+        compiled = tf.function(one_pass.__call__, jit_compile=devices.xla, autograph=False)
+        run = self._distribute(compiled.get_concrete_function(specs), [specs] * lanes)
+        return Program(run, lanes, one_pass.names)
+
+    def _distribute(
+        self, one_pass: Callable[[Inputs], Outputs], specs: list[Inputs]
+    ) -> Callable[[list[list[Inputs]]], Outputs]:
+        strategy, own = self._devices.strategy, len(self._devices.own_replicas)
 
         def replica(lanes: list[Inputs]) -> Outputs:
-            total = tf.nest.map_structure(lambda *parts: tf.add_n(parts), *map(concrete, lanes))
+            total = tf.nest.map_structure(lambda *parts: tf.add_n(parts), *map(one_pass, lanes))
             return tf.distribute.get_replica_context().all_reduce("SUM", total)
 
         @tf.function(input_signature=[[specs] * own], autograph=False)
@@ -153,17 +175,15 @@ class Gradients:
         return everywhere
 
 
-def _specs(plan: Plan) -> Inputs:
+def input_specs(modules: list[ModuleVectors]) -> Inputs:
     ids = tf.TensorSpec([None, None, None], tf.int32)
     lengths = tf.TensorSpec([None, None], tf.int32)
-    per_side = tf.TensorSpec([None], tf.int32)
+    counts, numbers = tf.TensorSpec([None]), tf.TensorSpec([None], tf.int32)
     return Inputs(
-        weights=tuple(tf.TensorSpec([sum(layout.sizes)]) for layout in plan.layouts),
-        batch=Batch(ids, lengths, ids, lengths),
-        tokens=tf.TensorSpec([None]),
-        sizes=per_side,
-        tags=per_side,
-        languages=per_side,
+        learned=tuple(module.learned.spec for module in modules),
+        fixed=tuple(module.fixed.spec for module in modules),
+        batch=Batch(ids, lengths, ids, lengths, ids, lengths),
+        sides=Sides(counts, counts, numbers, numbers, numbers),
         seed=tf.TensorSpec([2], tf.int32),
         quantization=tf.TensorSpec([]),
         first=tf.TensorSpec([]),

@@ -12,13 +12,13 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.config import BOTTLENECK, TrainConfig
-from tfnmt.models.system import System
+from tfnmt.config import TrainConfig
 from tfnmt.runs.checkpoints import Arrays, Checkpoint
 from tfnmt.training.engine.devices import Devices
-from tfnmt.training.engine.layout import Layout
+from tfnmt.training.engine.layout import Layout, decays
+from tfnmt.training.engine.vectors import Vectors
 
-Vectors = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # weights, first moment, second moment
+State = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # weights, first moment, second moment
 
 _MOMENTS = ("first", "second")
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -52,9 +52,9 @@ def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
 
 @tf.function(jit_compile=True, autograph=False)  # one sweep of memory, on any device
 def _adam(
-    vectors: Vectors, gradient: tf.Tensor, count: tf.Tensor, rate: tf.Tensor, *constants: float
-) -> Vectors:
-    (weights, first, second), (beta1, beta2, epsilon) = vectors, constants
+    state: State, gradient: tf.Tensor, count: tf.Tensor, rate: tf.Tensor, *constants: float
+) -> State:
+    (weights, first, second), (beta1, beta2, epsilon) = state, constants
     first = beta1 * first + (1 - beta1) * gradient
     second = beta2 * second + (1 - beta2) * tf.square(gradient)
     direction = first / (1 - beta1**count) / (tf.sqrt(second / (1 - beta2**count)) + epsilon)
@@ -63,24 +63,25 @@ def _adam(
 
 def _decayed(weights: tf.Tensor, layout: Layout, factor: tf.Tensor) -> tf.Tensor:
     """Matrices and embeddings shrink, apart from the gradient (Loshchilov and Hutter 2019)."""
-    parts = zip(tf.split(weights, layout.sizes), layout.shapes, strict=True)
-    return tf.concat([part * factor if len(shape) == 2 else part for part, shape in parts], 0)
+    parts = zip(
+        tf.split(weights, layout.sizes), map(decays, layout.paths, layout.shapes), strict=True
+    )
+    return tf.concat([part * factor if shrinks else part for part, shrinks in parts], 0)
 
 
 def update(
     config: TrainConfig,
     layout: Layout,
-    vectors: Vectors,
+    state: State,
     gradient: tf.Tensor,
     count: tf.Tensor,
     rate: tf.Tensor,
-) -> Vectors:
+) -> State:
     """Adam. With `muon`, hidden matrices follow their orthogonalised Nesterov momentum instead."""
     beta1 = config.adam_beta1
     constants = beta1, config.adam_beta2, config.adam_epsilon
-    weights, first, second = _adam(vectors, gradient, count, rate, *constants)
-    if config.optimizer == "muon":
-        stacks = layout.matrix_stacks
+    weights, first, second = _adam(state, gradient, count, rate, *constants)
+    if config.optimizer == "muon" and (stacks := layout.matrix_stacks):
         sizes = [math.prod(shape) for shape in stacks]
         end = sum(sizes)
         momenta = tf.split(beta1 * first[:end] + (1 - beta1) * gradient[:end], sizes)
@@ -89,39 +90,33 @@ def update(
             * (rate * _ADAM_RMS * max(shape[1:]) ** 0.5)
             for momentum, shape in zip(momenta, stacks, strict=True)
         ]
-        weights = tf.concat([vectors[0][:end] - tf.concat(steps, 0), weights[end:]], 0)
+        weights = tf.concat([state[0][:end] - tf.concat(steps, 0), weights[end:]], 0)
     if config.weight_decay:
         weights = _decayed(weights, layout, 1 - rate * config.weight_decay)
     return weights, first, second
 
 
 class Optimizer:
-    """Holds the weights that are being trained, mirrored on every replica, and their moments."""
+    """Holds the moments. The weights are the system's."""
 
     def __init__(
         self,
         config: TrainConfig,
-        system: System,
+        vectors: Vectors,
         names: list[str],
         devices: Devices,
         start: Checkpoint | None,
     ) -> None:
-        self.layouts = {name: Layout.of(system.module(name)) for name in names}
-        self.updates = dict.fromkeys(names, 0) | (start.progress.updates if start else {})
-        self.weights: dict[str, tf.Variable] = {}
+        self._learned = {name: vectors[name].learned for name in names if vectors[name].learned}
+        self.updates = dict.fromkeys(self._learned, 0) | (start.progress.updates if start else {})
         self._moments: dict[str, list[tf.Tensor]] = {}
-        self._programs: dict[Layout, Callable[..., Vectors]] = {}
-        for name, layout in self.layouts.items():
-            values = layout.join({v.path: v.numpy() for v in system.module(name).weights})
-            with devices.strategy.scope():
-                self.weights[name] = tf.Variable(values, name=name)
-            if config.frozen(name) or name == BOTTLENECK:
-                continue
-            saved = start.optimizer.get(name) if start else None
+        self._programs: dict[Layout, Callable[..., State]] = {}
+        for name, view in self._learned.items():
+            layout, saved = view.layout, start.optimizer.get(name) if start else None
             self._moments[name] = [
-                tf.constant(layout.join({path: saved[f"{moment}/{path}"] for path in layout.paths}))
+                layout.join({path: saved[f"{moment}/{path}"] for path in layout.paths})
                 if saved
-                else tf.zeros_like(values)
+                else tf.zeros(view.spec.shape)
                 for moment in _MOMENTS
             ]
             rule = partial(update, config, layout)
@@ -131,28 +126,25 @@ class Optimizer:
         self._threads = ThreadPoolExecutor()
 
     def apply(self, gradients: dict[str, tf.Tensor], scale: float, rate: float) -> None:
-        def updated(name: str) -> Vectors:
-            return self._programs[self.layouts[name]](
-                (self.weights[name].read_value(), *self._moments[name]),
+        def move(name: str) -> None:
+            view = self._learned[name]
+            self.updates[name] += 1
+            weights, *self._moments[name] = self._programs[view.layout](
+                (view.read(), *self._moments[name]),
                 gradients[name] * scale,
-                np.array(self.updates[name] + 1, np.float32),
+                np.array(self.updates[name], np.float32),
                 np.array(rate, np.float32),
             )
+            view.write(weights)
 
-        for name, vectors in zip(gradients, self._threads.map(updated, gradients), strict=True):
-            weights, *self._moments[name] = vectors
-            self.weights[name].assign(weights)
-            self.updates[name] += 1
-
-    def named_weights(self) -> Arrays:
-        return {name: layout.arrays(self.weights[name]) for name, layout in self.layouts.items()}
+        list(self._threads.map(move, gradients))
 
     def named_moments(self) -> Arrays:
         return {
             name: {
                 f"{moment}/{path}": value
                 for moment, vector in zip(_MOMENTS, vectors, strict=True)
-                for path, value in self.layouts[name].arrays(vector).items()
+                for path, value in self._learned[name].layout.arrays(vector).items()
             }
             for name, vectors in self._moments.items()
         }

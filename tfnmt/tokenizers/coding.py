@@ -1,28 +1,13 @@
-"""Ha et al.'s two devices for a shared system: target forcing and language coding.
-
-Both work on ids, never on text, so no sentence can forge a tag or a code.
-"""
+"""Ha et al.'s language coding. It works on ids, so no text can forge a code."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
-import tensorflow as tf
 
 from tfnmt.tokenizers import UNK
 
 _BYTE = re.compile(r"<0x[0-9A-F]{2}>")
-
-
-def force_target(
-    ids: tf.Tensor, lengths: tf.Tensor, tags: tf.Tensor, *, both_ends: bool
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Put `tags` [batch] before `ids` [batch, time], and on request also before the closing EOS."""
-    ids = tf.concat([tags[:, None], ids], 1)
-    if not both_ends:
-        return ids, lengths + 1
-    ids = tf.pad(ids, [[0, 0], [0, 1]])  # padding is EOS
-    return tf.where(tf.range(tf.shape(ids)[1]) == lengths[:, None], tags[:, None], ids), lengths + 2
 
 
 def language_coding(symbols: Sequence[str], counts: np.ndarray) -> np.ndarray:

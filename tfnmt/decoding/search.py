@@ -1,0 +1,62 @@
+"""A decoder's search, with the limits that its tokenizer and the settings call for."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tfnmt.config import MAX_BEAM, SearchConfig
+from tfnmt.decoding.beam import Hypotheses, beam_search
+from tfnmt.decoding.constraints import NoLoops, Owed, Processor
+from tfnmt.decoding.scorers import DecoderScorer, EnsembleScorer, Reading, Scorer
+from tfnmt.models.interface import ContextEdit
+from tfnmt.tokenizers.tokenizer import Tokenizer
+
+EXTRA_LENGTH = 10  # an output may have `search.length_ratio` × the source's length, plus this
+
+
+def length_caps(lengths: tf.Tensor, settings: SearchConfig) -> tf.Tensor:
+    caps = tf.cast(tf.cast(lengths, tf.float32) * settings.length_ratio, tf.int32)
+    return tf.where(lengths == 0, 0, caps + EXTRA_LENGTH)
+
+
+def search(
+    readings: Sequence[Reading],
+    tokenizer: Tokenizer,
+    settings: SearchConfig,
+    *,
+    language: tf.Tensor,
+    beam: tf.Tensor,
+    caps: tf.Tensor,
+    owed: tf.Tensor | None = None,
+    edit: ContextEdit = tf.identity,
+) -> tuple[Hypotheses, tf.Tensor]:
+    """The hypotheses, and the length limits, which grow to hold what is owed.
+
+    Several `readings` are an ensemble. `owed` [batch, time] has the ids of the reserved symbols
+    that are to be written. Without it, the search is held to nothing.
+    """
+    spec = tokenizer.spec
+    allowed = tokenizer.allowed(language, own_symbols_only=settings.target_symbols_only)
+    processors: list[Processor] = []
+    if owed is not None and settings.stop_loops:
+        processors.append(NoLoops(tf.size(caps), spec.unknown))
+    if owed is not None and spec.reserved:
+        debts = Owed(spec.reserved, spec.end, owed)
+        processors.append(debts)
+        allowed, caps = debts.allow(allowed), tf.maximum(caps, debts.counts)
+    scorer: Scorer
+    if len(readings) == 1:
+        scorer = DecoderScorer(readings[0], tokenizer.size, edit)
+    else:
+        scorer = EnsembleScorer(readings, tokenizer.size)
+    found = beam_search(
+        scorer,
+        allowed=allowed,
+        beam=tf.clip_by_value(beam, 1, MAX_BEAM),
+        caps=caps,
+        length_penalty=settings.length_penalty,
+        start=spec.start,
+        end=spec.end,
+        processors=processors,
+    )
+    return found, caps

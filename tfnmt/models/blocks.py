@@ -1,0 +1,185 @@
+"""The Transformer's blocks (Vaswani et al. 2017).
+
+They compute what keras-nlp's do. They are our own because those return no context vectors, and
+are slower in a search.
+
+A block reads and writes a matrix, whose rows are a `grid` of [batch, n] positions. Reshaping
+around each product would add a sixth to the ops of a search step.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+from numpy.random import Generator
+
+from tfnmt.models.arithmetic import matmul, project, shape_of
+from tfnmt.models.interface import ContextEdit, Decoded
+from tfnmt.models.layers import NO_DROPOUT, Dropout, Layer, LayerNorm, Linear, glorot
+
+Grid = list[int | tf.Tensor]  # [batch, n]
+
+ACTIVATIONS = {"relu": tf.nn.relu, "swish": lambda x: x * tf.sigmoid(x), "gelu": tf.nn.gelu}
+
+
+class BlockShape(NamedTuple):
+    width: int
+    heads: int
+    inner: int
+    dropout: float
+    activation: str = "relu"
+    normalize_first: bool = True
+
+
+class Fused(NamedTuple):
+    """Linear layers side by side."""
+
+    kernel: tf.Tensor
+    bias: tf.Tensor
+
+
+class KeysValues(NamedTuple):
+    keys: tf.Tensor  # [batch, heads, time, width / heads]
+    values: tf.Tensor
+
+
+def as_rows(x: tf.Tensor, width: int) -> tf.Tensor:
+    return tf.reshape(x, [-1, width])
+
+
+def dot_product_attention(
+    queries: tf.Tensor, source: KeysValues, bias: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The attended values [batch, heads, n, width / heads] and weights [batch, heads, n, time]."""
+    weights = tf.nn.softmax(matmul(queries, source.keys, transpose_b=True) + bias)
+    return matmul(weights, source.values), weights
+
+
+class Sublayer(Layer):
+    """Has a residual connection round it, and a layer norm before it or after the sum."""
+
+    def __init__(self, name: str, shape: BlockShape) -> None:
+        super().__init__(name)
+        self.rate, self.normalize_first = shape.dropout, shape.normalize_first
+        self.norm = LayerNorm(f"{name}.norm", shape.width)
+
+    def entering(self, x: tf.Tensor) -> tf.Tensor:
+        return self.norm(x) if self.normalize_first else x
+
+    def leaving(self, x: tf.Tensor, output: tf.Tensor, dropout: Dropout) -> tf.Tensor:
+        total = x + dropout(output, self.rate)
+        return total if self.normalize_first else self.norm(total)
+
+
+class Attention(Sublayer):
+    def __init__(self, name: str, shape: BlockShape, rng: Generator) -> None:
+        super().__init__(name, shape)
+        self.heads, self.width = shape.heads, shape.width
+        self.depth = self.width // self.heads
+        self.query, self.key, self.value, self.out = (
+            Linear(f"{name}.{part}", glorot(rng, self.width, self.width) * gain)
+            for part, gain in (("query", 0.7), ("key", 0.7), ("value", 0.7), ("out", 1.0))
+        )
+
+    def _fused(self, *layers: Linear) -> Fused:
+        """Keys come scaled by 1 / √depth."""
+        parts = [
+            [w * self.depth**-0.5 if layer is self.key else w for w in (layer.kernel, layer.bias)]
+            for layer in layers
+        ]
+        return Fused(*(tf.concat(list(column), -1) for column in zip(*parts, strict=True)))
+
+    def projections(self) -> Fused:
+        """Queries, keys and values, for `to_self`."""
+        return self._fused(self.query, self.key, self.value)
+
+    def _heads(self, x: tf.Tensor, grid: Grid, layers: Fused) -> list[tf.Tensor]:
+        """Each layer's projection [batch, heads, n, depth] of `x`, all in one product."""
+        count = layers.bias.shape[0] // self.width
+        apart = tf.reshape(project(x, *layers), [*grid, count, self.heads, self.depth])
+        return tf.unstack(tf.transpose(apart, [2, 0, 3, 1, 4]))
+
+    def _attend(
+        self, queries: tf.Tensor, source: KeysValues, bias: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        attended, weights = dot_product_attention(queries, source, bias)
+        return self.out(as_rows(tf.transpose(attended, [0, 2, 1, 3]), self.width)), weights
+
+    def keys_values(self, states: tf.Tensor) -> KeysValues:
+        layers = self._fused(self.key, self.value)
+        return KeysValues(*self._heads(as_rows(states, self.width), shape_of(states)[:2], layers))
+
+    def to_source(
+        self, x: tf.Tensor, grid: Grid, source: KeysValues, bias: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Gives the output, and the weights."""
+        queries = tf.reshape(self.query(self.entering(x)), [*grid, self.heads, self.depth])
+        return self._attend(tf.transpose(queries, [0, 2, 1, 3]), source, bias)
+
+    def to_self(
+        self,
+        x: tf.Tensor,
+        grid: Grid,
+        bias: tf.Tensor,
+        past: KeysValues | None = None,
+        projections: Fused | None = None,
+    ) -> tuple[tf.Tensor, KeysValues]:
+        """Attend to `past` followed by `x` itself. Gives the output, and those keys and values."""
+        queries, *own = self._heads(self.entering(x), grid, projections or self.projections())
+        if past is not None:
+            own = [tf.concat(pair, 2) for pair in zip(past, own, strict=True)]
+        return self._attend(queries, KeysValues(*own), bias)[0], KeysValues(*own)
+
+
+class FeedForward(Sublayer):
+    def __init__(self, name: str, shape: BlockShape, rng: Generator) -> None:
+        super().__init__(name, shape)
+        self.activation = shape.activation
+        self.inner = Linear(f"{name}.inner", glorot(rng, shape.width, shape.inner))
+        self.out = Linear(f"{name}.out", glorot(rng, shape.inner, shape.width))
+
+    def call(self, x: tf.Tensor, *, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
+        hidden = ACTIVATIONS[self.activation](self.inner(self.entering(x)))
+        return self.leaving(x, self.out(hidden), dropout)
+
+
+class EncoderBlock(Layer):
+    def __init__(self, name: str, shape: BlockShape, rng: Generator) -> None:
+        super().__init__(name)
+        self.self_attention = Attention(f"{name}.self_attention", shape, rng)
+        self.feed_forward = FeedForward(f"{name}.feed_forward", shape, rng)
+
+    def call(
+        self, x: tf.Tensor, bias: tf.Tensor, *, grid: Grid, dropout: Dropout = NO_DROPOUT
+    ) -> tf.Tensor:
+        attended, _ = self.self_attention.to_self(x, grid, bias)
+        x = self.self_attention.leaving(x, attended, dropout)
+        return self.feed_forward(x, dropout=dropout)
+
+
+class DecoderBlock(Layer):
+    def __init__(self, name: str, shape: BlockShape, rng: Generator) -> None:
+        super().__init__(name)
+        self.self_attention = Attention(f"{name}.self_attention", shape, rng)
+        self.cross_attention = Attention(f"{name}.cross_attention", shape, rng)
+        self.feed_forward = FeedForward(f"{name}.feed_forward", shape, rng)
+
+    def call(
+        self,
+        x: tf.Tensor,
+        source: KeysValues,
+        bias: tf.Tensor,
+        own_bias: tf.Tensor,
+        past: KeysValues | None = None,
+        projections: Fused | None = None,
+        *,
+        grid: Grid,
+        dropout: Dropout = NO_DROPOUT,
+        edit: ContextEdit = tf.identity,
+    ) -> tuple[Decoded, KeysValues]:
+        """A whole target [batch, time] or, given `past`, one step [batch, beam]."""
+        attended, past = self.self_attention.to_self(x, grid, own_bias, past, projections)
+        x = self.self_attention.leaving(x, attended, dropout)
+        contexts, weights = self.cross_attention.to_source(x, grid, source, bias)
+        contexts = edit(contexts)
+        x = self.feed_forward(self.cross_attention.leaving(x, contexts, dropout), dropout=dropout)
+        return Decoded(x, tf.reduce_mean(weights, 1), contexts), past

@@ -1,0 +1,85 @@
+"""The base class of callbacks, and what they are told."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from tfnmt import plugins
+from tfnmt.languages import Direction
+from tfnmt.runs.board import Board
+from tfnmt.runs.checkpoints import Progress
+from tfnmt.runs.loaded import LoadedRun
+from tfnmt.translation.run_backend import RunBackend
+from tfnmt.translation.translator import Translator
+
+
+class Step(NamedTuple):
+    number: int
+    losses: list[dict[str, float]]  # for each accumulated batch: each term, and `total`
+    tokens: int
+    seconds: float
+    learning_rate: float
+    gradient_norm: float  # before clipping
+    code_counts: list[np.ndarray]  # for each batch, with a bottleneck
+
+
+class Scores(NamedTuple):
+    figures: dict[str, dict[Direction, float]]  # `bleu`, `chrf` and `loss`
+    means: dict[str, float]  # over trained directions, so that zero-shot pairs have no say
+    samples: dict[Direction, list[str]]
+
+
+class Training:
+    """The training in progress, as callbacks see it."""
+
+    def __init__(self, loaded: LoadedRun, progress: Progress, board: Board) -> None:
+        self.path, self.config = loaded.run.path, loaded.config
+        self.progress, self.board = progress, board
+        self.backend = RunBackend(loaded, loaded.config.search)
+        self.model = Translator(self.backend, warn=False)  # always with the present weights
+        self.callbacks: list[Callback] = []
+        self.stopped = False
+
+    @property
+    def step(self) -> int:
+        """The number of steps that are done."""
+        return self.progress.step
+
+    def log(self, scalars: dict[str, float]) -> None:
+        """Show figures in TensorBoard, at this step."""
+        self.board.scalars(self.step, scalars)
+
+    def stop(self) -> None:
+        """End after this step, with a checkpoint."""
+        self.stopped = True
+
+
+class Callback:
+    """Subclass it, and write any of these methods. The constructor's arguments are its options.
+
+    What it keeps in the dict `state` is stored with each checkpoint, as JSON, and is back before
+    `on_train_begin`. Of several workers, only the first runs callbacks.
+    """
+
+    name: ClassVar[str]
+    state: dict[str, Any]
+
+    def __init_subclass__(cls, type_name: str = "") -> None:
+        cls.name = type_name or cls.__name__
+        if not cls.__module__.startswith("tfnmt."):  # ours are always there
+            plugins.register("callback", cls.name, cls)
+
+    def on_train_begin(self, training: Training) -> None:
+        """Also when a run is resumed."""
+
+    def on_step_begin(self, training: Training) -> None:
+        pass
+
+    def on_step_end(self, training: Training, step: Step) -> None:
+        pass
+
+    def on_validation(self, training: Training, scores: Scores) -> None:
+        pass
+
+    def on_train_end(self, training: Training) -> None:
+        """Also after an interruption or an error."""

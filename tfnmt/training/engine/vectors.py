@@ -1,0 +1,58 @@
+"""A system's weights, read and written a module at a time."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfnmt.models.system import System, named_weights
+from tfnmt.training.engine.layout import Layout
+
+
+class Vector:
+    """A view of some variables. It holds no values."""
+
+    def __init__(self, variables: dict[str, keras.Variable]) -> None:
+        self.variables, self.layout = variables, Layout.of(variables)
+        self.spec = tf.TensorSpec([sum(self.layout.sizes)])
+
+    def __bool__(self) -> bool:
+        return bool(self.variables)
+
+    @cached_property
+    def read(self) -> Any:
+        def joined() -> tf.Tensor:
+            return self.layout.join({path: one.value for path, one in self.variables.items()})
+
+        return tf.function(joined, autograph=False).get_concrete_function()
+
+    @cached_property
+    def write(self) -> Any:
+        def assign(vector: tf.Tensor) -> None:
+            for path, value in self.layout.split(vector).items():
+                variable = self.variables[path].value
+                variable.assign(tf.cast(value, variable.dtype), read_value=False)
+
+        return tf.function(assign, autograph=False).get_concrete_function(self.spec)
+
+
+class ModuleVectors(NamedTuple):
+    learned: Vector  # by gradients
+    fixed: Vector  # frozen weights, and those that follow statistics
+
+
+class Vectors(dict[str, ModuleVectors]):
+    """By module. One that no task uses is never built."""
+
+    def __init__(self, system: System) -> None:
+        self._system = system
+
+    def __missing__(self, name: str) -> ModuleVectors:
+        module, frozen = self._system.module(name), self._system.spec.modules[name].frozen
+        trainable = set() if frozen else set(map(id, module.trainable_weights))
+        weights = named_weights(module)
+        learned = {path: one for path, one in weights.items() if id(one) in trainable}
+        fixed = {path: one for path, one in weights.items() if path not in learned}
+        self[name] = ModuleVectors(Vector(learned), Vector(fixed))
+        return self[name]

@@ -1,0 +1,60 @@
+"""The weights that a run starts from, when it starts from another run."""
+
+import numpy as np
+
+from tfnmt.models.system import System, build_module, named_weights
+from tfnmt.runs.checkpoints import Arrays
+from tfnmt.runs.folder import Record
+from tfnmt.tokenizers.growing import Spellings
+
+
+def _symbol_axes(system: System, name: str) -> dict[str, int]:
+    """The weights that have a row for each symbol are those that change with their number."""
+    spec = system.spec.modules[name].model_copy(deep=True)
+    spec.options["vocabulary_size"] += 1
+    larger = named_weights(build_module(spec, system.spec.width, seed=0))
+    return {
+        path: axis
+        for path, weight in named_weights(system.module(name)).items()
+        for axis, size in enumerate(weight.shape)
+        if size != larger[path].shape[axis]
+    }
+
+
+def _grown(
+    fresh: System, name: str, old: dict[str, np.ndarray], spellings: Spellings
+) -> dict[str, np.ndarray]:
+    """A new symbol starts as the mean of the old ones that spelled it."""
+    values = dict(old)
+    for path, axis in _symbol_axes(fresh, name).items():
+        before, after = np.moveaxis(old[path], axis, 0), fresh.arrays(name)[path]
+        np.moveaxis(after, axis, 0)[: len(spellings)] = [before[ids].mean(0) for ids in spellings]
+        values[path] = after
+    return values
+
+
+def _like_a_partner(
+    fresh: System, name: str, inherited: Arrays, record: Record
+) -> dict[str, np.ndarray]:
+    """A new module starts as that of a language that it is paired with, but for its symbols."""
+    spec, values = fresh.spec.modules[name], fresh.arrays(name)
+    if spec.role not in ("encoder", "decoder"):
+        return values
+    serving, own = fresh.spec.serving(spec.role), _symbol_axes(fresh, name)
+    partners = (code for pair in record.trained if {*pair} & {*spec.languages} for code in pair)
+    shapes = {path: value.shape for path, value in values.items() if path not in own}
+    for partner in (inherited.get(serving.get(code, ""), {}) for code in partners):
+        common = {path: value for path, value in partner.items() if path not in own}
+        if common and {path: value.shape for path, value in common.items()} == shapes:
+            return values | common
+    return values
+
+
+def first_weights(record: Record, inherited: Arrays, grown: dict[str, Spellings]) -> Arrays:
+    fresh, weights = System(record.system, record.config.train.seed), dict(inherited)
+    for name in record.system.modules:
+        if name in grown:
+            weights[name] = _grown(fresh, name, inherited[name], grown[name])
+        elif name not in inherited:
+            weights[name] = _like_a_partner(fresh, name, inherited, record)
+    return weights

@@ -1,0 +1,94 @@
+"""A new run's tokenizers and language habits: inherited, learned or grown."""
+
+import logging
+import shutil
+from collections.abc import Iterable
+from itertools import chain
+
+from tfnmt.corpus import Corpus
+from tfnmt.data.teaching import habits_of
+from tfnmt.errors import TfnmtError
+from tfnmt.runs.folder import VOCABULARIES
+from tfnmt.runs.job import Job
+from tfnmt.specs import SHARED, SystemSpec
+from tfnmt.text.habits import read_habits, write_habits
+from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.tokenizers.growing import Spellings, grow_tokenizer
+from tfnmt.tokenizers.learning import learn_tokenizers
+
+log = logging.getLogger(__name__)
+
+
+def _text(corpora: list[Corpus], languages: Iterable[str]) -> dict[str, Iterable[str]]:
+    return {code: chain(*(one.columns.get(code, ()) for one in corpora)) for code in languages}
+
+
+def inherit_vocabularies(job: Job) -> None:
+    if job.inheritance:
+        parents = job.inheritance.run.path / VOCABULARIES
+        shutil.copytree(parents, job.path / VOCABULARIES, dirs_exist_ok=True)
+
+
+def make_habits(job: Job, corpora: list[Corpus]) -> None:
+    """Those of a parent's language gain the new text's words, unless its modules stay frozen."""
+    known = job.earlier.system.languages if job.earlier else []
+    for code in job.config.data.languages:
+        folder = job.path / VOCABULARIES / code
+        if code not in known:
+            write_habits(folder, habits_of(corpora, code))
+        elif job.inheritance and not job.adding and (old := read_habits(folder)):
+            write_habits(folder, old.joined(habits_of(corpora, code)))
+
+
+def learn_vocabularies(
+    job: Job, system: SystemSpec, tokenizers: Tokenizers, corpora: list[Corpus]
+) -> None:
+    """Learn the new tokenizers, and give their modules as many rows as the largest needs."""
+    known = job.earlier.system.tokenizers if job.earlier else {}
+    new = [name for name in system.tokenizers if name not in known]
+    if not new:
+        return
+    shared = new == [SHARED]
+    languages = system.languages if shared else sorted(new)
+    log.info("Learning vocabularies for %s.", ", ".join(languages))
+    learn_tokenizers(tokenizers, job.config.text, _text(corpora, languages), shared=shared)
+    rows = max(tokenizers[name].size for name in new)
+    for module in system.modules.values():
+        if module.tokenizer in new:
+            module.options["vocabulary_size"] = rows
+
+
+def _own_copy(system: SystemSpec, tokenizers: Tokenizers, name: str, size: int) -> str:
+    """A frozen module must go on reading text as it did, so it keeps the old tokenizer."""
+    if name == SHARED:
+        raise TfnmtError("A shared vocabulary cannot grow while its encoder or decoder is frozen.")
+    copy = f"{name}.{size}"
+    shutil.copytree(tokenizers.folder / name, tokenizers.folder / copy, dirs_exist_ok=True)
+    system.tokenizers[copy] = system.tokenizers[name].model_copy()
+    return copy
+
+
+def grow_vocabularies(
+    job: Job, system: SystemSpec, tokenizers: Tokenizers, corpora: list[Corpus]
+) -> dict[str, Spellings]:
+    """If fine-tuning raises `text.vocabulary_size`. Gives the spellings for each module."""
+    size = job.config.text.vocabulary_size
+    if not job.inheritance or job.adding or size <= job.inheritance.run.config.text.vocabulary_size:
+        return {}
+    spellings = {}
+    for name in list(system.tokenizers):
+        users = {key: one for key, one in system.modules.items() if one.tokenizer == name}
+        learning = {key: one for key, one in users.items() if not one.frozen}
+        if not learning:
+            continue
+        if len(learning) < len(users):
+            name = _own_copy(system, tokenizers, name, size)
+        languages = {code for module in learning.values() for code in module.languages}
+        text = _text(corpora, sorted(languages & {*job.config.data.languages}))
+        before, grown = tokenizers[name].size, grow_tokenizer(tokenizers, name, text, size)
+        tokenizers.forget(name)
+        log.info("The vocabulary of %s grew from %d to %d.", ", ".join(text), before, len(grown))
+        for key, module in learning.items():
+            module.tokenizer, spellings[key] = name, grown
+            module.options["vocabulary_size"] = max(module.options["vocabulary_size"], len(grown))
+    return spellings
