@@ -11,6 +11,7 @@ data:
     - files: {en: other.en, fr: other.fr}
       directions: [en->fr] # this way only
       weight: 2 # drawn twice as often as its size would have it
+      limit: 50000 # only the first so many rows
     - files: {fr: monolingual.fr} # one language: reconstruction only
     - {file: "locale/de/**/*.po", languages: [en, de]} # all sides in one file; any path may be a glob
     - file: sheet.txt
@@ -85,6 +86,14 @@ model:
     dropout_hidden: 0 # likewise [size]
     dropout_source: 0 # whole words
     dropout_target: 0
+  pretrained: # an encoder from elsewhere, in place of the languages' own; see docs/pretrained.md
+    source: null # a Hugging Face name, a keras-nlp preset, a folder or a run
+    languages: [] # that a backbone reads; by default, those on its model card
+    layers: [] # of the backbone that the bridge reads, from 1; by default, the top of each third
+    trainable_layers: 0 # the top ones that learn too,
+    pace: 0.02 # at this share of the learning rate
+    bridge_layers: 2 # Transformer blocks
+    dropout: 0.1 # in the bridge
   dvq:
     tables: 32 # slices of a state; a quarter of the width
     codes: 256 # in each table

@@ -28,9 +28,12 @@ def load(folder):
 if __name__ == "__main__":
     export, sentences = Path(sys.argv[1]), json.load(sys.stdin)
     manifest = json.loads((export / "manifest.json").read_text())
-    models = {name: load(export / name / "1") for name in manifest["versions"]}
+    models = {
+        name: load(export / name / min(versions)) for name, versions in manifest["versions"].items()
+    }
     results = {}
-    for source, encoder in manifest["encoders"].items():
+    for source in sentences.keys() & manifest["encoders"]:
+        encoder = manifest["encoders"][source]
         for target, decoder in manifest["decoders"].items():
             rows = len(sentences[source])
             tags = {"source": [source] * rows, "target": [target] * rows}

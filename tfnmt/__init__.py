@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tfnmt.evaluation.results import Evaluation
     from tfnmt.exporting.folder import export
     from tfnmt.exporting.versions import roll_back
+    from tfnmt.interop.marian import import_marian
     from tfnmt.interop.nematus import import_nematus
     from tfnmt.models.gru import GruDecoder, GruEncoder
     from tfnmt.models.interface import Decoder, Encoder
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from tfnmt.serving.command import serve
     from tfnmt.serving.remote import connect
     from tfnmt.training.callbacks.callback import Callback, Training
-    from tfnmt.training.command import add_language, train
+    from tfnmt.training.command import add_encoder, add_language, train
     from tfnmt.translation.alignments import Alignment
     from tfnmt.translation.doubts import Translation
     from tfnmt.translation.files import translate_file
@@ -68,11 +69,13 @@ _HOMES = {
     "TransformerEncoder": "models.transformer",
     "Translation": "translation.doubts",
     "Translator": "translation.translator",
+    "add_encoder": "training.command",
     "add_language": "training.command",
     "check": "checks.command",
     "connect": "serving.remote",
     "evaluate": "evaluation.matrix",
     "export": "exporting.folder",
+    "import_marian": "interop.marian",
     "import_nematus": "interop.nematus",
     "info": "evaluation.info",
     "load": "translation.loading",
@@ -118,11 +121,13 @@ __all__ = [
     "Translation",
     "Translator",
     "Unavailable",
+    "add_encoder",
     "add_language",
     "check",
     "connect",
     "evaluate",
     "export",
+    "import_marian",
     "import_nematus",
     "info",
     "load",

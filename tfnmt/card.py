@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from tfnmt.config import DataConfig
 from tfnmt.languages import Direction, label, name_of
+from tfnmt.specs import Provenance
 from tfnmt.tables import aligned
 
 
@@ -28,6 +29,7 @@ class Part(BaseModel):
     name: str
     architecture: str | None = None
     weights: int | None = None
+    provenance: Provenance | None = None
 
 
 class Score(BaseModel):
@@ -54,6 +56,7 @@ class Info(BaseModel):
     targets: list[str]
     trained: list[Direction]
     synthetic: list[Direction] = []  # trained only on text that the system made
+    unseen: list[str] = []  # sources that a pretrained encoder reads, and was never trained on
     width: int
     modules: list[Part]
     space: str
@@ -79,7 +82,8 @@ class Info(BaseModel):
         return "\n".join(lines)
 
     def _languages(self) -> list[str]:
-        pairs = [(s, t) for s in self.sources for t in self.targets if s != t]
+        seen = [code for code in self.sources if code not in self.unseen]
+        pairs = [(s, t) for s in seen for t in self.targets if s != t]
         groups = {
             "Trained": [pair for pair in pairs if pair in self.trained],
             "Trained on synthetic text alone": self.synthetic,
@@ -87,17 +91,27 @@ class Info(BaseModel):
                 p for p in pairs if p not in self.trained and p not in self.synthetic
             ],
         }
-        return [
-            f"- From: {', '.join(f'{name_of(code)} ({code})' for code in self.sources)}",
-            f"- To: {', '.join(f'{name_of(code)} ({code})' for code in self.targets)}",
-            *(f"- {name}: {', '.join(map(label, ways))}" for name, ways in groups.items() if ways),
+        lines = [f"- From: {_named(seen)}", f"- To: {_named(self.targets)}"]
+        lines += [
+            f"- {name}: {', '.join(map(label, ways))}" for name, ways in groups.items() if ways
         ]
+        if self.unseen:
+            lines.append(f"- Also from these, which were never trained: {_named(self.unseen)}")
+        return lines
 
     def _modules(self) -> list[str]:
         rows = [[p.name, p.architecture or "-", _number(p.weights, ",")] for p in self.modules]
         total = sum(part.weights or 0 for part in self.modules) or None
         table = _table([["", "architecture", "weights"], *rows, ["all", "", _number(total, ",")]])
-        return [f"States have width {self.width}, in the space {self.space}.", "", *table]
+        lines = [f"States have width {self.width}, in the space {self.space}.", "", *table]
+        for part in self.modules:
+            if origin := part.provenance:
+                lines += [
+                    "",
+                    f"{part.name} came from `{origin.source}`. Revision: {origin.revision or '-'}. "
+                    f"Licence: {origin.licence or 'not stated'}. Checksum: {origin.checksum}.",
+                ]
+        return lines
 
     def _training(self) -> list[str]:
         lines = [f"- {_corpus(one)}" for one in self.data] or ["- Its text was not recorded."]
@@ -130,6 +144,10 @@ class Info(BaseModel):
             lines.append(f"- {one.relation.capitalize()} `{one.path}`{at}")
             lines += [f"  - {_corpus(corpus)}" for corpus in one.data]
         return lines or ["Trained from nothing." if self.checkpoint else "Not recorded."]
+
+
+def _named(languages: list[str]) -> str:
+    return ", ".join(f"{name_of(code)} ({code})" for code in languages)
 
 
 def _number(value: float | None, shape: str) -> str:

@@ -7,6 +7,7 @@ from tfnmt.errors import TfnmtError
 _MODULES = {
     "grpc": ["grpc", "tensorflow_serving"],
     "parquet": ["pyarrow"],
+    "pretrained": ["huggingface_hub", "safetensors"],
     "report": ["jinja2", "matplotlib", "umap"],
     "serve": [
         "fastapi",

@@ -41,6 +41,7 @@ class Manifest(BaseModel):
     encoders: dict[str, str]  # language to the model that serves it
     decoders: dict[str, str]
     trained: list[Direction]
+    unseen: list[str] = []  # languages that a pretrained encoder reads, and was never trained on
     dvq_tables: int | None = None  # the codes for each state, with DVQ
     features: dict[str, list[Feature]] = {}  # by model
     keep: list[str] = []  # regular expressions for the user's own spans
@@ -84,6 +85,7 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
     moses = manifest["versions"] if manifest["text"] == "moses" else ()
     manifest |= {
         "features": {model: ["moses"] for model in moses},
+        "unseen": [],
         "keep": [],
         "tokenized": False,
         "card": None,

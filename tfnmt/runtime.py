@@ -6,6 +6,7 @@ import importlib
 import os
 import platform
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -14,6 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 THREADS = 2
+_WORKER = "side by side"
 
 
 def start_tensorflow(*, to_train: bool = False) -> None:
@@ -36,10 +38,10 @@ def start_tensorflow(*, to_train: bool = False) -> None:
 def one_thread_for_each_op() -> None:
     """On two cores, two chains of ops side by side beat each op split in two."""
     if (os.cpu_count() or 1) <= 2 and "TF_NUM_INTRAOP_THREADS" not in os.environ:
-        threading = importlib.import_module("tensorflow").config.threading
+        settings = importlib.import_module("tensorflow").config.threading
         with contextlib.suppress(RuntimeError):  # too late once TensorFlow has run an op
-            if not threading.get_intra_op_parallelism_threads():
-                threading.set_intra_op_parallelism_threads(1)
+            if not settings.get_intra_op_parallelism_threads():
+                settings.set_intra_op_parallelism_threads(1)
 
 
 def keep_freed_memory() -> None:
@@ -50,13 +52,26 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
+def return_freed_memory() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map`, on threads: one chain of small ops alone leaves much of the machine idle."""
-    threads = ThreadPoolExecutor(THREADS)
+    threads, interrupted = ThreadPoolExecutor(THREADS, _WORKER), False
     try:
         return list(threads.map(work, items))
+    except KeyboardInterrupt:
+        interrupted = True
+        raise
     finally:
-        threads.shutdown(cancel_futures=True)
+        threads.shutdown(wait=not interrupted, cancel_futures=True)
+
+
+def is_still_working() -> bool:
+    """After Ctrl-C, a graph that is running cannot be stopped."""
+    return any(thread.name.startswith(_WORKER) for thread in threading.enumerate())
 
 
 def start_for_search() -> None:

@@ -8,13 +8,14 @@ Side = Literal["encoder", "decoder"]
 
 # The modules that belong to no language.
 BOTTLENECK, DISCRIMINATOR = "bottleneck", "discriminator"
+PRETRAINED = "pretrained"  # the type of an encoder that is a backbone, for many languages
 SHARED = "_shared"  # the tokenizer of a shared system; no language is spelled so
 
 
 class TokenizerSpec(BaseModel):
     """Its files are in the folder of its name, under `vocabularies/`."""
 
-    kind: Literal["sentencepiece", "moses"]
+    kind: Literal["sentencepiece", "moses", "mapped", "wordpiece"]
     end: int  # closes every sentence
     start: int  # what a decoder reads before the first symbol
     unknown: int
@@ -23,6 +24,8 @@ class TokenizerSpec(BaseModel):
     tags: list[str] = []  # the languages that a shared encoder can be told to aim for
     tags_at_both_ends: bool = False
     language_coding: bool = False
+    lowercase: bool = False
+    max_length: int | None = None  # in pieces, if its module can read no more
 
 
 class BridgeSpec(BaseModel):
@@ -34,6 +37,15 @@ class BridgeSpec(BaseModel):
     dropout: float = 0.0
 
 
+class Provenance(BaseModel):
+    """Where an encoder came from."""
+
+    source: str
+    revision: str | None = None
+    checksum: str  # of its weights as they came
+    licence: str | None = None
+
+
 class ModuleSpec(BaseModel):
     role: Literal["encoder", "decoder", "bottleneck", "discriminator"]
     type: str  # its name in the registry
@@ -41,8 +53,9 @@ class ModuleSpec(BaseModel):
     languages: list[str] = []
     tokenizer: str = ""
     bridge: BridgeSpec | None = None
-    learns: Literal["all", "bridge"] = "all"
+    learns: Literal["all", "bridge", "top"] = "all"  # top: the bridge and some layers below it
     frozen: bool = False  # in this run, nothing of it learns
+    provenance: Provenance | None = None
 
 
 class SystemSpec(BaseModel):
@@ -52,6 +65,7 @@ class SystemSpec(BaseModel):
     tokenizers: dict[str, TokenizerSpec] = {}
     encoders: dict[str, str] = {}  # language to the module that serves it
     decoders: dict[str, str] = {}
+    unseen: list[str] = []  # languages that an encoder reads, and was never trained on here
 
     def serving(self, side: Side) -> dict[str, str]:
         return self.encoders if side == "encoder" else self.decoders
@@ -60,8 +74,27 @@ class SystemSpec(BaseModel):
         return self.tokenizers[self.modules[module].tokenizer]
 
     def trainee(self, side: Side, language: str) -> str | None:
-        """The module that training uses for the language, if there is one."""
-        return self.serving(side).get(language)
+        """The module that training uses for the language, if there is one.
+
+        An encoder that is being added learns from all its languages, also those that it will not
+        serve.
+        """
+        serving = self.serving(side).get(language)
+        learning = [
+            name
+            for name, module in self.modules.items()
+            if module.role == side and language in module.languages and not module.frozen
+        ]
+        return learning[0] if learning and serving not in learning else serving
+
+    def has_own_encoder(self, language: str) -> bool:
+        return (
+            language in self.encoders and self.modules[self.encoders[language]].type != PRETRAINED
+        )
+
+    def is_native(self, language: str) -> bool:
+        """Whether it has a module that was made for it."""
+        return language in self.decoders or self.has_own_encoder(language)
 
     def learns(self, side: Side, language: str) -> bool | None:
         """None if there is no such module."""

@@ -74,7 +74,7 @@ def record(size: str, precision: str) -> None:
     weights = tuple(module.learned.read().numpy() for module in modules.values())
     fixed = tuple(module.fixed.read().numpy() for module in modules.values())
     zeros, one, tokens = np.zeros(2, np.int32), np.float32(1), lengths.sum(1).astype(np.float32)
-    batch = Batch(ids, lengths, ids, lengths, ids, lengths)
+    batch = Batch(ids, lengths, ids, lengths, ids, lengths, features=())
     sides = Sides(tokens, tokens, zeros + symbols, zeros, zeros)
     inputs = Inputs(weights, fixed, batch, sides, zeros, one, one)
     _write_program(folder / "pass.mlir.gz", one_pass.__call__, inputs)

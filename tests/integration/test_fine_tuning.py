@@ -72,9 +72,10 @@ def test_a_vocabulary_grows_for_new_words_and_a_frozen_module_keeps_its_own(
     tuned = tfnmt.load(tmp_path / "tuned")
 
     def pieces(one, side):
-        return one.tokenize(["Καλημέρα"], "de", side=side).pieces[0]
+        (found,) = one.tokenize(["Καλημέρα"], "de", side=side).pieces
+        return [piece for piece in found if piece not in ("<s>", "</s>")]
 
-    assert pieces(tuned, "decoder") == ["▁Καλημέρα", "</s>"]
+    assert pieces(tuned, "decoder") == ["▁Καλημέρα"]
     assert pieces(tuned, "encoder") == pieces(model, "encoder") == pieces(model, "decoder")
     english = [phrase.en for phrase in UNSEEN]
     same = map(str.__eq__, *(one.translate(english, "en", "de") for one in (tuned, model)))

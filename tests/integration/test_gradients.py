@@ -16,7 +16,7 @@ from tests.helpers import (
     system_of,
 )
 from tests.unit.test_objectives import correlation
-from tfnmt.data.batches import Batch, Batches
+from tfnmt.data.batches import Batches
 from tfnmt.data.cache import CorpusCache
 from tfnmt.data.examples import examples_of
 from tfnmt.models.interface import shift_right
@@ -104,8 +104,8 @@ def test_the_papers_loss_term_by_term(paper):
 
 def test_padding_and_filler_rows_change_nothing(paper):
     task, batch = paper.draws[0]
-    wider = (np.pad(a, [(0, 0), (0, 3), (0, 5)][: a.ndim]) for a in batch)
-    assert_same(paper((task, Batch(*wider))), paper())
+    wider = batch.changed(lambda a: np.pad(a, [(0, 0), (0, 3), (0, 5), (0, 0)][: a.ndim]))
+    assert_same(paper((task, wider)), paper())
 
 
 def test_pairs_share_a_program_and_touch_only_their_modules(paper):
@@ -138,7 +138,7 @@ def test_replicas_and_steps_draw_different_dropout_masks(tmp_path):
     )
     task, batch = rig.draws[0]
     # The same sentence on the first replica only, and on the second only.
-    first, second = (Batch(*(a[:, rows] for a in batch)) for rows in ([0, -1], [-1, 0]))
+    first, second = batch.changed(lambda a: a[:, [0, -1]]), batch.changed(lambda a: a[:, [-1, 0]])
     cases = [(first, 0), (first, 0), (second, 0), (first, 1)]
     losses = [rig((task, one), index).losses["total"] for one, index in cases]
     assert losses[0] == losses[1]
@@ -148,7 +148,7 @@ def test_replicas_and_steps_draw_different_dropout_masks(tmp_path):
 def test_a_filler_replica_leaves_the_default_objective_finite(tmp_path):
     rig = Rig(tmp_path, {"model.sharing": "shared"}, replicas=2)
     task, batch = rig.draws[0]
-    result = rig((task, Batch(*(a[:, :1] for a in batch))))
+    result = rig((task, batch.changed(lambda a: a[:, :1])))
     assert np.isfinite(tf.linalg.global_norm(list(result.gradients.values())))
 
 

@@ -22,9 +22,10 @@ def test_the_keras_modules_give_the_models_states_and_scores(model):
     states, lengths = model.encode(TEXT["en"], "en")
     real = np.arange(states.shape[1]) < lengths[:, None]
     assert_allclose(model.encoder("en")(source.ids, lengths).numpy()[real], states[real], atol=1e-5)
-    previous = np.pad(target.ids[:, :-1], [(0, 0), (1, 0)], constant_values=1)
-    log_probs = log_softmax(model.decoder("de")(previous, states, lengths).numpy())
-    chosen = np.take_along_axis(log_probs, target.ids[..., None], 2)[..., 0]
+    assert target.pieces[0][0] == "<s>"
+    log_probs = log_softmax(model.decoder("de")(target.ids, states, lengths).numpy())
+    following = np.pad(target.ids[:, 1:], [(0, 0), (0, 1)])
+    chosen = np.take_along_axis(log_probs, following[..., None], 2)[..., 0]
     scores = [row[:length].sum() for row, length in zip(chosen, target.lengths, strict=True)]
     assert_allclose(scores, model.score(TEXT["en"], TEXT["de"], "en", "de"), atol=0.05)
 
@@ -54,11 +55,11 @@ def test_a_saved_encoder_opens_in_another_process(model, tmp_path):
 
 
 def test_a_decoder_reads_several_encoders_and_leaves_out_a_blank_one(model):
-    english = model.encode(["", *TEXT["en"][1:]], "en")
+    german = model.encode(["", *TEXT["de"][1:]], "de")
     french = model.encode([TEXT["fr"][0], "", *TEXT["fr"][2:]], "fr")
-    both = model.decode([english, french], "de")
-    assert both[:2] == [model.decode(french, "de")[0], model.decode(english, "de")[1]]
-    assert sum(map(str.__eq__, both, TEXT["de"])) >= 3
+    both = model.decode([german, french], "en")
+    assert both[:2] == [model.decode(french, "en")[0], model.decode(german, "en")[1]]
+    assert sum(map(str.__eq__, both, TEXT["en"])) >= 4
 
 
 def test_an_ensemble_averages_probabilities(run, tmp_path, cli):

@@ -75,7 +75,7 @@ def test_the_example_learns_is_probed_and_exports(tmp_path):
     tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
     outputs = tfnmt.load(tmp_path / "run").translate(ENGLISH, "en", "de")
     assert np.mean(np.array(outputs) == GERMAN) >= 0.5
-    assert tfnmt.probe(tmp_path / "run").probes
+    assert tfnmt.probe(tmp_path / "run").contexts
     tfnmt.export(tmp_path / "run", tmp_path / "export")
     done = python(
         ROOT / "tests/v1_session.py",

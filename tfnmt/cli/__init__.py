@@ -9,6 +9,9 @@ import typer
 
 from tfnmt.cli import commands
 from tfnmt.errors import TfnmtError, WorkerLost
+from tfnmt.runtime import is_still_working
+
+_INTERRUPTED = 130
 
 
 class _StandardError(logging.Handler):
@@ -41,6 +44,11 @@ def _run(app: typer.Typer) -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
         app()
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED and is_still_working():  # which Python would wait for
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
+        raise
     except WorkerLost as error:
         log.warning("%s Starting again from the newest checkpoint.", error)
         sys.stderr.flush()

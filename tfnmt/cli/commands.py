@@ -66,6 +66,35 @@ def add_language(
     tfnmt.add_language(parent, config, run, overrides, checkpoint=checkpoint or "best")
 
 
+def add_encoder(
+    parent: Run,
+    config: Annotated[Path, Argument(metavar="CONFIG", help="A YAML file with text to train on.")],
+    pretrained: Annotated[
+        str, Option(metavar="PRESET|RUN", help="A Hugging Face name, a preset, a folder or a run.")
+    ],
+    run: Annotated[Path, Option(metavar="NEW_DIR", help="The new run folder.")],
+    assignments: Assignments = None,
+    checkpoint: Checkpoint = None,
+) -> None:
+    """Bring a pretrained encoder, or another run's, into a frozen system's space."""
+    overrides = dict(map(parse_assignment, assignments or []))
+    tfnmt.add_encoder(
+        parent, config, run, overrides, pretrained=pretrained, checkpoint=checkpoint or "best"
+    )
+
+
+def import_marian(
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A folder, a zip or a Hugging Face name.")
+    ],
+    source: Annotated[str, Option("--from", metavar="LANG", help="The model's source language.")],
+    target: Annotated[str, Option("--to", metavar="LANG", help="The model's target language.")],
+    run: Annotated[Path, Option(metavar="DIR", help="A new run folder.")],
+) -> None:
+    """Turn a Marian model, such as one of OPUS-MT's, into a run."""
+    tfnmt.import_marian(model, run, source=source, target=target)
+
+
 def import_nematus(
     model: Annotated[Path, Argument(metavar="MODEL.npz", help="With its JSON files beside it.")],
     source: Annotated[str, Option("--from", metavar="LANG", help="The model's source language.")],
@@ -100,6 +129,7 @@ ALL: list[Callable[..., None]] = [
     check,
     train,
     add_language,
+    add_encoder,
     translate,
     translate_file,
     score,
@@ -111,5 +141,6 @@ ALL: list[Callable[..., None]] = [
     export,
     roll_back,
     serve,
+    import_marian,
     import_nematus,
 ]

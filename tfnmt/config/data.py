@@ -10,6 +10,7 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveFloat,
+    PositiveInt,
     TypeAdapter,
     ValidationError,
     ValidationInfo,
@@ -56,6 +57,7 @@ class CorpusConfig(Section):
     languages: list[Language] = []
     directions: list[str] | None = Field(default=None, min_length=1)
     weight: PositiveFloat = 1.0
+    limit: PositiveInt | None = None
     header: bool | None = None
     columns: dict[Language, Annotated[str, BeforeValidator(str)]] = {}
 

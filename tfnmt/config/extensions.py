@@ -1,12 +1,21 @@
-"""The keys that name a user's own classes."""
+"""The keys that name a user's own classes, and encoders from elsewhere."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, NonNegativeFloat, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
 
 from tfnmt.config.data import anchored
-from tfnmt.config.section import Section
+from tfnmt.config.section import Language, Section
 
 
 def _file_or_module(source: str, info: ValidationInfo) -> str:
@@ -28,3 +37,18 @@ class CallbackConfig(Section):
 
 class TermConfig(CallbackConfig):
     weight: NonNegativeFloat = 1.0
+
+
+def _folder_or_name(source: str, info: ValidationInfo) -> str:
+    folder = anchored(Path(source), info)
+    return str(folder) if folder.exists() else source
+
+
+class PretrainedConfig(Section):
+    source: Annotated[str, AfterValidator(_folder_or_name)] | None = None
+    languages: list[Language] = []
+    layers: list[PositiveInt] = []
+    trainable_layers: NonNegativeInt = 0
+    pace: PositiveFloat = 0.02
+    bridge_layers: NonNegativeInt = 2
+    dropout: float = Field(default=0.1, ge=0, lt=1)

@@ -117,6 +117,8 @@ def conflicts(config: Config, inherited: Container[str]) -> Iterator[str]:
             "a shared system has one encoder and one decoder: set model.encoder and "
             "model.decoder, not model.encoders and model.decoders"
         )
+    if model.shared and model.pretrained.source:
+        yield "a pretrained encoder needs model.sharing: per_language"
     if text.language_coding and not model.shared:
         yield "text.language_coding needs model.sharing: shared"
     if config.train.max_length > text.max_length:

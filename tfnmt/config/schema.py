@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from tfnmt.config.data import DataConfig
-from tfnmt.config.extensions import CallbackConfig, Plugin, TermConfig
+from tfnmt.config.extensions import CallbackConfig, Plugin, PretrainedConfig, TermConfig
 from tfnmt.config.section import Language, Pattern, Section
 
 MAX_BEAM = 64
@@ -76,6 +76,7 @@ class ModelConfig(Section):
     transformer: TransformerConfig = TransformerConfig()
     gru: GruConfig = GruConfig()
     dvq: DvqConfig = DvqConfig()
+    pretrained: PretrainedConfig = PretrainedConfig()
     options: dict[str, dict[str, Any]] = {}  # by type
 
     def type_of(self, side: str, language: str) -> str:

@@ -119,6 +119,7 @@ class Outline(NamedTuple):
     directions: list[Direction]
     made_up: int = 0  # the last so many rows
     weight: float = 1.0
+    targets_only: Sequence[str] = ()  # sides that no encoder is to read
 
 
 @dataclass(frozen=True)
@@ -128,13 +129,21 @@ class Corpus:
     directions: list[Direction]
     made_up: int = 0
     weight: float = 1.0
+    targets_only: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
     @property
     def outline(self) -> Outline:
-        return Outline(self.name, list(self.columns), self.directions, self.made_up, self.weight)
+        return Outline(
+            self.name,
+            list(self.columns),
+            self.directions,
+            self.made_up,
+            self.weight,
+            self.targets_only,
+        )
 
     def rows(self) -> Iterator[Row]:
         return zip(*self.columns.values(), strict=True)

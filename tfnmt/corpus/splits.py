@@ -42,6 +42,8 @@ def read_corpora(config: CorpusConfig, split: Split) -> list[Corpus]:
     else:
         name = ", ".join(map(str, config.files.values()))
         corpora = [Corpus(name, _read_matching(config), config.pairs())]
+    if config.limit:
+        corpora = [corpus.where([True] * min(config.limit, len(corpus))) for corpus in corpora]
     for corpus in corpora:
         for code, column in corpus.columns.items():
             if not any(column):

@@ -1,7 +1,9 @@
 """Batches of fixed shapes, in an order that follows from the seed and a few counters."""
 
 import logging
+from collections.abc import Callable
 from itertools import count
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +11,9 @@ from numpy.random import Generator
 
 from tfnmt.config import Config
 from tfnmt.data.examples import Examples
-from tfnmt.data.tasks import Task
-from tfnmt.data.noise import add_noise
+from tfnmt.data.noise import noisy_sources
 from tfnmt.data.sentences import Sentences
+from tfnmt.data.tasks import Task
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +30,24 @@ class Batch(NamedTuple):
     noisy_lengths: np.ndarray
     target_ids: np.ndarray  # as its decoder writes it
     target_lengths: np.ndarray
+    # For each side [rows, 1 + length, size]. With a size above 0, its `noisy_ids` are places in it.
+    features: tuple[np.ndarray, ...]
+
+    def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Batch":
+        """`change` takes and gives an array [sides, rows, ...]."""
+        features = tuple(change(one[None])[0] for one in self.features)
+        return Batch._make([*map(change, self[:-1]), features])
 
     def filled(self, rows: int) -> "Batch":
         extra = rows - self.lengths.shape[1]
-        return Batch(*(np.pad(a, [(0, 0), (0, extra), (0, 0)][: a.ndim]) for a in self))
+        if not extra:
+            return self
+        return self.changed(lambda a: np.pad(a, [(0, 0), (0, extra), (0, 0), (0, 0)][: a.ndim]))
 
     def shards(self, parts: int) -> list["Batch"]:
         """Deal the rows out in turn, so that filler rows spread evenly."""
         whole = self.filled(-(-self.lengths.shape[1] // parts) * parts)
-        return [Batch(*(array[:, shard::parts] for array in whole)) for shard in range(parts)]
+        return [whole.changed(itemgetter(np.s_[:, shard::parts])) for shard in range(parts)]
 
 
 def bucket_lengths(frequencies: np.ndarray, most: int) -> list[int]:
@@ -180,14 +191,10 @@ class Batches:
         stream = self._streams[index]
         rows = stream.rows(self.drawn[index])
         self.drawn[index] += 1
-        sides, objective = stream.examples.sides, self._config.objective
-        ids, lengths = _padded([side.source for side in sides], rows, stream.length)
-        noisy_ids, noisy_lengths = add_noise(ids, lengths, objective.drop, objective.shuffle, rng)
-        # Noise would teach a decoder that a tag's place in the source means little.
-        for number, side in enumerate(sides):
-            spared = np.isin(ids[number], side.source.tokenizer.reserved).any(-1)
-            noisy_ids[number, spared] = ids[number, spared]
-            noisy_lengths[number, spared] = lengths[number, spared]
-        targets = _padded([side.target for side in sides], rows, stream.length)
-        batch = Batch(ids, lengths, noisy_ids, noisy_lengths, *targets)
+        sources = [side.source for side in stream.examples.sides]
+        ids, lengths = _padded(sources, rows, stream.length)
+        noisy = noisy_sources(sources, ids, lengths, self._config.objective, rng)
+        targets = _padded([side.target for side in stream.examples.sides], rows, stream.length)
+        features = tuple(source.padded_features(rows, stream.length) for source in sources)
+        batch = Batch(ids, lengths, *noisy, *targets, features)
         return stream.examples.task, batch.filled(stream.capacity)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfnmt.runs.folder import Record
 from tfnmt.corpus import Outline
 from tfnmt.data.sentences import Text
 from tfnmt.data.tasks import Task, tasks_of
 from tfnmt.errors import TfnmtError
+from tfnmt.runs.folder import Record
 
 log = logging.getLogger(__name__)
 

@@ -1,10 +1,18 @@
 """A column of a corpus as ids."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from tfnmt.specs import TokenizerSpec
+
+
+class Features(NamedTuple):
+    """A pretrained encoder's, with a row for each sentence's start, pieces and end."""
+
+    table: np.ndarray
+    starts: np.ndarray  # [sentences]
 
 
 class Sentences:
@@ -13,6 +21,17 @@ class Sentences:
     def __init__(self, ids: np.ndarray, counts: np.ndarray, tokenizer: TokenizerSpec) -> None:
         self.ids, self.counts, self.tokenizer = ids, counts, tokenizer
         self._starts = np.cumsum(counts, dtype=np.int64) - counts
+        self.features: Features | None = None
+
+    def row(self, row: int) -> np.ndarray:
+        return self.ids[self._starts[row] : self._starts[row] + self.counts[row]]
+
+    def padded_features(self, rows: np.ndarray, length: int) -> np.ndarray:
+        """[rows, 1 + length, size]. The size is 0 if there are none."""
+        if self.features is None:
+            return np.zeros((len(rows), 1 + length, 0), np.float16)
+        places = np.minimum(np.arange(1 + length), self.counts[rows, None] + 1)
+        return self.features.table[self.features.starts[rows, None] + places]
 
     def padded(self, rows: np.ndarray, length: int) -> np.ndarray:
         """[rows, length]. Padding is the end symbol, so each sentence ends in one."""

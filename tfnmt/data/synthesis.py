@@ -1,6 +1,5 @@
 """Rounds of training on synthetic text: choosing its rows, making it, and keeping it."""
 
-from tfnmt.specs import TokenizerSpec
 import logging
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from tfnmt.data.synthetic_tasks import SYNTHETIC_SIDE, Pivoted, pivoted_tasks
 from tfnmt.languages import label
 from tfnmt.runs.folder import SYNTHETIC
 from tfnmt.runs.loaded import LoadedRun
+from tfnmt.specs import TokenizerSpec
 from tfnmt.storage import atomic_file
 
 log = logging.getLogger(__name__)

@@ -6,12 +6,12 @@ translation trains X → Z*, in place of P's (Chen et al. 2017). The distance is
 and Z*. No human X–Z pair is needed.
 """
 
-from tfnmt.specs import SystemSpec
 from typing import NamedTuple
 
 from tfnmt.data.tasks import Encoding, Task, translation, useful_part
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import Record
+from tfnmt.specs import SystemSpec
 
 SYNTHETIC_SIDE = 2
 
@@ -37,7 +37,7 @@ def _pivoted(task: Task, pivot: int, third: str, record: Record) -> Pivoted:
     ):
         first, last = languages[source], languages[target]
         possible = first in system.encoders and last in system.decoders
-        if wanted and possible and (first, last) not in record.trained:
+        if wanted and possible and not record.has_text((first, last)):
             decodings = [d for d in decodings if not (d.reconstructs and d.side == replaced)]
             decodings.append(translation(source, target, config))
     compared = task.compared

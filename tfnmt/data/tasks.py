@@ -102,7 +102,12 @@ def tasks_of(corpus: Outline, config: Config, learns: Learns) -> list[Task]:
     ]
     if len(corpus.languages) == 1:
         groups = [tuple(corpus.languages)]
-    tasks = [useful_part(_task(codes, corpus.directions, config), learns) for codes in groups]
+
+    def learns_here(side: Side, language: str) -> bool | None:
+        unread = side == "encoder" and language in corpus.targets_only
+        return None if unread else learns(side, language)
+
+    tasks = [useful_part(_task(codes, corpus.directions, config), learns_here) for codes in groups]
     if not any(task.decodings for task in tasks):
         cause = "it has one language" if len(corpus.languages) == 1 else "translation_weight is 0"
         cause += ", and objective.reconstruction is off"

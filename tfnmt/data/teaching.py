@@ -145,7 +145,7 @@ def _masked_rows(corpus: Corpus, rules: Sequence[Rules], rng: random.Random) -> 
 def teach(corpus: Corpus, habits: Mapping[str, Habits], config: Config) -> Corpus:
     """The corpus with symbols for its spans, followed by made-up rows.
 
-    They do not follow `train.seed`, so that runs which differ only in that share their vocabularies.
+    They do not follow `train.seed`, so that runs with other seeds have the same vocabularies.
     """
     rng, patterns = random.Random(1), compile_patterns(config.text.keep)
     rules = [Rules(habits[code], True, patterns=patterns) for code in corpus.columns]

@@ -30,6 +30,7 @@ def _part(run: Run, name: str, weights: Arrays) -> Part:
         name=name,
         architecture=run.record.system.modules[name].type,
         weights=sum(array.size for array in weights[name].values()),
+        provenance=run.record.system.modules[name].provenance,
     )
 
 
@@ -45,6 +46,7 @@ def run_info(run: Run, checkpoint: str | int) -> Info:
         targets=list(system.decoders),
         trained=record.trained,
         synthetic=[pair for pair in pairs if label(pair) in record.synthetic_at(name)],
+        unseen=system.unseen,
         width=system.width,
         modules=[_part(run, module, weights) for module in system.translating],
         space=system.space or space_of(weights),
@@ -66,6 +68,7 @@ def export_info(manifest: Manifest) -> Info:
         "sources": list(manifest.encoders),
         "targets": list(manifest.decoders),
         "trained": manifest.trained,
+        "unseen": manifest.unseen,
         "width": manifest.width,
         "modules": list(({name: Part(name=name) for name in manifest.models} | known).values()),
         "space": manifest.space,

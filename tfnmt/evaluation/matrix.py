@@ -77,6 +77,7 @@ def evaluate_subject(
         length_penalty=manifest.search.length_penalty,
         hypotheses=str(folder) if subject.is_run else "",
         against=str(rival.path) if rival else None,
+        unseen=sorted({source for source, _ in text} & {*manifest.unseen}),
         pairs=[figures(direction, pairs) for direction, pairs in text.items()],
     )
     if subject.is_run:

@@ -121,6 +121,7 @@ class Evaluation(BaseModel):
     weights: str = ""  # their hash
     fingerprint: str = ""  # of all that the figures depend on
     against: str | None = None
+    unseen: list[str] = []  # sources that a pretrained encoder reads, and was never trained on
     pairs: list[PairResult]
 
     @computed_field  # type: ignore[prop-decorator]
@@ -162,6 +163,8 @@ class Evaluation(BaseModel):
             )
         if any(pair.synthetic for pair in self.pairs):
             lines.append("† marks one that was trained on text synthesised through a pivot.")
+        if self.unseen:
+            lines.append(f"No text in {', '.join(self.unseen)} was ever trained on.")
         lines += [f"Warning: {warning}" for warning in self.warnings]
         for table in detail_tables(self).values():
             lines += ["", *aligned(table)]

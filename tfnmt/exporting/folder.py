@@ -42,12 +42,15 @@ def _flush(folder: Path) -> None:
 
 
 def _joined(old: Manifest, new: Manifest) -> Manifest:
-    """Modules of one space all pair, whichever run brought them."""
+    """Modules of one space all pair, whichever run brought them. A language keeps its own."""
+    own = {code: name for code, name in old.encoders.items() if name == f"encoder-{code}"}
+    seen = {code for one in (old, new) for code in one.encoders if code not in one.unseen}
     return new.model_copy(
         update={
-            "encoders": dict(sorted((old.encoders | new.encoders).items())),
+            "encoders": dict(sorted((old.encoders | new.encoders | own).items())),
             "decoders": dict(sorted((old.decoders | new.decoders).items())),
             "trained": sorted({*old.trained, *new.trained}),
+            "unseen": sorted({*old.unseen, *new.unseen} - seen),
         }
     )
 

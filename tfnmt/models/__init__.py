@@ -3,6 +3,7 @@
 from tfnmt.models.bridge import BridgedEncoder
 from tfnmt.models.gru import GruDecoder, GruEncoder
 from tfnmt.models.interface import Decoder, Encoder
+from tfnmt.models.pretrained import PretrainedEncoder
 from tfnmt.models.transformer import TransformerDecoder, TransformerEncoder
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Encoder",
     "GruDecoder",
     "GruEncoder",
+    "PretrainedEncoder",
     "TransformerDecoder",
     "TransformerEncoder",
 ]

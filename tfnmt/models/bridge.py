@@ -42,6 +42,11 @@ class BridgedEncoder(LayeredEncoder):
         inner = self.encoder.layer_states(ids, lengths, training and self.encoder.trainable)
         return [*inner, self._bridged(inner[-1], lengths, training)]
 
+    def from_features(self, features: tf.Tensor, lengths: tf.Tensor, training: bool) -> tf.Tensor:
+        """For a pretrained `encoder`, whose frozen layers have been run."""
+        inner = self.encoder.from_features(features, lengths, training and self.encoder.trainable)
+        return self._bridged(inner, lengths, training)
+
     def _bridged(self, states: tf.Tensor, lengths: tf.Tensor, training: bool) -> tf.Tensor:
         dropout, grid = dropout_if(training, self.seeds), shape_of(states)[:2]
         x = self.projection(dropout(as_rows(states, states.shape[-1]), self.rate))

@@ -114,14 +114,19 @@ class System:
         *,
         training: bool = False,
         quantization: tf.Tensor | None = None,
+        features: tf.Tensor | None = None,
     ) -> Representation:
         """The one way from a tokenizer's ids, closed by its end symbol, to states.
 
         A shared encoder needs each row's target in `tags`. In training, `quantization` from 0 to 1
-        says how far states are moved to their codes.
+        says how far states are moved to their codes, and a pretrained encoder is given the
+        `features` of `ids`.
         """
         ids, lengths = framed(self.spec.tokenizer_of(name), ids, lengths, tags)
-        layers = self.module(name).layer_states(ids, lengths, training)
+        if features is None:
+            layers = self.module(name).layer_states(ids, lengths, training)
+        else:
+            layers = [self.module(name).from_features(features, lengths, training)]
         states = layers[-1]
         if states.shape[-1] != self.spec.width:
             raise TfnmtError(

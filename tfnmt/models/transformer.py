@@ -20,15 +20,21 @@ from tfnmt.models.layers import (
 )
 
 Activation = Literal["relu", "swish", "gelu"]
-Sinusoids = Literal["interleaved", "halves"]  # sin, cos, sin, ...; or all sines first
+Sinusoids = Literal["interleaved", "marian"]
 
 
 def sinusoids(time: int | tf.Tensor, width: int, order: Sinusoids) -> tf.Tensor:
-    """The position encodings [time, width] of §3.5."""
-    places = np.arange(width)
-    half = (width + 1) // 2
-    pair, is_cosine = divmod(places, 2) if order == "interleaved" else divmod(places, half)[::-1]
-    frequencies = (10_000.0 ** (-2 * pair / width)).astype(np.float32)
+    """The position encodings [time, width] of §3.5.
+
+    Marian has all sines before all cosines, and its lowest frequency is exactly 1 / 10,000.
+    """
+    if order == "interleaved":
+        pair, is_cosine = divmod(np.arange(width), 2)
+        exponents = 2 * pair / width
+    else:
+        is_cosine, pair = divmod(np.arange(width), width // 2)
+        exponents = pair / (width // 2 - 1)
+    frequencies = (10_000.0**-exponents).astype(np.float32)
     angles = tf.range(time, dtype=tf.float32)[:, None] * frequencies
     return tf.where(is_cosine == 1, tf.cos(angles), tf.sin(angles))
 

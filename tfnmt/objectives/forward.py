@@ -15,7 +15,7 @@ from tfnmt.models.interface import shift_right
 from tfnmt.models.layers import mean_pool, real_tokens
 from tfnmt.models.system import System
 from tfnmt.objectives.cross_entropy import cross_entropy
-from tfnmt.specs import BOTTLENECK, DISCRIMINATOR
+from tfnmt.specs import BOTTLENECK, DISCRIMINATOR, PRETRAINED
 
 
 class Sides(NamedTuple):
@@ -121,13 +121,29 @@ class ForwardPass:
         tags = tf.fill(tf.shape(lengths), self.sides.tags[one.tag])
         return self._trimmed(ids, batch.lengths[one.side]), lengths, tags
 
+    def _features(self, one: Encoding) -> tf.Tensor:
+        batch = self._batch
+        time = tf.shape(self._trimmed(batch.ids[one.side], batch.lengths[one.side]))[1]
+        features = tf.cast(batch.features[one.side][:, : 1 + time], tf.float32)
+        if not one.noisy:
+            return features
+        places = tf.pad(batch.noisy_ids[one.side, :, :time], [[0, 0], [1, 0]])
+        return tf.gather(features, places, batch_dims=1)
+
     def _encode(
         self, side: int, encodings: list[Encoding], quantization: tf.Tensor
     ) -> dict[Encoding, Encoded]:
         name = self._system.spec.trainee("encoder", self.task.languages[side])
         assert name
         inputs = _stack(list(map(self._source, encodings)))
-        found = self._system.encode(name, *inputs, training=True, quantization=quantization)
+        features = None
+        if self._system.spec.modules[name].type == PRETRAINED:
+            size = self._system.module(name).encoder.feature_dim
+            features = tf.concat(list(map(self._features, encodings)), 0)
+            features = tf.ensure_shape(features, [None, None, size])
+        found = self._system.encode(
+            name, *inputs, training=True, quantization=quantization, features=features
+        )
 
         def apart(stacked: tf.Tensor | None) -> list[tf.Tensor | None]:
             return [None] * len(encodings) if stacked is None else tf.split(stacked, len(encodings))

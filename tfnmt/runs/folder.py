@@ -39,6 +39,15 @@ class Parent(BaseModel):
     modules: list[str]
 
 
+class Completion(BaseModel):
+    """Sides that the parent run adds to a corpus, by translating its `pivot` side."""
+
+    corpus: int
+    pivot: str
+    targets: list[str]
+    directions: list[Direction]  # that they are there to train
+
+
 class Record(BaseModel):
     """`run.json`. A key added to `Config` needs a new format, and a migration that sets it."""
 
@@ -49,9 +58,15 @@ class Record(BaseModel):
     system: SystemSpec
     trained: list[Direction]  # with (x, x) where x is reconstructed
     parent: Parent | None = None
+    completions: list[Completion] = []
     data: list[TrainedOn] = []
     lineage: list[Ancestor] = []  # the nearest first
     synthetic: dict[str, int] = {}  # direction to the step after which it sees synthetic text
+
+    def has_text(self, direction: Direction) -> bool:
+        """Real text, here or in a parent, or text that a completion makes."""
+        completed = any(direction in one.directions for one in self.completions)
+        return completed or direction in self.trained
 
     def synthetic_at(self, checkpoint: str) -> list[str]:
         """The directions that were trained on synthetic text by that checkpoint."""

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from tfnmt.config import Config, DataConfig, Settings, resolve
+from tfnmt.config.extensions import PretrainedConfig
 from tfnmt.config.loading import flatten
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.checkpoints import Arrays, space_of
@@ -25,12 +26,15 @@ _OF_THE_WHOLE_SYSTEM = (
 )
 
 
+Adding = Literal["languages", "encoder"]
+
+
 class Origin(NamedTuple):
     """What the user asked a new run to start from."""
 
     path: Path
     checkpoint: str | int
-    adding: bool = False  # new languages, with all else frozen
+    adding: Adding | None = None  # with all else frozen
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Inheritance:
     run: Run
     parent: Parent
     weights: Arrays
-    adding: bool
+    adding: Adding | None
 
     @classmethod
     def of(cls, origin: Origin) -> Self:
@@ -55,20 +59,27 @@ class Inheritance:
         return cls(run, parent, {name: weights[name] for name in parent.modules}, origin.adding)
 
 
-def _settings_for_adding(parent: Run, settings: Settings) -> dict[str, Any]:
+def _settings_for_adding(parent: Run, settings: Settings, adding: Adding) -> dict[str, Any]:
     if parent.config.model.shared:
         raise TfnmtError(
-            f"{parent.path} has one encoder and one decoder for all languages, so a language "
-            "cannot be added without changing them. It needs model.sharing: per_language."
+            f"{parent.path} has one encoder and one decoder for all languages, so nothing "
+            "can be added without changing them. It needs model.sharing: per_language."
         )
     if "train.freeze" in settings.given():
-        raise TfnmtError("Adding a language freezes all the old modules. Leave out train.freeze.")
+        raise TfnmtError("Adding to a system freezes all the old modules. Leave out train.freeze.")
     objective = parent.config.objective.model_dump(exclude={"synthesis_start", "synthesis_every"})
-    return flatten({"objective": objective}) | {"train.freeze": parent.record.system.translating}
+    settings_of = {"objective": objective}
+    if adding == "encoder":  # what suited the parent's modules says nothing of a bridge
+        settings_of = {
+            "objective": {"back_translation": False, "forward_translation": False},
+            "model": {"pretrained": PretrainedConfig().model_dump()},
+        }
+    return flatten(settings_of) | {"train.freeze": parent.record.system.translating}
 
 
 def _check_additions(parent: Run, data: DataConfig) -> None:
-    known = set(parent.record.system.languages)
+    system = parent.record.system
+    known = {code for code in system.languages if system.is_native(code)}
     has = f"{parent.path} has {', '.join(sorted(known))}"
     paired = {code for corpus in data.train if known & {*corpus.codes} for code in corpus.codes}
     for number, corpus in enumerate(data.train):
@@ -76,8 +87,11 @@ def _check_additions(parent: Run, data: DataConfig) -> None:
         if codes <= known:
             raise TfnmtError(f"{place} brings no new language: {has} already.")
         # A new language's monolingual text is welcome beside its parallel text.
-        if not codes & known and not (len(codes) == 1 and codes <= paired):
-            raise TfnmtError(f"{place} has no language that the system knows: {has}.")
+        if not codes & known and not (len(codes) == 1 and codes <= {*paired, *system.encoders}):
+            raise TfnmtError(
+                f"{place} has no language that the system knows: {has}. Monolingual text is "
+                "enough only if a pretrained encoder reads it: see `tfnmt add-encoder`."
+            )
 
 
 def _is_refused(key: str, stored: dict[str, Any], wanted: dict[str, Any], origin: Origin) -> bool:
@@ -103,9 +117,9 @@ def inherited_config(path: Path, origin: Origin, settings: Settings) -> Config:
         raise TfnmtError(f"{path} holds a run that did not start from {origin.path}.")
     stored = flatten(parent.config.model_dump(mode="json", include=_SECTIONS))
     if origin.adding:
-        stored |= _settings_for_adding(parent, settings)
+        stored |= _settings_for_adding(parent, settings, origin.adding)
     config = resolve(settings, stored)
-    if origin.adding and not started:
+    if origin.adding == "languages" and not started:
         _check_additions(parent, config.data)
     wanted = flatten(config.model_dump(mode="json"))
     if changed := [key for key in {**stored, **wanted} if _is_refused(key, stored, wanted, origin)]:

@@ -8,7 +8,7 @@ from typing import Any
 from tfnmt.config import Config, Settings
 from tfnmt.runs.checkpoints import Checkpoint
 from tfnmt.runs.folder import Record, Run, is_run
-from tfnmt.runs.inheriting import Inheritance, Origin
+from tfnmt.runs.inheriting import Adding, Inheritance, Origin
 from tfnmt.runs.resuming import as_given, is_finished, resumed_config
 
 log = logging.getLogger(__name__)
@@ -31,9 +31,9 @@ class Job:
         return self.inheritance.run.record if self.inheritance else self.resumed
 
     @property
-    def adding(self) -> bool:
-        """Whether new modules join a parent's frozen ones."""
-        return bool(self.inheritance and self.inheritance.adding)
+    def adding(self) -> Adding | None:
+        """What joins a parent's frozen modules."""
+        return self.inheritance.adding if self.inheritance else None
 
 
 def plan_job(path: Path, settings: Settings, config: Config, origin: Origin | None) -> Job | None:

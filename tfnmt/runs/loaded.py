@@ -33,7 +33,7 @@ class LoadedRun:
 
     def manifest(self, search: SearchConfig) -> Manifest:
         model, text, spec = self.config.model, self.config.text, self.system.spec
-        models = [*spec.encoders.values(), *spec.decoders.values()]
+        models = [name for name, module in spec.modules.items() if module.tokenizer]
         features = {name: self._features(name, search) for name in models}
         return Manifest(
             space=self.space,
@@ -45,6 +45,7 @@ class LoadedRun:
             encoders=spec.encoders,
             decoders=spec.decoders,
             trained=self.run.record.trained,
+            unseen=spec.unseen,
             features=features,
             keep=text.keep,
             tokenized=text.tokenized,

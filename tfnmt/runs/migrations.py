@@ -121,18 +121,27 @@ def _from_format_2(record: dict[str, Any]) -> None:
     config["text"] |= {"spans": False, "made_up_share": 0.0, "keep": []}
     for split in ("train", "valid", "test"):
         for corpus in config["data"][split]:
-            corpus |= {"header": None, "columns": {}, "weight": 1.0}
+            corpus |= {"header": None, "columns": {}, "weight": 1.0, "limit": None}
     filters = (
         "copies language slipped overlap duplicates length_ratio placeholders numbers tags entities"
     )
     config["data"]["clean"] = dict.fromkeys(filters.split(), False) | {"max_length_ratio": 3.0}
     config["plugins"] = []
     config["model"]["options"] = {}
+    config["model"]["pretrained"] = {  # unused: format 2 has no such encoder
+        "source": None,
+        "languages": [],
+        "layers": [],
+        "trainable_layers": 0,
+        "pace": 0.02,
+        "bridge_layers": 2,
+        "dropout": 0.1,
+    }
     config["model"]["gru"]["initialization"] = "nematus"
     config["objective"]["terms"] = []
     config["train"] |= {"best_by": "bleu", "probes": True, "callbacks": []}
     config["search"]["stop_loops"] = False
-    record |= {"data": [], "lineage": [], "system": _system_of_format_2(record)}
+    record |= {"completions": [], "data": [], "lineage": [], "system": _system_of_format_2(record)}
     if parent := record["parent"]:
         added = set(parent["modules"]) == set(config["train"]["freeze"])
         relation = "added to" if added else "fine-tuned from"

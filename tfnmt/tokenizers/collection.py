@@ -69,6 +69,8 @@ class Tokenizers:
 
     def _whole_words(self, language: str) -> list[str]:
         """Commonest first."""
+        if not self._system.is_native(language):  # its vocabulary is that of many languages
+            return []
         tokenizer = self.of(self._system.decoders.get(language) or self._system.encoders[language])
         start = "" if tokenizer.spec.kind == "moses" else "▁"
         pieces = tokenizer.pieces.symbols

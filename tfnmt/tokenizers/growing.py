@@ -52,9 +52,10 @@ def grow_tokenizer(
 ) -> Spellings:
     """Bring it to at most `size` pieces. `tokenizers` still has it as it was."""
     old, folder, texts = tokenizers[name], tokenizers.folder / name, samples_of(training_text)
-    if old.spec.language_coding:
+    if old.spec.language_coding or old.spec.kind not in ("sentencepiece", "moses"):
         raise TfnmtError(
-            "A vocabulary with text.language_coding cannot grow. Leave out text.vocabulary_size."
+            "A vocabulary cannot grow if it has text.language_coding, or came from Marian. Leave "
+            "out text.vocabulary_size."
         )
     if old.spec.kind == "sentencepiece":
         new = _grow_sentencepiece(folder / SENTENCEPIECE, texts, size)

@@ -19,8 +19,8 @@ from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers import BOS, EOS, RESERVED_IDS, UNK
 from tfnmt.tokenizers.coding import language_coding
 from tfnmt.tokenizers.collection import Tokenizers, prepared_chunks
-from tfnmt.tokenizers.pieces import CONTROLS, SENTENCEPIECE, load_pieces, write_piece_list
-from tfnmt.tokenizers.tokenizer import CODING
+from tfnmt.tokenizers.pieces import CONTROLS, SENTENCEPIECE, write_piece_list
+from tfnmt.tokenizers.tokenizer import CODING, load_pieces
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""The two ways from text to piece ids, both inside the graph: SentencePiece, and a list."""
+"""From text to the ids of our own vocabularies, inside the graph: SentencePiece, and a list."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,6 @@ import sentencepiece
 import tensorflow as tf
 import tensorflow_text
 
-from tfnmt.specs import TokenizerSpec
 from tfnmt.storage import reading, write_text
 from tfnmt.tokenizers import UNK
 
@@ -76,7 +75,3 @@ def write_piece_list(folder: Path, pieces: list[str | None]) -> None:
     """`pieces` take the ids after the controls. None leaves an id unused."""
     folder.mkdir(parents=True, exist_ok=True)
     write_text(folder / PIECE_LIST, json.dumps(pieces, ensure_ascii=False, indent=0))
-
-
-def load_pieces(folder: Path, spec: TokenizerSpec) -> Pieces:
-    return SentencePieces(folder) if spec.kind == "sentencepiece" else ListedPieces(folder)

@@ -10,7 +10,8 @@ from tfnmt.specs import TokenizerSpec
 from tfnmt.storage import reading
 from tfnmt.text.cleaning import BREAKS, MARGINS
 from tfnmt.text.symbols import RESERVED
-from tfnmt.tokenizers.pieces import load_pieces
+from tfnmt.tokenizers.foreign import MappedPieces, WordPieces
+from tfnmt.tokenizers.pieces import ListedPieces, Pieces, SentencePieces
 
 CODING = "coding.npy"
 
@@ -19,6 +20,14 @@ def clean_in_graph(text: tf.Tensor) -> tf.Tensor:
     """What `text.cleaning.clean` does."""
     text = tf.strings.regex_replace(tensorflow_text.normalize_utf8(text, "NFC"), BREAKS, " ")
     return tf.strings.regex_replace(text, MARGINS, "")
+
+
+def load_pieces(folder: Path, spec: TokenizerSpec) -> Pieces:
+    if spec.kind == "mapped":
+        return MappedPieces(folder, spec)
+    if spec.kind == "wordpiece":
+        return WordPieces(folder, spec)
+    return SentencePieces(folder) if spec.kind == "sentencepiece" else ListedPieces(folder)
 
 
 class Tokenizer:

@@ -52,7 +52,10 @@ def _train(path: Path, settings: Settings, origin: Origin | None) -> None:
             return
         with keeping_a_log(path) as run_log:
             splits = read_splits(job.config.data, ("train", "valid", "test"))
-            _check_languages(job.config.data, job.earlier.system.languages if job.earlier else [])
+            if not job.config.model.pretrained.source:  # which reads languages of its own
+                _check_languages(
+                    job.config.data, job.earlier.system.languages if job.earlier else []
+                )
             if not (job.resumed and job.resumed.text_digest):
                 warn_of_faults(job.config, splits)
             if not is_run(path):
@@ -94,7 +97,27 @@ def add_language(
 ) -> None:
     """Train modules for the new languages in `config`'s data, against `parent`'s frozen ones.
 
-    The folder `run` gets the whole system, in the space of `parent` at `checkpoint`.
+    The folder `run` gets the whole system, in the space of `parent` at `checkpoint`. A language
+    that a pretrained encoder of `parent` reads needs only monolingual text.
     """
-    origin = Origin(Path(parent), checkpoint, adding=True)
+    origin = Origin(Path(parent), checkpoint, adding="languages")
     _train(Path(run), read_settings(config, overrides), origin)
+
+
+def add_encoder(
+    parent: str | PathLike[str],
+    config: str | PathLike[str],
+    run: str | PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    pretrained: str | PathLike[str],
+    checkpoint: str | int = "best",
+) -> None:
+    """Bring an encoder into the space of `parent`, by training a bridge on `config`'s data.
+
+    `pretrained` is a BERT or an XLM-RoBERTa (a Hugging Face name, a keras-nlp preset or a folder),
+    or another run. The folder `run` gets the whole system.
+    """
+    source = str(Path(pretrained).resolve()) if Path(pretrained).exists() else str(pretrained)
+    settings = read_settings(config, {**(overrides or {}), "model.pretrained.source": source})
+    _train(Path(run), settings, Origin(Path(parent), checkpoint, adding="encoder"))

@@ -1,4 +1,4 @@
-"""The weights that a run starts from, when it starts from another run."""
+"""The weights that a run starts from, if some come from another run or from a backbone."""
 
 import numpy as np
 
@@ -50,11 +50,15 @@ def _like_a_partner(
     return values
 
 
-def first_weights(record: Record, inherited: Arrays, grown: dict[str, Spellings]) -> Arrays:
+def first_weights(
+    record: Record, inherited: Arrays, grown: dict[str, Spellings], donated: Arrays
+) -> Arrays:
     fresh, weights = System(record.system, record.config.train.seed), dict(inherited)
     for name in record.system.modules:
         if name in grown:
             weights[name] = _grown(fresh, name, inherited[name], grown[name])
-        elif name not in inherited:
+        elif name in donated:
+            weights[name] = fresh.arrays(name) | donated[name]
+        elif inherited and name not in inherited:
             weights[name] = _like_a_partner(fresh, name, inherited, record)
     return weights

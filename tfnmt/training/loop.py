@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import TrainConfig
@@ -207,20 +208,20 @@ class Trainer:
         checkpoints = self._loaded.run.checkpoints
         progress.drawn, progress.batch_tokens = self._batches.drawn, self._settings.batch_tokens
         progress.updates = self._optimizer.updates
-        changing: Arrays = {}
-        frozen: Arrays = {}
-        for name in system.spec.modules:
-            for path, value in system.arrays(name).items():
-                part = changing if self._changes(name, path) else frozen
-                part.setdefault(name, {})[path] = value
-        if frozen and not progress.has_frozen:
-            checkpoints.save_frozen(frozen)
-            progress.has_frozen = True
+        changing = {name: self._changing_weights(name) for name in self._learning}
+        if not progress.has_frozen:
+            frozen: Arrays = {}
+            for name in system.spec.modules:
+                for path, value in system.arrays(name).items():
+                    if path not in changing.get(name, ()):
+                        frozen.setdefault(name, {})[path] = value
+            if frozen:
+                checkpoints.save_frozen(frozen)
+                progress.has_frozen = True
         state = Checkpoint(progress, changing, self._optimizer.named_moments())
         checkpoints.save(state, self._settings.keep_checkpoints)
 
-    def _changes(self, name: str, path: str) -> bool:
-        module = self._loaded.system.spec.modules[name]
-        if module.frozen:
-            return False
-        return module.learns == "all" or path in self._vectors[name].learned.variables
+    def _changing_weights(self, name: str) -> dict[str, np.ndarray]:
+        if self._loaded.system.spec.modules[name].learns == "all":
+            return self._loaded.system.arrays(name)
+        return {path: one.numpy() for path, one in self._vectors[name].learned.variables.items()}

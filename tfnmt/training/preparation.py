@@ -2,17 +2,22 @@
 
 import logging
 from contextlib import nullcontext
+from functools import cache, partial
 
 from tfnmt.card import TrainedOn
 from tfnmt.checks.cleaning import LIST_HEADER, clean_corpus
 from tfnmt.checks.sentences import sentences_in
+from tfnmt.config import changed
 from tfnmt.corpus import Corpus, Split
 from tfnmt.data.cache import CorpusCache
+from tfnmt.data.completion import completed
 from tfnmt.data.examples import examples_of
+from tfnmt.data.features import attach_features
 from tfnmt.data.teaching import teach
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Arrays
-from tfnmt.runs.folder import CACHE, DROPPED, VOCABULARIES, Record, Run
+from tfnmt.runs.folder import CACHE, DROPPED, SYNTHETIC, VOCABULARIES, Record, Run
+from tfnmt.runs.inheriting import Inheritance
 from tfnmt.runs.job import Job
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runs.log import RunLog
@@ -25,7 +30,9 @@ from tfnmt.training.engine.cluster import Cluster
 from tfnmt.training.engine.devices import Devices
 from tfnmt.training.first_weights import first_weights
 from tfnmt.training.loop import Trainer
-from tfnmt.training.run_record import record_of
+from tfnmt.training.run_record import donation_for, record_of
+from tfnmt.translation.run_backend import RunBackend
+from tfnmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
 
@@ -60,17 +67,30 @@ def _cleaned(
     return remaining
 
 
+def _parents_translator(inheritance: Inheritance) -> Translator:
+    run, spec = inheritance.run, inheritance.run.record.system
+    system = System(spec, run.config.train.seed, inheritance.weights)
+    tokenizers = Tokenizers(run.path / VOCABULARIES, spec)
+    loaded = LoadedRun(run, tokenizers, system, inheritance.parent.checkpoint, space="parent")
+    return Translator(RunBackend(loaded, changed(run.config.search, beam=1)), warn=False)
+
+
 def _write_ids(
     job: Job, record: Record, tokenizers: Tokenizers, train: list[Corpus], held_out: list[Corpus]
 ) -> dict[str, Spellings]:
     """Make the tokenizers that are missing, and fill the cache. Tells of those that grew."""
     system, config = record.system, record.config
-    vocabularies.inherit_vocabularies(job)
     train = _cleaned(job, record, train, held_out)
-    vocabularies.make_habits(job, train)
-    if config.text.spans:
+    vocabularies.make_habits(job, system, train)
+    parent = cache(partial(_parents_translator, job.inheritance)) if job.inheritance else None
+    for one in record.completions:
+        train[one.corpus] = completed(train[one.corpus], one, job.path / SYNTHETIC, parent)
+    learning = [
+        name for name, module in system.modules.items() if module.tokenizer and not module.frozen
+    ]
+    if config.text.spans and all(system.tokenizer_of(name).reserved for name in learning):
         log.info("Finding spans, and making up examples of them.")
-        habits = {code: tokenizers.habits(code) for code in config.data.languages}
+        habits = {code: tokenizers.habits(code) for corpus in train for code in corpus.columns}
         train = [teach(corpus, habits, config) for corpus in train]
     vocabularies.learn_vocabularies(job, system, tokenizers, train)
     grown = vocabularies.grow_vocabularies(job, system, tokenizers, train)
@@ -88,24 +108,29 @@ def _trainer(
     corpora = CorpusCache(run.path / CACHE, spec, tokenizers).read()
     examples = [one for corpus in corpora for one in examples_of(*corpus, run.record)]
     loaded = LoadedRun(run, tokenizers, system, "training", space="training")
+    attach_features(loaded, examples)
     return Trainer(loaded, examples, valid, devices, job.start)
 
 
 def lead(job: Job, cluster: Cluster, splits: dict[Split, list[Corpus]], run_log: RunLog) -> None:
     """Prepare the run folder and train. Takes the text out of `splits`, to free its files."""
     train, valid = splits.pop("train"), splits.pop("valid")
-    record = record_of(job, train)
     devices = Devices(job.config.train, cluster)
+    vocabularies.inherit_vocabularies(job)
+    donation = donation_for(job)
+    record = record_of(job, train, donation)
     settings = record.config.train.model_copy(update={"buckets": devices.buckets})
     record.config = record.config.model_copy(update={"train": settings})
     tokenizers, grown = Tokenizers(job.path / VOCABULARIES, record.system), {}
-    cache = CorpusCache(job.path / CACHE, record.system, tokenizers)
-    if not (job.resumed and job.resumed.text_digest and cache.is_whole()):
+    ids = CorpusCache(job.path / CACHE, record.system, tokenizers)
+    if not (job.resumed and job.resumed.text_digest and ids.is_whole()):
         grown = _write_ids(job, record, tokenizers, train, valid + splits["test"])
-    del train, tokenizers, cache
+    del train, tokenizers, ids
     weights = job.start.weights if job.start else None
-    if job.inheritance:
-        weights = first_weights(record, job.inheritance.weights, grown)
+    if job.inheritance or donation:
+        inherited = job.inheritance.weights if job.inheritance else {}
+        weights = first_weights(record, inherited, grown, donation.weights if donation else {})
+    del donation
     run = Run(job.path, record)
     trainer = _trainer(job, run, weights, valid, devices)
     run.save()

@@ -1,20 +1,25 @@
 """A run's record: its settings, its system, and the directions that it trains."""
 
+from pathlib import Path
 from typing import TypeVar
 
 from tfnmt import plugins
 from tfnmt.card import Ancestor
 from tfnmt.config import Config
 from tfnmt.config.extensions import CallbackConfig
-from tfnmt.corpus import Corpus
+from tfnmt.corpus import Corpus, Outline
 from tfnmt.corpus.aligned import text_digest
+from tfnmt.data import completion
 from tfnmt.data.synthetic_tasks import pivoted_tasks
 from tfnmt.data.tasks import Task, tasks_of
+from tfnmt.donors.backbones import from_backbone
+from tfnmt.donors.donor import Donation
+from tfnmt.donors.other_runs import from_run
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import label
-from tfnmt.runs.folder import Record
+from tfnmt.runs.folder import VOCABULARIES, Completion, Record, is_run
 from tfnmt.runs.job import Job
-from tfnmt.training.system_spec import system_of
+from tfnmt.training.system_spec import first_system, system_of
 
 Named = TypeVar("Named", bound=CallbackConfig)
 
@@ -59,7 +64,27 @@ def _lineage(job: Job) -> list[Ancestor]:
     return [nearest, *record.lineage]
 
 
-def record_of(job: Job, corpora: list[Corpus]) -> Record:
+def donation_for(job: Job) -> Donation | None:
+    """Of a new system with `model.pretrained.source`, or of one that gets a new encoder."""
+    source = job.config.model.pretrained.source
+    if not source or (job.earlier and job.adding != "encoder"):
+        return None
+    system, folder = first_system(job), job.path / VOCABULARIES
+    if is_run(Path(source)):
+        return from_run(Path(source), job.config, system, folder)
+    return from_backbone(job.config, system, folder)
+
+
+def _completions(job: Job, corpora: list[Outline], donation: Donation | None) -> list[Completion]:
+    if not (job.adding and job.earlier):
+        return job.resumed.completions if job.resumed else []
+    if not donation:
+        return completion.for_new_languages(corpora, job.earlier)
+    reads = {code for module in donation.modules.values() for code in module.languages}
+    return completion.for_new_encoders(corpora, job.earlier, reads)
+
+
+def record_of(job: Job, corpora: list[Corpus], donation: Donation | None) -> Record:
     digest = text_digest(corpora)
     if job.resumed and job.resumed.text_digest not in (None, digest):
         raise TfnmtError(
@@ -67,19 +92,33 @@ def record_of(job: Job, corpora: list[Corpus]) -> Record:
             "has changed. Restore it, or train into a new folder."
         )
     outlines = [corpus.outline for corpus in corpora]
-    system = system_of(job, outlines)
+    real = {direction for outline in outlines for direction in outline.directions}
+    completions = _completions(job, outlines, donation)
+    for one in completions:
+        outlines[one.corpus] = completion.completed_outline(outlines[one.corpus], one)
+    started = job.resumed if job.resumed and job.resumed.text_digest else None
+    system = started.system if started else system_of(job, outlines, donation)
     tasks = [task for outline in outlines for task in tasks_of(outline, job.config, system.learns)]
-    trained = {direction for task in tasks for direction in task.directions}
+    # An encoder may learn from a language that another one serves.
+    directions = {
+        (source, target)
+        for task in tasks
+        for source, target in task.directions
+        if system.trainee("encoder", source) == system.encoders[source]
+    }
+    made = {way for one in completions for way in one.directions} - real
     resumed_parent = job.resumed.parent if job.resumed else None
     record = Record(
         config=_with_every_option(job.config),
         given=job.given,
         text_digest=digest,
         system=system,
-        trained=sorted(trained.union(job.earlier.trained if job.earlier else ())),
+        trained=sorted((directions - made).union(job.earlier.trained if job.earlier else ())),
+        completions=completions,
         data=job.resumed.data if job.resumed else [],
         lineage=_lineage(job),
         parent=job.inheritance.parent if job.inheritance else resumed_parent,
     )
-    record.synthetic = _synthetic(job, record, tasks)
+    completed = dict.fromkeys(map(label, sorted(directions & made)), 0)
+    record.synthetic = _synthetic(job, record, tasks) | completed
     return record

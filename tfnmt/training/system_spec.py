@@ -3,6 +3,7 @@
 from tfnmt.config import Config, changed
 from tfnmt.corpus import Outline
 from tfnmt.data.tasks import tasks_of
+from tfnmt.donors.donor import Donation
 from tfnmt.errors import TfnmtError
 from tfnmt.models.expanding import (
     bottleneck_spec,
@@ -10,7 +11,6 @@ from tfnmt.models.expanding import (
     module_spec,
     options_from_keys,
 )
-from tfnmt.runs.folder import Record
 from tfnmt.runs.job import Job
 from tfnmt.specs import BOTTLENECK, DISCRIMINATOR, SHARED, Side, SystemSpec
 from tfnmt.tokenizers.learning import tokenizer_spec
@@ -18,9 +18,14 @@ from tfnmt.tokenizers.learning import tokenizer_spec
 Needs = dict[Side, list[str]]  # the languages that need an encoder, and a decoder
 
 
-def _needs(config: Config, corpora: list[Outline]) -> Needs:
-    def learns(side: Side, language: str) -> bool:
-        return not config.train.frozen(config.model.module(side, language))
+def _needs(job: Job, system: SystemSpec, corpora: list[Outline]) -> Needs:
+    config = job.config
+
+    def learns(side: Side, language: str) -> bool | None:
+        if job.adding == "encoder":  # which makes no other module
+            return system.learns(side, language)
+        name = system.serving(side).get(language, config.model.module(side, language))
+        return not config.train.frozen(name)
 
     tasks = [task for corpus in corpora for task in tasks_of(corpus, config, learns)]
     return {
@@ -72,15 +77,38 @@ def _change_dropout(system: SystemSpec, config: Config, earlier: Config) -> None
                 module.options[key] = float(value)
 
 
-def _freeze(system: SystemSpec, config: Config, needs: Needs) -> None:
-    """Those that the config names, and those of languages that it has no text for."""
+def _freeze_by_name(system: SystemSpec, config: Config) -> None:
+    for name, module in system.modules.items():
+        module.frozen = config.train.frozen(name)
+
+
+def _freeze_the_unused(system: SystemSpec, config: Config, needs: Needs) -> None:
+    """Those of languages that the config has no text for."""
     for pattern in config.train.freeze:
         if not any(map(changed(config.train, freeze=[pattern]).frozen, system.translating)):
             listed = ", ".join(sorted(system.translating))
             raise TfnmtError(f"train.freeze names {pattern}, but the modules are {listed}.")
-    used = {system.serving(side)[code] for side, codes in needs.items() for code in codes}
+    used = {system.trainee(side, code) for side, codes in needs.items() for code in codes}
     for name, module in system.modules.items():
-        module.frozen = config.train.frozen(name) or (bool(module.tokenizer) and name not in used)
+        if module.tokenizer and name not in used:
+            module.frozen = True
+
+
+def _take(system: SystemSpec, donation: Donation) -> None:
+    """A language with an encoder of its own keeps that."""
+    for name, module in donation.modules.items():
+        served = [code for code in module.languages if not system.has_own_encoder(code)]
+        system.modules[name] = module
+        system.encoders |= dict.fromkeys(served, name)
+        system.unseen = sorted({*system.unseen, *served})
+    system.tokenizers |= donation.tokenizers
+
+
+def _make_room(system: SystemSpec, config: Config) -> None:
+    """A language that is added gets its own encoder, though a pretrained one reads it."""
+    for code in config.data.languages:
+        if not system.is_native(code):
+            system.encoders.pop(code, None)
 
 
 def _inherited_space(job: Job, system: SystemSpec) -> str | None:
@@ -90,21 +118,33 @@ def _inherited_space(job: Job, system: SystemSpec) -> str | None:
     return parent.space if all(system.modules[name].frozen for name in parent.modules) else None
 
 
-def system_of(job: Job, corpora: list[Outline]) -> SystemSpec:
-    if job.resumed and job.resumed.text_digest:
-        return job.resumed.system
-    config, needs = job.config, _needs(job.config, corpora)
-    earlier: Record | None = job.earlier
-    if earlier:
-        system = earlier.system.model_copy(deep=True)
-        system.modules.pop(DISCRIMINATOR, None)
-        _check_modules(system, needs, adding=job.adding)
-        if not job.adding:
-            _change_dropout(system, config, earlier.config)
-    else:
-        system = SystemSpec(width=config.model.width)
+def first_system(job: Job) -> SystemSpec:
+    """What is there before anything is added."""
+    if not job.earlier:
+        return SystemSpec(width=job.config.model.width)
+    system = job.earlier.system.model_copy(deep=True)
+    system.modules.pop(DISCRIMINATOR, None)
+    if not job.adding:
+        _change_dropout(system, job.config, job.earlier.config)
+    return system
+
+
+def system_of(job: Job, corpora: list[Outline], donation: Donation | None) -> SystemSpec:
+    config, system = job.config, first_system(job)
+    if donation:
+        _take(system, donation)
+    if job.adding == "languages":
+        _make_room(system, config)
+    _freeze_by_name(system, config)
+    needs = _needs(job, system, corpora)
+    if job.earlier:
+        _check_modules(system, needs, adding=bool(job.adding))
     _add_modules(system, config, needs)
-    _freeze(system, config, needs)
+    if job.adding == "languages":  # one that is only written keeps the pretrained encoder
+        system.encoders = dict(sorted((first_system(job).encoders | system.encoders).items()))
+    _freeze_by_name(system, config)
+    _freeze_the_unused(system, config, needs)
+    system.unseen = [code for code in system.unseen if code not in needs["encoder"]]
     if config.objective.adversary_weight:
         system.modules[DISCRIMINATOR] = discriminator_spec(config, system.languages)
     system.space = _inherited_space(job, system)

@@ -11,7 +11,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import VOCABULARIES
 from tfnmt.runs.job import Job
 from tfnmt.specs import SHARED, SystemSpec
-from tfnmt.text.habits import read_habits, write_habits
+from tfnmt.text.habits import Habits, read_habits, write_habits
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.growing import Spellings, grow_tokenizer
 from tfnmt.tokenizers.learning import learn_tokenizers
@@ -29,15 +29,29 @@ def inherit_vocabularies(job: Job) -> None:
         shutil.copytree(parents, job.path / VOCABULARIES, dirs_exist_ok=True)
 
 
-def make_habits(job: Job, corpora: list[Corpus]) -> None:
+def _of_the_same_kind_of_text(language: str, others: list[Habits]) -> Habits:
+    """For a language that only a pretrained encoder has seen."""
+    return Habits(
+        language=language,
+        capitals=all(one.capitals for one in others),
+        stops=all(one.stops for one in others),
+        tags=all(one.tags for one in others),
+    )
+
+
+def make_habits(job: Job, system: SystemSpec, corpora: list[Corpus]) -> None:
     """Those of a parent's language gain the new text's words, unless its modules stay frozen."""
-    known = job.earlier.system.languages if job.earlier else []
+    folder, earlier = job.path / VOCABULARIES, job.earlier.system if job.earlier else None
+    known = set(earlier.languages) - set(earlier.unseen) if earlier else set()
     for code in job.config.data.languages:
-        folder = job.path / VOCABULARIES / code
         if code not in known:
-            write_habits(folder, habits_of(corpora, code))
-        elif job.inheritance and not job.adding and (old := read_habits(folder)):
-            write_habits(folder, old.joined(habits_of(corpora, code)))
+            write_habits(folder / code, habits_of(corpora, code))
+        elif job.inheritance and not job.adding and (old := read_habits(folder / code)):
+            write_habits(folder / code, old.joined(habits_of(corpora, code)))
+    seen = list(filter(None, (read_habits(folder / code) for code in job.config.data.languages)))
+    for code in system.unseen:
+        if seen and not read_habits(folder / code):
+            write_habits(folder / code, _of_the_same_kind_of_text(code, seen))
 
 
 def learn_vocabularies(
@@ -45,7 +59,8 @@ def learn_vocabularies(
 ) -> None:
     """Learn the new tokenizers, and give their modules as many rows as the largest needs."""
     known = job.earlier.system.tokenizers if job.earlier else {}
-    new = [name for name in system.tokenizers if name not in known]
+    donated = {module.tokenizer for module in system.modules.values() if module.provenance}
+    new = [name for name in system.tokenizers if name not in {*known, *donated}]
     if not new:
         return
     shared = new == [SHARED]
@@ -78,7 +93,9 @@ def grow_vocabularies(
     spellings = {}
     for name in list(system.tokenizers):
         users = {key: one for key, one in system.modules.items() if one.tokenizer == name}
-        learning = {key: one for key, one in users.items() if not one.frozen}
+        learning = {
+            key: one for key, one in users.items() if not one.frozen and one.learns == "all"
+        }
         if not learning:
             continue
         if len(learning) < len(users):

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from tfnmt.text.segments import TOKEN
 
 _BYTE = re.compile(r"<0x[0-9A-F]{2}>")
-_NOT_TEXT = re.compile(r"</s>|@[a-z]{2,3}(-\w+)*")  # the end, and a shared system's tags
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+_NOT_TEXT = re.compile(r"</s>|@[a-z]{2,3}(-\w+)*|>>\w+<<")  # the end, and tags for the target
 
 
 class Alignment(NamedTuple):
@@ -55,3 +57,33 @@ def word_attention(alignment: Alignment, source: str) -> np.ndarray:
     rows = _membership(alignment.target_pieces, alignment.text)
     rows /= np.maximum(rows.sum(1, keepdims=True), 1)
     return rows @ alignment.weights @ _membership(alignment.source_pieces, source).T
+
+
+def _words(pieces: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The words that the pieces spell, and [words, pieces] with 1 where a piece is part of one."""
+    marks_starts = any(piece.startswith("▁") for piece in pieces)
+    spelled, owners = list[bytes](), np.full(len(pieces), -1)
+    for place, piece in enumerate(pieces):
+        if _NOT_TEXT.fullmatch(piece):
+            continue
+        if marks_starts:
+            # Text without spaces would be one word, so there each piece is one.
+            begins = piece.startswith("▁") or bool(_UNSPACED.match(piece))
+        else:
+            begins = not pieces[place - 1].endswith("@@")
+        if begins or not spelled:
+            spelled.append(b"")
+        text = piece.removesuffix("@@").replace("▁", "")
+        spelled[-1] += bytes.fromhex(piece[3:5]) if _BYTE.fullmatch(piece) else text.encode()
+        owners[place] = len(spelled) - 1
+    words = [word.decode(errors="replace") for word in spelled]
+    return words, (owners == np.arange(len(words))[:, None]).astype(np.float32)
+
+
+def by_words(alignment: Alignment) -> Alignment:
+    """With words in place of pieces. A row is the mean over a word's pieces."""
+    (source, columns), (target, rows) = map(
+        _words, (alignment.source_pieces, alignment.target_pieces)
+    )
+    weights = rows / rows.sum(1, keepdims=True) @ alignment.weights @ columns.T
+    return Alignment(alignment.text, source, target, weights)

@@ -54,6 +54,10 @@ class ExportFiles(Backend):
             raise TfnmtError(f"The export lacks {folder}, which its manifest lists.")
         return folder
 
+    def require_folders(self) -> None:
+        for model in self.manifest.models:
+            self._folder(model)
+
     def pretokenizer(self, model: str, language: str) -> Pretokenizer:
         if not self.manifest.has(model, "moses"):
             return Unchanged()

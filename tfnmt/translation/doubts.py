@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tfnmt.text.detection import detector_of
 from tfnmt.text.segments import MARK
 from tfnmt.translation.pipeline import Translated, prose_in
+from tfnmt.translation.work import Candidate
 
 CUT, LOOP, FALLBACK, WRONG_LANGUAGE = "cut", "loop", "span_fallback", "wrong_language"
 
@@ -28,6 +29,14 @@ class Translation:
 
 def _loops(text: str) -> bool:
     return bool(_REPEAT.search(f"{text[:2000].lower()} "))
+
+
+def flags_of_sentence(candidate: Candidate) -> list[str]:
+    raised = {
+        LOOP: _loops(MARK.sub(" ", candidate.sentence.text)),
+        FALLBACK: candidate.by_fallback,
+    }
+    return [flag for flag, holds in raised.items() if holds]
 
 
 def flags_of(translated: Translated, languages: Sequence[str]) -> list[str]:

@@ -77,7 +77,8 @@ class _Graphs:
         """Ids closed and padded by the end symbol, their lengths, and whether the text was cut."""
         pieces, end = self.tokenizer.encode(text, language), self.tokenizer.spec.end
         counts = tf.cast(pieces.row_lengths(), tf.int32)
-        kept = tf.minimum(counts, self.loaded.config.text.max_length)
+        longest = self.loaded.config.text.max_length
+        kept = tf.minimum(counts, min(longest, self.tokenizer.spec.max_length or longest))
         ids = pieces.to_tensor(end, shape=tf.stack([tf.size(kept), tf.reduce_max(kept)]))
         ids = tf.pad(tf.ensure_shape(ids, [None, None]), [[0, 0], [0, 1]], constant_values=end)
         return ids, kept + 1, kept < counts

@@ -14,8 +14,8 @@ from tfnmt.translation.backends import Arrays, ExportFiles, Inputs
 from tfnmt.translation.run_backend import execute
 
 
-def _name_the_damaged_file(folder: Path) -> None:
-    """TensorFlow's own errors seldom do."""
+def require_whole(folder: Path) -> None:
+    """Names a SavedModel's damaged file, which TensorFlow's own errors seldom do."""
     graph, stem = folder / "saved_model.pb", folder / "variables" / "variables"
     with reading(graph):
         SavedModel.FromString(graph.read_bytes()).meta_graphs[0]
@@ -31,7 +31,7 @@ def _load(folder: Path) -> Any:
     try:
         return tf.saved_model.load(str(folder))
     except Exception as error:  # a damaged file can raise nearly anything
-        _name_the_damaged_file(folder)
+        require_whole(folder)
         raise TfnmtError(f"Cannot load {folder}: {error}") from None
 
 

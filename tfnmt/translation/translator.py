@@ -31,6 +31,7 @@ Format = Literal["text", "html"]
 
 BATCH_SIZE = 64
 _WINDOW = 32  # batches that are read ahead, to sort them by length
+_MOST_READ_AHEAD = 8192  # lines
 
 
 class Hypothesis(NamedTuple):
@@ -47,7 +48,8 @@ def _runner(batch_size: int) -> Runner:
 def _windows(items: Iterable[Item], batch_size: int) -> Iterator[tuple[int, list[Item]]]:
     """As many items as are read ahead, with the number of the first, from 1."""
     remaining, first = iter(items), 1
-    while window := list(islice(remaining, batch_size * _WINDOW if batch_size > 1 else 1)):
+    size = min(batch_size * _WINDOW, _MOST_READ_AHEAD) if batch_size > 1 else 1
+    while window := list(islice(remaining, size)):
         yield first, window
         first += len(window)
 

@@ -1,6 +1,7 @@
 """What is done to one batch. Rows of different callers may share a batch if their work is equal."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,6 +14,9 @@ from tfnmt.translation.alignments import Alignment, word_attention
 from tfnmt.translation.backends import Backend
 from tfnmt.translation.batch import Found, SourceBatch
 from tfnmt.translation.edits import Edit
+
+MAX_COST = 16_384  # of a batch: its rows × the tokens of the longest × the beam
+_BYTES_IN_A_TOKEN = 3
 
 
 class Row(NamedTuple):
@@ -37,11 +41,25 @@ class Candidate(NamedTuple):
     by_fallback: bool
     alignment: Alignment | None
 
+    @property
+    def confidence(self) -> float:
+        return math.exp(self.score / max(self.pieces, 1))
+
 
 @dataclass(frozen=True)
 class Work:
     backend: Backend
     source: str
+
+    @property
+    def width(self) -> int:
+        """The hypotheses that a row has at once."""
+        return 1
+
+    def tokens(self, row: Row) -> int:
+        """An estimate, since only the graphs tokenise."""
+        size = max(len(row.text.encode()), len(row.reference.encode())) // _BYTES_IN_A_TOKEN
+        return min(size, self.backend.manifest.max_length) + 1
 
     def values(self, batch: SourceBatch, rows: Sequence[Row]) -> Any:
         raise NotImplementedError
@@ -64,6 +82,10 @@ class Searching(Work):
     raw: bool = False
     aligned: bool = False
     edits: Mapping[Direction, Edit] = field(default_factory=dict, compare=False)
+
+    @property
+    def width(self) -> int:
+        return self.beam
 
     def values(self, batch: SourceBatch, rows: Sequence[Row]) -> Any:
         return zip(*(self._search(batch, rows, target) for target in self.targets), strict=True)
@@ -118,6 +140,20 @@ class Embedding(Work):
 Runner = Callable[[Work, Sequence[Row]], list[Result]]  # gives the results in the order of the rows
 
 
+def _batches(work: Work, rows: Sequence[Row], order: list[int], size: int) -> Iterator[list[int]]:
+    batch, longest = list[int](), 0
+    for index in order:
+        tokens = work.tokens(rows[index])
+        cost = (len(batch) + 1) * max(longest, tokens) * work.width
+        if batch and (len(batch) == size or cost > MAX_COST):
+            yield batch
+            batch, longest = [], 0
+        batch.append(index)
+        longest = max(longest, tokens)
+    if batch:
+        yield batch
+
+
 def in_batches(work: Work, rows: Sequence[Row], *, size: int) -> list[Result]:
     """A `Runner` for one caller: batches of like length, side by side.
 
@@ -125,8 +161,7 @@ def in_batches(work: Work, rows: Sequence[Row], *, size: int) -> list[Result]:
     that no thread is left working alone.
     """
     order = sorted(range(len(rows)), key=lambda i: (not rows[i].owed, -len(rows[i].text)))
-    size = min(size, work.backend.max_rows)
-    batches = [order[start : start + size] for start in range(0, len(order), size)]
+    batches = _batches(work, rows, order, min(size, work.backend.max_rows))
     done = side_by_side(lambda batch: work([rows[index] for index in batch]), batches)
     results = dict(zip(order, (result for batch in done for result in batch), strict=True))
     return [results[index] for index in range(len(rows))]

@@ -36,6 +36,10 @@ class Training:
         self.path, self.config = loaded.run.path, loaded.config
         self.progress, self.board = progress, board
         self.backend = RunBackend(loaded, loaded.config.search)
+        system = loaded.system.spec  # an encoder that is being added is tried on all it reads
+        self.backend.manifest.encoders = {
+            code: system.trainee("encoder", code) or name for code, name in system.encoders.items()
+        }
         self.model = Translator(self.backend, warn=False)  # always with the present weights
         self.callbacks: list[Callback] = []
         self.stopped = False

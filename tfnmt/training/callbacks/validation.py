@@ -10,12 +10,23 @@ from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.metrics import Metrics, is_by_character
 from tfnmt.evaluation.pairs import parallel_text
 from tfnmt.languages import Direction
+from tfnmt.runs.folder import Record
 from tfnmt.training.callbacks.callback import Callback, Scores, Step, Training
 from tfnmt.translation.batch import SourceBatch
 
 log = logging.getLogger(__name__)
 
 _SAMPLES, _BATCH = 3, 64
+
+
+def _counted(directions: list[Direction], record: Record) -> list[Direction]:
+    """Those that choose the best checkpoint: the trained ones, if any of them can change."""
+    learns = record.system.learns
+    changing = [(s, t) for s, t in directions if learns("encoder", s) or learns("decoder", t)]
+    trained = [one for one in directions if one in record.trained]
+    if set(trained) & set(changing):
+        return trained
+    return [one for one in changing if record.has_text(one)] or changing or directions
 
 
 class Validation(Callback):
@@ -33,8 +44,7 @@ class Validation(Callback):
         # Reconstruction counts only in a system that does nothing else.
         across = {pair: text for pair, text in self._text.items() if pair[0] != pair[1]}
         self._text = across or self._text
-        self._counted = [pair for pair in self._text if pair in run.manifest.trained]
-        self._counted = self._counted or list(self._text)
+        self._counted = _counted(list(self._text), run.loaded.run.record)
         if corpora and not self._text:
             raise TfnmtError(
                 "data.valid has no text in a direction that this system can translate."

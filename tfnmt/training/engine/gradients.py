@@ -128,7 +128,7 @@ class Gradients:
         names = list(dict.fromkeys(uses))
         applying = tuple(one.term.applies_to(task) for one in self._terms)
         key = (
-            task._replace(languages=()),
+            task._replace(languages=("",) * len(task.languages)),
             applying,
             tuple(map(names.index, uses)),
             tuple(map(self._shape_of, names)),
@@ -150,7 +150,7 @@ class Gradients:
             parts=devices.replicas * lanes,
             static_shapes=devices.xla,
         )
-        specs = input_specs(list(modules.values()))
+        specs = input_specs(list(modules.values()), len(task.languages))
         # Traced once, for any shape and outside any replica. XLA then compiles it for each bucket.
         compiled = tf.function(one_pass.__call__, jit_compile=devices.xla, autograph=False)
         run = self._distribute(compiled.get_concrete_function(specs), [specs] * lanes)
@@ -175,14 +175,15 @@ class Gradients:
         return everywhere
 
 
-def input_specs(modules: list[ModuleVectors]) -> Inputs:
+def input_specs(modules: list[ModuleVectors], sides: int) -> Inputs:
     ids = tf.TensorSpec([None, None, None], tf.int32)
     lengths = tf.TensorSpec([None, None], tf.int32)
+    features = tf.TensorSpec([None, None, None], tf.float16)
     counts, numbers = tf.TensorSpec([None]), tf.TensorSpec([None], tf.int32)
     return Inputs(
         learned=tuple(module.learned.spec for module in modules),
         fixed=tuple(module.fixed.spec for module in modules),
-        batch=Batch(ids, lengths, ids, lengths, ids, lengths),
+        batch=Batch(ids, lengths, ids, lengths, ids, lengths, (features,) * sides),
         sides=Sides(counts, counts, numbers, numbers, numbers),
         seed=tf.TensorSpec([2], tf.int32),
         quantization=tf.TensorSpec([]),

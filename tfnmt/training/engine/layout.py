@@ -40,9 +40,10 @@ class Layout:
 
     paths: tuple[str, ...]
     shapes: tuple[Shape, ...]
+    paces: tuple[float, ...] = ()  # each weight's share of the learning rate, unless all are 1
 
     @classmethod
-    def of(cls, weights: Mapping[str, Any]) -> Self:
+    def of(cls, weights: Mapping[str, Any], paces: Mapping[str, float] | None = None) -> Self:
         shapes = {path: tuple(weight.shape) for path, weight in weights.items()}
 
         def place(path: str) -> tuple[bool, Shape, str]:
@@ -50,7 +51,8 @@ class Layout:
             return matrix is None, matrix or shapes[path], path
 
         paths = tuple(sorted(shapes, key=place))
-        return cls(paths, tuple(shapes[path] for path in paths))
+        every_pace = tuple(paces.get(path, 1.0) for path in paths) if paces else ()
+        return cls(paths, tuple(shapes[path] for path in paths), every_pace)
 
     @property
     def sizes(self) -> list[int]:

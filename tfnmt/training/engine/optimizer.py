@@ -93,6 +93,9 @@ def update(
         weights = tf.concat([state[0][:end] - tf.concat(steps, 0), weights[end:]], 0)
     if config.weight_decay:
         weights = _decayed(weights, layout, 1 - rate * config.weight_decay)
+    if layout.paces:
+        moves = zip(tf.split(weights - state[0], layout.sizes), layout.paces, strict=True)
+        weights = state[0] + tf.concat([move * pace for move, pace in moves], 0)
     return weights, first, second
 
 

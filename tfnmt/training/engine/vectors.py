@@ -7,14 +7,15 @@ import keras
 import tensorflow as tf
 
 from tfnmt.models.system import System, named_weights
+from tfnmt.specs import PRETRAINED
 from tfnmt.training.engine.layout import Layout
 
 
 class Vector:
     """A view of some variables. It holds no values."""
 
-    def __init__(self, variables: dict[str, keras.Variable]) -> None:
-        self.variables, self.layout = variables, Layout.of(variables)
+    def __init__(self, variables: dict[str, keras.Variable], paces: dict[str, float]) -> None:
+        self.variables, self.layout = variables, Layout.of(variables, paces)
         self.spec = tf.TensorSpec([sum(self.layout.sizes)])
 
     def __bool__(self) -> bool:
@@ -54,5 +55,13 @@ class Vectors(dict[str, ModuleVectors]):
         weights = named_weights(module)
         learned = {path: one for path, one in weights.items() if id(one) in trainable}
         fixed = {path: one for path, one in weights.items() if path not in learned}
-        self[name] = ModuleVectors(Vector(learned), Vector(fixed))
+        paces = {}
+        if self._system.spec.modules[name].type == PRETRAINED:
+            core = module.encoder
+            backbone = set(map(id, core.weights))
+            above = {id(one) for layer in core.learning_layers for one in layer.weights}
+            # The layers below have given their features, and a pass needs none of their weights.
+            fixed = {path: one for path, one in fixed.items() if id(one) not in backbone - above}
+            paces = {path: core.pace for path, one in learned.items() if id(one) in above}
+        self[name] = ModuleVectors(Vector(learned, paces), Vector(fixed, {}))
         return self[name]
