@@ -68,5 +68,6 @@ lint: $(READY)
 
 # Needs uv.
 lock:
-	uv pip compile pyproject.toml --group dev --extra grpc --extra parquet --extra pretrained \
-		--extra report --extra serve --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" --quiet --output-file requirements.lock
+	uv pip compile pyproject.toml --group dev --extra ctranslate2 --extra grpc --extra parquet \
+		--extra pretrained --extra report --extra serve --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" --quiet --output-file requirements.lock

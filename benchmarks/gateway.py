@@ -1,17 +1,19 @@
-"""`make bench-gateway`: 32 one-sentence clients against offline translation.
+"""`make bench-gateway`: throughput, fairness, and changes of version under load.
 
-Usage: python -m benchmarks.gateway RUN, for a Multi30k run with de, en and fr. Prints Markdown.
+Usage: python -m benchmarks.gateway RUN [grpc], for a Multi30k run with de, en and fr. With `grpc`,
+the models run on the tests' stand-in for TF Serving. Prints Markdown.
 """
 
 import asyncio
 import json
 import logging
+import re
 import shutil
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from itertools import cycle, islice, product
 from pathlib import Path
@@ -25,7 +27,8 @@ from tfnmt.corpus.splits import read_corpora
 
 EXPORT = Path("build/bench/gateway")
 LANGUAGES = ["de", "en", "fr"]
-CLIENTS, ROUNDS = 32, 10  # a round sends each of the 1,000 test sentences once
+CLIENTS, ROUNDS = 32, 5  # a round sends each of the 1,000 test sentences once
+CHANGES, CLIENTS_IN_A_CHANGE, SHORT_REQUESTS = 20, 4, 20
 
 
 class Answer(NamedTuple):
@@ -52,11 +55,11 @@ async def _client(url: str, sentences: Iterator[str], answers: list[Answer]) -> 
     writer.close()
 
 
-def load(url: str, sentences: Iterator[str]) -> list[Answer]:
+def load(url: str, sentences: Iterator[str], clients: int = CLIENTS) -> list[Answer]:
     answers: list[Answer] = []
 
     async def together() -> None:
-        await asyncio.gather(*(_client(url, sentences, answers) for _ in range(CLIENTS)))
+        await asyncio.gather(*(_client(url, sentences, answers) for _ in range(clients)))
 
     asyncio.run(together())
     return answers
@@ -71,65 +74,98 @@ def _errors(answers: list[Answer]) -> str:
     return f"{sum(one.translation is None for one in answers)} of {len(answers):,}"
 
 
-def measure(api: Any, run: str, text: dict[str, list[str]]) -> dict[str, str]:
+def throughput(api: Any, text: dict[str, list[str]]) -> dict[str, str]:
     model, german = tfnmt.load(EXPORT), text["de"]
     agreeing = 0
     for source, target in product(LANGUAGES, repeat=2):
         lines = text[source][:100]
         found = api.post("/translate", q=lines, source=source, target=target)[1]["translatedText"]
         agreeing += sum(map(str.__eq__, found, model.translate(lines, source, target)))
-    answers, memory, offline, online = [], [], [], []
+    answers, offline, online = [], [], []
     for _ in range(ROUNDS):
         offline.append(_timed(partial(model.translate, german, "de", "fr"))[1])
         some, seconds = _timed(partial(load, api.url, iter(german)))
         answers += some
         online.append(seconds)
-        memory.append(api.metric("process_resident_memory_bytes") / 1e6)
-    ratios = [a / b for a, b in zip(offline, online, strict=True)]
     latency = statistics.quantiles([1000 * one.seconds for one in answers], n=100)
-
-    version = api.get("/ready")[1]["version"]
-    # Another checkpoint has another space.
-    checkpoint = "average" if version % 2 else "best"
-    program = Path(sys.executable).with_name("tfnmt")
-    with subprocess.Popen([program, "export", run, "--out", EXPORT, "--checkpoint", checkpoint]):
-        changing: list[Answer] = []
-        stream = cycle(german)
-        while api.get("/ready")[1].get("version") == version:
-            changing += load(api.url, islice(stream, 500))
-        changing += load(api.url, islice(stream, 500))
     return {
         "Nine pairs: outputs equal to offline": f"{agreeing} of 900",
         "Offline, sentences/s": f"{len(german) / statistics.median(offline):.0f}",
         "Gateway, requests/s": f"{len(german) / statistics.median(online):.0f}",
-        "Gateway ÷ offline": spread(ratios),
+        "Gateway ÷ offline": spread([a / b for a, b in zip(offline, online, strict=True)]),
         "Latency: median, 99th percentile": f"{latency[49]:.0f} ms, {latency[98]:.0f} ms",
         "Errors": _errors(answers),
-        "Gateway's memory after 1,000, 5,000 and 10,000": ", ".join(
-            f"{memory[i]:,.0f}" for i in (0, 4, 9)
-        )
-        + " MB",
-        "Errors across a re-export": _errors(changing),
     }
 
 
-def main(run: str) -> None:
+def fairness(api: Any, german: list[str]) -> dict[str, str]:
+    """The largest legal request has 256 sentences of nearly 1,000 bytes."""
+    words = re.sub(r"[^\w ]", "", " ".join(german * 5)).lower()
+    long = [words[start : start + 940] for start in range(0, 256 * 940, 940)]
+    requests = {
+        "/translate": {"q": long, "source": "de", "target": "fr", "alternatives": 15},
+        "/align": {"q": "\n".join(long), "source": "de", "targets": ["fr"]},
+    }
+
+    def short_ones() -> str:
+        seconds = [one.seconds for one in load(api.url, iter(german[:SHORT_REQUESTS]), clients=1)]
+        return f"{1000 * statistics.median(seconds):.0f} ms, {1000 * max(seconds):.0f} ms"
+
+    figures = {"A short request alone: median, worst": short_ones()}
+    for route, fields in requests.items():
+        body = json.dumps(fields, ensure_ascii=False).encode()
+        with api.connect() as large:  # which is abandoned once the short ones are timed
+            head = f"POST {route} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n"
+            large.sendall(head.encode() + body)
+            eventually(lambda: api.metric("tfnmt_queue_sentences") > 100)
+            figures[f"The same beside the largest `{route}`"] = short_ones()
+            assert api.metric("tfnmt_queue_sentences"), "the large request ended too soon"
+        eventually(lambda: not api.metric("tfnmt_queue_sentences"))
+    return figures
+
+
+def changes(api: Any, german: list[str]) -> dict[str, str]:
+    """Between two checkpoints, which have different spaces, so that every model is replaced."""
+    stream, answers = cycle(german), list[Answer]()
+
+    def memory() -> float:
+        answers.extend(load(api.url, islice(stream, 300), CLIENTS_IN_A_CHANGE))
+        return api.metric("process_resident_memory_bytes") / 1e6
+
+    before = memory()
+    for version in islice(cycle([1, 2]), CHANGES):
+        tfnmt.roll_back(EXPORT, version)
+        while api.get("/ready")[1].get("version") != version:
+            answers += load(api.url, islice(stream, 40), CLIENTS_IN_A_CHANGE)
+    after = memory()
+    return {
+        f"Errors across {CHANGES} changes of version": _errors(answers),
+        "Gateway's memory before and after them": f"{before:,.0f} MB, {after:,.0f} MB",
+    }
+
+
+def main(run: str, through: str = "") -> None:
     logging.getLogger("tfnmt").setLevel(logging.ERROR)
     shutil.rmtree(EXPORT, ignore_errors=True)
-    tfnmt.export(run, EXPORT)
+    for checkpoint in ("average", "best"):
+        tfnmt.export(run, EXPORT, checkpoint=checkpoint)
     (corpus,) = read_corpora(CorpusConfig(dataset="multi30k", languages=LANGUAGES), "test")
     text = {code: list(column) for code, column in corpus.columns.items()}
-    with gateway(EXPORT) as api:
-        own = measure(api, run, text)
-    with (
-        model_server(EXPORT, own_process=True) as server,
-        gateway(EXPORT, "--tf-serving", server.grpc) as api,
-    ):
+    with ExitStack() as stack:
+        options = []
+        if through == "grpc":
+            options = [
+                "--tf-serving",
+                stack.enter_context(model_server(EXPORT, own_process=True)).grpc,
+            ]
+        api = stack.enter_context(gateway(EXPORT, *options))
         eventually(lambda: api.get("/ready")[0] == 200)
-        remote = measure(api, run, text)
-    print("| | Models in the gateway | Over gRPC |\n|---|---|---|")
-    for name in own:
-        print(f"| {name} | {own[name]} | {remote[name]} |")
+        print("| | |\n|---|---|")
+        # Memory is measured before the large requests, whose leftovers would hide a leak.
+        parts = partial(throughput, api, text), partial(changes, api, text["de"])
+        for part in (*parts, partial(fairness, api, text["de"])):
+            for name, value in part().items():
+                print(f"| {name} | {value} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,10 @@ x-export: &export
     target: /models
     read_only: true
 
+x-logging: &logging
+  driver: json-file
+  options: {max-size: 10m, max-file: "3"}
+
 services:
   # Its ports stay unpublished: whoever reaches them can replace its models.
   tf-serving:
@@ -14,11 +18,16 @@ services:
     command:
       - --model_config_file=/models/models.config
       - --model_config_file_poll_wait_seconds=2
+      # A broken version is tried again on a thread of its own, and holds up no other.
+      - --num_load_threads=64
+      - --max_num_load_retries=1000000
+      - --load_retry_interval_micros=10000000
       - --enable_batching
       - --batching_parameters_file=/models/batching.config
     environment:
       TF_ENABLE_ONEDNN_OPTS: "0" # oneDNN prepares a kernel for each shape, which slows a search
     volumes: *export
+    logging: *logging
     restart: unless-stopped
 
   gateway:
@@ -31,6 +40,7 @@ services:
     ports:
       - ${TFNMT_HOST:-127.0.0.1}:${TFNMT_PORT:-5000}:5000
     volumes: *export
+    logging: *logging
     depends_on: [tf-serving] # and so stops first, while its requests can still finish
     stop_grace_period: 70s
     restart: unless-stopped

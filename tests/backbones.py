@@ -65,7 +65,6 @@ def on_hugging_face(folder):
         "max_position_embeddings": 40,
     }
     (folder / "config.json").write_text(json.dumps(config))
-    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "XLMRobertaTokenizer"}')
     (folder / "sentencepiece.bpe.model").write_bytes(xlm_sentencepiece())
     (folder / "README.md").write_text(CARD)
     return folder

@@ -89,13 +89,20 @@ _HOMES = {
     "translate_file": "translation.files",
 }
 
-# Training first checks all that it can.
+# These need none, or start it themselves once they know that they do.
 _WITHOUT_TENSORFLOW = {
     "card",
     "checks.command",
     "checks.findings",
     "evaluation.info",
+    "serving.command",
+    "serving.remote",
     "training.command",
+    "translation.alignments",
+    "translation.doubts",
+    "translation.files",
+    "translation.loading",
+    "translation.translator",
 }
 
 __all__ = [

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from tfnmt.errors import TfnmtError
 
 _MODULES = {
+    "ctranslate2": ["ctranslate2"],
     "grpc": ["grpc", "tensorflow_serving"],
     "parquet": ["pyarrow"],
     "pretrained": ["huggingface_hub", "safetensors"],

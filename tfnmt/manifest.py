@@ -16,6 +16,9 @@ MANIFEST = "manifest.json"
 # Within a model's version. Holds a folder for each language, with `moses` text only.
 MOSES_ASSETS = "assets.extra/moses"
 MAX_SERVER_BATCH = 128  # rows; a server with our batching parameters refuses a larger request
+EXTRA_LENGTH = 10  # an output may have `search.length_ratio` × the source's length, plus this
+
+Engine = Literal["savedmodel", "ctranslate2"]
 
 # The `status` of a row. An assertion would fail every request in a server's batch.
 OK, TRUNCATED, FOREIGN = "ok", "truncated", "foreign"
@@ -32,6 +35,8 @@ def on_codes(signature: str) -> str:
 
 class Manifest(BaseModel):
     format: int = FORMAT
+    engine: Engine = "savedmodel"
+    quantization: Literal["int8"] | None = None
     space: str
     width: int
     sharing: Literal["per_language", "shared"]
@@ -85,6 +90,8 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
     moses = manifest["versions"] if manifest["text"] == "moses" else ()
     manifest |= {
         "features": {model: ["moses"] for model in moses},
+        "engine": "savedmodel",
+        "quantization": None,
         "unseen": [],
         "keep": [],
         "tokenized": False,

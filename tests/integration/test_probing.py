@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -147,11 +148,22 @@ def test_the_report_in_a_browser(run, tmp_path, cli, page):
     assert page.locator("#attention table").count() == 6
     assert page.locator("#map g").count() == 20 and page.locator("#map g circle").count() == 60
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
-    sentence, group = page.get_by_text(MARKUP, exact=True), page.locator("#map g", has_text=MARKUP)
+    expect(page.locator("#verdict")).to_contain_text(re.compile("^(Largely|Partly|Hardly)"))
+    expect(page.locator("#findings")).to_contain_text(re.compile("best pair is [A-Z][a-z]+ to"))
+    expect(page.locator("#confusion")).to_be_hidden()
+    page.set_viewport_size({"width": 1000, "height": 650})
+    group = page.locator("#map g", has_text=MARKUP)
+    sentence = group.get_by_text(MARKUP, exact=True).first
     expect(sentence).to_be_hidden()
     group.evaluate("group => group.parentNode.append(group)")  # on top of any dot that it touches
     group.locator("circle").first.hover()
-    expect(sentence).to_be_visible()
+    expect(sentence).to_be_in_viewport()
+    assert (
+        abs(sentence.bounding_box()["y"] - group.locator("circle").first.bounding_box()["y"]) < 150
+    )
+    page.set_viewport_size({"width": 390, "height": 650})
+    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.locator("script").count() == 0
     assert [url for url in page.requested if not url.startswith("data:")] == [page.url]
 

@@ -10,6 +10,7 @@ from tests.helpers import UNSEEN
 from tfnmt import TfnmtError, Translator
 from tfnmt.tokenizers import BOS, EOS, UNK
 from tfnmt.translation.loading import open_run
+from tfnmt.translation.work import Work
 
 EN, DE, FR, _ = (list(column) for column in zip(*UNSEEN, strict=True))
 
@@ -128,3 +129,12 @@ def test_input_is_read_only_a_window_ahead(model):
     endless = (UNSEEN[next(taken) % 20].en for _ in repeat(None))
     assert len(list(islice(model.search(endless, "en", "de", batch_size=4), 200))) == 200
     assert next(taken) <= 256
+
+
+def test_batches_are_bounded_by_tokens_whatever_their_size(model, monkeypatch):
+    sizes, call = [], Work.__call__
+    monkeypatch.setattr(
+        Work, "__call__", lambda work, rows: sizes.append(len(rows)) or call(work, rows)
+    )
+    model.translate(["The man sees a hat."] * 300, "en", "de", beam=16, batch_size=100_000)
+    assert sorted(sizes) == [8, 146, 146]  # 146 rows × 7 tokens × 16 fit in 16,384

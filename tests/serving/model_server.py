@@ -188,6 +188,8 @@ class ModelServer:
         parser = argparse.ArgumentParser()
         for flag in ("port", "rest_api_port", "model_config_file_poll_wait_seconds"):
             parser.add_argument(f"--{flag}", type=int, required=True)
+        for flag in ("num_load_threads", "max_num_load_retries", "load_retry_interval_micros"):
+            parser.add_argument(f"--{flag}", type=int, required=True)
         for flag in ("model_config_file", "batching_parameters_file"):
             parser.add_argument(f"--{flag}", type=Path, required=True)
         parser.add_argument("--enable_batching", action="store_true", required=True)
@@ -206,8 +208,9 @@ class ModelServer:
         # One at a time, as on a real server: for a while, only some have the new version.
         for key, folder in wanted.items():
             if key not in self.models:
-                self.models[key] = Model(folder, self.batching)
-        self.models = {key: self.models[key] for key in wanted}
+                with suppress(Exception):  # it is tried again, as the flags ask
+                    self.models[key] = Model(folder, self.batching)
+        self.models = {key: self.models[key] for key in wanted if key in self.models}
 
     def _poll(self, stopped):
         while not stopped.wait(self._flags.model_config_file_poll_wait_seconds):

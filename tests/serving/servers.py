@@ -119,6 +119,9 @@ class Gateway:
     def listens(self):
         return _listens(int(self.url.rpartition(":")[2]))
 
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])), 120)
+
     def request(self, method, path, **options):
         """The status and the JSON of the reply."""
         reply = HTTP.request(method, self.url + path, **options)

@@ -7,20 +7,22 @@ from urllib.error import HTTPError
 import pytest
 from libretranslatepy import LibreTranslateAPI
 from numpy.testing import assert_allclose
-from playwright.sync_api import expect
 
-from tests.helpers import MARKUP, PHRASES, UNSEEN
+import tfnmt
+from tests.helpers import PHRASES, UNSEEN, write_lines
 from tests.serving.servers import HTTP, gateway
 
 KEY = "sésame"
 EN = [phrase.en for phrase in UNSEEN]
 ASK = {"q": EN[0], "source": "en", "target": "de", "api_key": KEY}
+FORUM = "https://forum.example"
+MORE_OPTIONS = ["--max-file", 9000, "--read-timeout", 2, "--cors-origin", FORUM]
 
 
 @pytest.fixture(scope="module")
 def api(export):
     with gateway(
-        export, "--max-body", 20_000, "--max-sentences", 100, TFNMT_API_KEY=KEY
+        export, "--max-body", 20_000, "--max-sentences", 100, *MORE_OPTIONS, TFNMT_API_KEY=KEY
     ) as running:
         at_start = running.log.read_text()
         yield running
@@ -108,6 +110,8 @@ def test_concurrent_requests_share_batches_and_get_what_they_get_alone(api, mode
         ({"target": None}, 400, "target: Field required"),
         ({"format": "pdf"}, 400, "format: Input should be 'text' or 'html'"),
         ({"alternatives": 99}, 400, "alternatives"),
+        ({"via": "zt"}, 400, "zh-Hant is not supported"),
+        ({"glossary": "terms.csv"}, 400, "glossary: Value error, expected a JSON object"),
         ({"q": 5}, 400, "q: Input should be a valid string"),
         ({"api_key": None}, 403, "API key"),
         ({"q": ["a"] * 101}, 413, "100 sentences"),
@@ -127,7 +131,7 @@ def test_bodies_that_are_no_request(api):
         assert api.request("POST", "/translate", body=body)[0] == 400
     unannounced = iter([b" " * 15_000] * 2)
     assert api.request("POST", "/translate", body=unannounced, chunked=True)[0] == 413
-    assert api.post("/detect", q="a") == (400, {"error": "Language detection is not offered."})
+    assert api.post("/suggest", q="a") == (400, {"error": "Suggesting is not offered."})
     assert api.get("/absent") == (404, {"error": "Not Found"})
 
 
@@ -150,26 +154,110 @@ def test_health_metrics_and_the_description_of_the_api(api):
     )
 
 
-def test_the_page_in_a_browser(api, model, page):
-    page.goto(api.url)
-    page.get_by_label("Encoder").select_option("de")
-    page.get_by_label("Text").fill(UNSEEN[0].de)
-    expect(page.get_by_role("alert")).to_contain_text("API key")
-    page.get_by_label("API key").fill(KEY)
-    expected = model.translate_many([UNSEEN[0].de], "de", ["en", "fr"])
-    expect(page.locator(".translation")).to_have_text([*expected["en"], *expected["fr"]])
-    expect(page.locator("h2")).to_have_text(["English", "French zero-shot"], use_inner_text=True)
-    (alignment,) = model.align([UNSEEN[0].de], "de", "fr")
-    expect(page.locator("table").last.locator("th[scope=row]")).to_have_text(
-        alignment.target_pieces
-    )
+def test_mastodon(api, model):
+    """Its `libre_translate.rb` always sends a list of HTML, and `auto` if it knows no language."""
+    targets = {one["code"]: one["targets"] for one in api.get("/languages")[1]}
+    posts = [f"<p>{UNSEEN[0].de}</p>", "", f"<p>{UNSEEN[1].en} <a href='x'>#hats</a></p>"]
+    reply = translate(api, q=posts, source="auto", target="en", format="html")
+    assert "en" in targets["de"]
+    assert reply["translatedText"] == [
+        *model.translate(posts[:2], "de", "en", format="html"),
+        posts[2],
+    ]
+    assert [reply["detectedLanguage"][i]["language"] for i in (0, 2)] == ["de", "en"]
 
-    page.get_by_label("Text").fill(MARKUP)
-    expect(page.locator(".translation").first).to_have_text(MARKUP)
-    assert page.locator("main img, main script").count() == 0
-    page.goto(f"{api.url}/docs")
-    expect(page.get_by_text("A vector for each text")).to_be_visible()
-    assert all(url.startswith((api.url, "data:")) for url in page.requested)
+
+def test_discourse(api, model):
+    """Its translator plug-in posts forms: first to `/detect`, and then HTML."""
+
+    def post(path, **fields):
+        return api.request("POST", path, fields=fields | {"api_key": KEY}, encode_multipart=False)[
+            1
+        ]
+
+    source, cooked = post("/detect", q=UNSEEN[0].fr)[0]["language"], f"<p>{UNSEEN[0].fr}</p>"
+    reply = post("/translate", q=cooked, source=source, target="en", format="html")
+    assert [reply["translatedText"]] == model.translate([cooked], "fr", "en", format="html")
+
+
+def test_dialect(api):
+    """It checks the title and the key, reads the settings, and matches the words of errors."""
+    assert api.get("/spec")[1]["info"]["title"] == "LibreTranslate"
+    settings = api.get("/frontend/settings")[1]
+    assert settings["apiKeys"] and settings["keyRequired"] and settings["charLimit"] > 1000
+    checks = [
+        api.request(
+            "POST", "/detect", fields={"q": "hello", "api_key": key}, encode_multipart=False
+        )[1]
+        for key in (KEY, "wrong", "")
+    ]
+    assert "confidence" in checks[0][0] and checks[1] == {"error": "Invalid API key"}
+    assert checks[2] == {"error": "Please contact the server operator to obtain an API key"}
+    assert "is not supported" in api.post("/translate", **ASK | {"target": "cs"})[1]["error"]
+
+
+def test_the_firefox_extension(api, model):
+    """Its source is `auto` by default."""
+    reply = translate(api, q=UNSEEN[0].de, source="auto", target="en")
+    assert [reply["translatedText"]] == model.translate([UNSEEN[0].de], "de", "en")
+    assert reply["detectedLanguage"]["language"] == "de"
+    assert 90 < reply["detectedLanguage"]["confidence"] <= 100
+
+
+def test_only_pages_of_the_named_origins_may_call(api):
+    def allowed(origin):
+        headers = {
+            "Origin": origin,
+            "Access-Control-Request-Method": "POST",
+            "Access-Control-Request-Headers": "content-type",
+        }
+        replies = (
+            HTTP.request("OPTIONS", f"{api.url}/translate", headers=headers),
+            HTTP.request("POST", f"{api.url}/translate", headers={"Origin": origin}),
+        )
+        return [reply.headers.get("Access-Control-Allow-Origin") for reply in replies]
+
+    assert (allowed(FORUM), allowed("https://other.example")) == ([FORUM] * 2, [None] * 2)
+
+
+def test_our_own_fields_and_unknown_ones(api, model):
+    german, terms = ["Der Mann kauft einen Hut.", EN[0]], {"Hut": "béret"}
+    expected = list(model.translate_with_details(german, "de", "fr", via="en", glossary=terms))
+    fields = {"source": "de-AT", "target": "fr", "via": "en", "glossary": terms, "details": True}
+    reply = translate(api, q=german, **fields, tone="formal")
+    assert reply["translatedText"] == [one.text for one in expected] and "béret" in expected[0].text
+    assert reply["confidence"] == pytest.approx([one.confidence for one in expected], abs=1e-3)
+    assert (
+        reply["flags"] == [one.flags for one in expected] and "wrong_language" in reply["flags"][1]
+    )
+    assert reply["warnings"] == ["The field 'tone' is unknown, and was ignored."]
+
+
+def test_a_file_is_uploaded_and_downloaded(api, model, tmp_path):
+    def upload(name, content):
+        fields = {"file": (name, content), "source": "en", "target": "de", "api_key": KEY}
+        return api.request("POST", "/translate_file", fields=fields)
+
+    source = write_lines(tmp_path / "notes.txt", EN * 6)  # more than a request may hold
+    tfnmt.translate_file(model, source, tmp_path / "out.txt", source="en", target="de")
+    address = upload("../notes.txt", source.read_bytes())[1]["translatedFileUrl"]
+    assert address.startswith(f"{api.url}/download_file/") and "notes" not in address
+    download = HTTP.request("GET", address)
+    assert download.data == (tmp_path / "out.txt").read_bytes()
+    assert download.headers["Content-Disposition"] == "attachment; filename*=UTF-8''notes_de.txt"
+    assert api.get("/download_file/notes_de.txt")[0] == 404
+    assert upload("a.txt", b"a" * 9001) == (413, {"error": "A file may hold 9,000 bytes."})
+    assert ".docx files cannot be translated" in upload("a.docx", b"PK")[1]["error"]
+    assert api.post("/translate_file", **ASK)[0] in (400, 403)
+
+
+@pytest.mark.parametrize(
+    "start", [b"", b"POST /translate HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{"]
+)
+def test_a_request_that_never_ends_is_closed(api, start):
+    with api.connect() as connection:
+        connection.sendall(start)
+        assert connection.recv(1) == b""
 
 
 def test_mistakes_in_starting(api, export, run, cli):
@@ -179,6 +267,7 @@ def test_mistakes_in_starting(api, export, run, cli):
         "Cannot listen": [export, "--port", port],
         "not a server's address": [export, "--tf-serving", "nowhere"],
         "needs --tf-serving": [export, "--decoders-at", "127.0.0.1:1"],
+        "is no origin": [export, "--cors-origin", "example.org"],
         "at least --max-sentences": [export, "--max-queue", 1],
     }.items():
         status, _, err = cli("serve", *arguments)

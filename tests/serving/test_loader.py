@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+import tarfile
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from tensorflow.core.framework.op_def_pb2 import OpList
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import tfnmt
+from tests.backbones import as_a_preset
 from tests.helpers import ROOT, UNSEEN, one_way, write_config
 from tfnmt.translation.batch import SourceBatch
 from tfnmt.translation.saved_models import ExportBackend
@@ -23,9 +25,10 @@ TEXT_OPS = {
     *("SentencepieceOp", "SentencepieceTokenizeOp", "SentencepieceTokenizeWithOffsetsOp"),
     *("SentencepieceDetokenizeOp", "SentencepieceVocabSizeOp", "SentencepieceIdToStringOp"),
     *("SentencepieceStringToIdOp", "NormalizeUTF8", "NormalizeUTF8WithOffsetsMap"),
-    *("CaseFoldUTF8", "RegexSplitWithOffsets"),
+    *("CaseFoldUTF8", "RegexSplitWithOffsets", "WordpieceTokenizeWithOffsets"),
     *("TFText>FastSentencepieceTokenize", "TFText>FastSentencepieceDetokenize"),
 }
+STEPS = {"train.steps": 100}  # an untrained model has near ties, which rounding would decide
 EN = [*(phrase.en for phrase in UNSEEN[:4]), ""]
 
 
@@ -67,13 +70,26 @@ def calls_to(export):
     return calls
 
 
-@pytest.mark.parametrize("system", ["transformer", "dvq", "shared", "gru"])
+def export_of(system, built, folder):
+    if system == "marian":
+        with tarfile.open(ROOT / "tests/fixtures/marian.tar.xz") as archive:
+            archive.extractall(folder, filter="data")
+        tfnmt.import_marian(folder / "opus", folder / "run", source="en", target="de")
+    elif system == "bert":
+        settings = {"model.pretrained.source": str(as_a_preset(folder / "preset", "bert"))}
+        tfnmt.train(write_config(folder, one_way(folder) | settings | STEPS), folder / "run")
+    elif system == "gru":
+        settings = {"model.architecture": "gru"}
+        tfnmt.train(write_config(folder, one_way(folder) | settings | STEPS), folder / "run")
+    else:
+        return built(system) / "export"
+    tfnmt.export(folder / "run", folder / "export")
+    return folder / "export"
+
+
+@pytest.mark.parametrize("system", ["transformer", "dvq", "shared", "gru", "bert", "marian"])
 def test_every_signature_runs_and_every_op_is_in_the_server(built, tmp_path, system):
-    if system == "gru":
-        settings = one_way(tmp_path) | {"model.architecture": "gru", "train.steps": 100}
-        tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
-        tfnmt.export(tmp_path / "run", tmp_path / "export")
-    export = (tmp_path if system == "gru" else built(system)) / "export"
+    export = export_of(system, built, tmp_path)
     calls = calls_to(export)
     core, results = in_the_loader(
         [(export / model / "1", name, inputs) for (model, name), (inputs, _) in calls.items()]

@@ -1,5 +1,6 @@
 """A gateway while its export changes, its server fails, and it is told to stop."""
 
+import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -69,16 +70,46 @@ def test_no_request_fails_across_a_new_export_and_a_roll_back(built, run, tmp_pa
         for replies in (future.result() for future in asking):
             assert replies and all(reply in (old, new) for reply in replies)
 
-        (export / "decoder-fr/2/saved_model.pb").write_bytes(b"damaged")
-        server.stop()
-        tfnmt.roll_back(export, 2)
-        eventually(lambda: "Staying with version 1" in own.log.read_text())
-        assert own.post("/translate", **ask) == old
         assert "It has: 1, 2" in cli("roll-back", export, "--to", 3).err
 
 
+def test_a_version_that_arrives_late_or_damaged_is_shown_and_tried_again(built, tmp_path):
+    run, export = (
+        built("dvq") / "run",
+        shutil.copytree(built("dvq") / "export", tmp_path / "export"),
+    )
+    source = shutil.copytree(export, tmp_path / "source")
+    tfnmt.export(run, source)
+    variables = "decoder-de/2/variables/variables.data-00000-of-00001"
+
+    def behind(reason):
+        status, ready = api.get("/ready")
+        return status == 200 and reason in ready.get("error", "") and ready
+
+    with gateway(export) as api:
+        shutil.copy(source / "manifest.json", export)
+        ready = eventually(lambda: behind("The export lacks"))
+        assert (ready["status"], ready["version"], ready["wantedVersion"]) == ("behind", 1, 2)
+        whole = (source / variables).read_bytes()
+        (source / variables).write_bytes(whole[: len(whole) // 2])
+        shutil.copytree(source, export, dirs_exist_ok=True)
+        eventually(lambda: behind(f"{variables} is damaged"))
+        assert api.metric("tfnmt_export_behind") == 1 < api.metric("tfnmt_export_load_failures")
+        assert api.post("/translate", **ASK)[0] == 200
+        (export / variables).write_bytes(whole)
+        eventually(lambda: api.get("/ready")[1]["version"] == 2)
+        assert api.get("/ready")[1]["status"] == "ok" and api.metric("tfnmt_export_behind") == 0
+
+    # On TF Serving, the broken version must neither stay pinned nor unpin the one in service.
+    tfnmt.roll_back(source)
+    assert pinned(source)["decoder-de"] == [1]
+    tfnmt.roll_back(source, 2)
+    tfnmt.export(run, source)
+    assert pinned(source)["decoder-de"] == [1, 3]
+
+
 @pytest.mark.skipif(bool(REAL_SERVER), reason="holds up the stand-in's requests")
-def test_an_outage_a_full_queue_and_sigterm(built):
+def test_an_outage_a_client_that_leaves_a_full_queue_and_sigterm(built):
     export, limits = built("dvq") / "export", ["--max-queue", 2, "--max-sentences", 2]
     with (
         model_server(export) as server,
@@ -96,17 +127,26 @@ def test_an_outage_a_full_queue_and_sigterm(built):
 
         held, released = [], threading.Event()
         server.on_request = lambda *request: (held.append(request), released.wait())
-        with ThreadPoolExecutor(4) as threads:
+        with ThreadPoolExecutor(5) as threads:
             pending = []
             try:
-                for count in range(1, 5):  # two at the server, and two in the queue
+                for count in range(1, 4):  # one for each of the gateway's threads
                     pending.append(threads.submit(api.post, "/translate", **ASK))
-                    eventually(lambda n=count: len(held) + api.metric("tfnmt_queue_sentences") == n)
+                    eventually(lambda n=count: len(held) == n)
+                with api.connect() as leaving:
+                    body = json.dumps(ASK)
+                    head = f"POST /translate HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n"
+                    leaving.sendall(f"{head}\r\n{body}".encode())
+                    eventually(lambda: api.metric("tfnmt_queue_sentences") == 1)
+                eventually(lambda: api.metric("tfnmt_queue_sentences") == 0)
+                assert api.metric('tfnmt_requests_total{route="/translate",status="499"}') == 1
+                pending += [threads.submit(api.post, "/translate", **ASK) for _ in range(2)]
+                eventually(lambda: api.metric("tfnmt_queue_sentences") == 2)
                 assert api.post("/translate", **ASK)[0] == 429
                 api.process.terminate()
                 eventually(lambda: not api.listens())
             finally:
                 released.set()
-            assert [future.result() for future in pending] == [expected] * 4
+            assert [future.result() for future in pending] == [expected] * 5
         ended(api.process)
         assert "Not ready" in api.log.read_text() and ASK["q"] not in api.log.read_text()

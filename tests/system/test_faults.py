@@ -5,6 +5,8 @@ import os
 import random
 import signal
 import socket
+import subprocess
+import sys
 import time
 from contextlib import ExitStack
 
@@ -169,3 +171,32 @@ def test_two_workers_one_killed_and_restarted_equal_two_replicas(config, unbroke
     # One writer: an event file for each of the first worker's two starts, and none of the other's.
     events = [path.name.split(".")[-3] for path in training.run.glob("tensorboard/events.*")]
     assert events == [str(first.pid)] * 2
+
+
+def test_ctrl_c_ends_a_search_that_would_never_finish(export, tmp_path):
+    """Its search is replaced by a graph that loops for ever."""
+    program = f"""
+import pathlib, tensorflow as tf
+from tfnmt.cli import main
+from tfnmt.translation.work import Work
+
+def endless(*_):
+    loop = tf.function(lambda: tf.while_loop(lambda x: x > 0, lambda x: [x], [1]), autograph=False)
+    traced = loop.get_concrete_function()
+    pathlib.Path({str(tmp_path / "began")!r}).touch()
+    traced()
+
+Work.__call__ = endless
+main()
+"""
+    arguments = ["translate", export, "--from", "en", "--to", "de"]
+    command = [sys.executable, "-c", program, *arguments]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as process:
+        try:
+            process.stdin.write("A man.\n")
+            process.stdin.close()
+            wait_until((tmp_path / "began").exists, process)
+            process.send_signal(signal.SIGINT)
+            assert ended(process) == 130
+        finally:
+            process.kill()

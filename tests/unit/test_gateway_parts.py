@@ -1,56 +1,153 @@
 import queue
 import threading
-from concurrent.futures import wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass, field
 
+import numpy as np
 import pytest
 
-from tests.serving.servers import COMPOSE
-from tfnmt.serving.batching import MAX_BATCH, Batcher
+from tests.serving.servers import COMPOSE, eventually
+from tfnmt.serving import batching, downloads
+from tfnmt.serving.batching import MAX_BATCH, MAX_COST, Batcher, Ticket
+from tfnmt.translation.alignments import Alignment, by_words
 
 
-def test_jobs_that_wait_are_merged_by_their_work_and_fail_only_together():
-    sizes, released, busy = [], threading.Event(), threading.Semaphore(0)
+@dataclass(frozen=True)
+class Shouting:
+    """A work whose tokens are characters. It notes its batches, and waits for a `permit`."""
 
-    def blocking(sentences):
-        busy.release()
-        released.wait()
-        return sentences
+    name: str = ""
+    width: int = 1
+    batches: list = field(default_factory=list, compare=False)
+    permit: threading.Semaphore | None = field(default=None, compare=False)
 
-    def upper(sentences):
-        return list(map(str.upper, sentences))
+    def tokens(self, row):
+        return len(row)
 
-    batcher = Batcher(MAX_BATCH + 5, sizes.append)
-    for _ in range(2):
-        batcher.submit(blocking, ["x"])
-        busy.acquire()
-    (first,) = batcher.submit(upper, ["a"])
-    (failing,) = batcher.submit(lambda sentences: 1 / 0, ["b"])
-    (second,) = batcher.submit(upper, ["c", "d"])
-    long = batcher.submit(upper, ["e"] * (MAX_BATCH + 1))
-    with pytest.raises(queue.Full):
-        batcher.submit(upper, ["f"])
-    released.set()
-    batcher.close()
-    assert (first.result(), second.result()) == (["A"], ["C", "D"])
-    assert [text for part in long for text in part.result()] == ["E"] * (MAX_BATCH + 1)
+    def __call__(self, rows):
+        self.batches.append(rows)
+        if self.permit:
+            self.permit.acquire()
+        return [row.upper() for row in rows] if self.name != "failing" else 1 / 0
+
+
+class Rig:
+    """Both of its threads are busy until `finish`."""
+
+    def __init__(self, max_queue=1000):
+        self.batcher, self.threads = Batcher(max_queue, 4, lambda _: None), ThreadPoolExecutor(50)
+        self.holding = Shouting("holding", permit=threading.Semaphore(0))
+        for count in (1, 2):
+            self.threads.submit(self.batcher.run, Ticket(""), self.holding, ["x"])
+            eventually(lambda n=count: len(self.holding.batches) == n)
+
+    def ask(self, ticket, work, rows):
+        before = self.batcher.waiting
+        future = self.threads.submit(self.batcher.run, ticket, work, rows)
+        eventually(lambda: self.batcher.waiting != before or future.done())
+        return future
+
+    def finish(self):
+        """One thread does all the rest, so that the order is known."""
+        self.holding.permit.release()
+        eventually(lambda: not self.batcher.waiting)
+        self.holding.permit.release()
+        self.batcher.close()
+        self.threads.shutdown()
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    monkeypatch.setattr(batching, "_SMALL", 0)  # so the spare thread takes nothing
+
+
+def test_jobs_that_wait_are_merged_by_their_work_and_fail_only_together(patient):
+    rig, work = Rig(), Shouting()
+    first, failing, second = (
+        rig.ask(Ticket(client), one, rows)
+        for client, one, rows in [
+            ("a", work, ["a"]),
+            ("b", Shouting("failing"), ["b"]),
+            ("c", work, ["dd", "c"]),
+        ]
+    )
+    rig.finish()
+    assert (first.result(), second.result()) == (["A"], ["DD", "C"])
     assert isinstance(failing.exception(), ZeroDivisionError)
-    assert sorted(sizes) == [1, 1, 1, 4, MAX_BATCH] and batcher.waiting == 0
+    assert work.batches == [["a", "c", "dd"]]
 
 
-def test_a_thread_waits_for_its_share_of_the_recent_load_and_no_more(monkeypatch):
-    monkeypatch.setattr("tfnmt.serving.batching._LONGEST_WAIT", 600)
-    sizes = []
-    batcher = Batcher(100, sizes.append)
-    for sentences in (["a"], ["b"], ["c"], ["d"] * 8):
-        assert batcher.submit(list, sentences)[0].result(30) == sentences
-    parts = [batcher.submit(list, ["e"])[0] for _ in range(3)]
-    assert not wait(parts, 0.05).done
-    assert batcher.submit(list, ["f"])[0].result(30) == ["f"]
-    batcher.submit(list, ["g"] * 4)[0].result(30)
-    assert sizes == [1, 1, 1, 8, 4, 4]
-    batcher.submit(list, ["h"])
+def test_clients_take_turns_and_so_do_the_requests_of_each(patient):
+    rig, batches = Rig(), []
+    for client, name in ("a1", "a2", "b3"):
+        rig.ask(Ticket(client), Shouting(name, batches=batches), [name] * 2 * MAX_BATCH)
+    rig.finish()
+    assert [batch[0] for batch in batches] == list("132312")
+
+
+def test_batches_are_bounded_by_tokens_and_beam_and_short_rows_keep_apart(patient):
+    rig, work = Rig(), Shouting(width=16)
+    rig.ask(Ticket("a"), work, ["x" * 200] * 5)
+    rig.ask(Ticket("b"), work, ["y"])
+    rig.finish()
+    assert [len(batch) for batch in work.batches] == [2, 1, 2, 1] and work.batches[1] == ["y"]
+    assert 2 * 200 * 16 <= MAX_COST < 3 * 200 * 16
+
+
+def test_a_small_job_is_served_while_every_thread_is_busy():
+    rig = Rig()
+    large = rig.ask(Ticket("a"), Shouting("large"), ["x" * 100] * 100)
+    assert rig.ask(Ticket("b"), Shouting(), ["short"]).result(60) == ["SHORT"]
+    assert not large.done()
+    rig.finish()
+
+
+def test_the_work_of_a_client_that_left_is_dropped(patient):
+    rig, work, ticket = Rig(), Shouting(), Ticket("a")
+    abandoned = rig.ask(ticket, work, ["x"] * 100)
+    rig.batcher.cancel(ticket)
+    assert isinstance(abandoned.exception(), CancelledError) and rig.batcher.waiting == 0
+    rig.finish()
+    assert work.batches == []
+
+
+def test_a_client_that_fills_the_queue_keeps_no_other_out(patient):
+    rig, work = Rig(max_queue=8), Shouting()
+    answers = [rig.ask(Ticket(client), work, ["x"] * 4) for client in "aaabcd"]
+    rig.finish()
+    refused = [isinstance(answer.exception(), queue.Full) for answer in answers]
+    assert refused == [False, False, True, False, False, True]
+
+
+def test_a_thread_waits_for_its_share_of_the_recent_load_and_no_more(monkeypatch, patient):
+    monkeypatch.setattr(batching, "_LONGEST_WAIT", 600)
+    batcher, work = Batcher(100, 100, lambda _: None), Shouting()
+    for rows in (["a"], ["b"], ["d"] * 8):
+        batcher.run(Ticket(""), work, rows)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda row: batcher.run(Ticket(""), work, [row]), "efgh"))
     batcher.close()
-    assert sizes[6:] == [1]
+    assert list(map(len, work.batches)) == [1, 1, 8, 4]
+
+
+def test_a_download_is_forgotten_when_it_is_old_or_room_is_needed(monkeypatch):
+    monkeypatch.setattr(downloads, "_MOST_BYTES", 5)
+    store = downloads.Downloads()
+    first, second = store.add("a.txt", b"123"), store.add("a.txt", b"456")
+    assert (store.get(first), store.get(second).content, len(second)) == (None, b"456", 32)
+    monkeypatch.setattr(downloads, "LIFE", -1)
+    assert store.get(second) is None
+
+
+def test_an_alignment_by_words():
+    source, target = (
+        ["@de", "▁Ein", "▁H", "<0xC3>", "<0xBC>", "t", "</s>"],
+        ["a", "h@@", "at", "</s>"],
+    )
+    weights = np.arange(28.0).reshape(4, 7)
+    words = by_words(Alignment("a hat", source, target, weights))
+    assert (words.source_pieces, words.target_pieces) == (["Ein", "Hüt"], ["a", "hat"])
+    assert words.weights.tolist() == [[1, 14], [11.5, 56]]
 
 
 def test_compose_publishes_the_gateway_alone_and_on_loopback():

@@ -78,6 +78,33 @@ def test_a_wide_beam_equals_brute_force(search, penalty):
         assert_same(found, sorted(scored, key=lambda one: -one[1] / len(one[0]) ** penalty))
 
 
+def plain_beam_search(search, row, beam, cap):
+    alive, finished = [((), 0.0)], []
+
+    def ranked(hypotheses):
+        return sorted(hypotheses, key=lambda one: -one[1] / len(one[0]))[:beam]
+
+    for time in range(cap + 1):
+        log_probs = search.log_probs(row, [(*ids, EOS) for ids, _ in alive])[:, time]
+        symbols = [EOS] if time == cap else [*WORDS, EOS] if time else WORDS
+        longer = [
+            ((*ids, symbol), score + own[symbol])
+            for (ids, score), own in zip(alive, log_probs, strict=True)
+            for symbol in symbols
+        ]
+        finished = ranked(finished + [one for one in ranked(longer) if one[0][-1] == EOS])
+        alive = ranked(one for one in longer if one[0][-1] != EOS)
+        if not alive or (len(finished) == beam and ranked(finished + alive) == finished):
+            return finished
+    raise AssertionError("the cap ends every hypothesis")
+
+
+@pytest.mark.parametrize("beam", [2, 3, 5])
+def test_a_beam_that_prunes_equals_a_plain_search(search, beam):
+    for row, found in enumerate(search([beam] * 3, [6] * 3)):
+        assert_same(found, plain_beam_search(search, row, beam, cap=6))
+
+
 def test_a_beam_of_one_is_greedy(search):
     for row, ((ids, _),) in enumerate(search([1] * 3, [6] * 3)):
         (log_probs,) = search.log_probs(row, [ids])

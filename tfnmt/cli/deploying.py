@@ -1,7 +1,7 @@
 """The commands that put a run into service."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -17,11 +17,21 @@ def export(
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
     checkpoint: Checkpoint = None,
+    format: Annotated[
+        Literal["savedmodel", "ctranslate2"], Option(help="The engine that is to run it.")
+    ] = "savedmodel",
+    quantization: Annotated[Literal["int8"] | None, Option(help="With ctranslate2.")] = None,
     _: Plugins = None,
 ) -> None:
-    """Write each encoder and decoder as a SavedModel."""
+    """Write each encoder and decoder as a SavedModel, or for CTranslate2."""
     tfnmt.export(
-        run, out, checkpoint=checkpoint or "best", beam=beam, length_penalty=length_penalty
+        run,
+        out,
+        checkpoint=checkpoint or "best",
+        beam=beam,
+        length_penalty=length_penalty,
+        format=format,
+        quantization=quantization,
     )
 
 
@@ -53,6 +63,12 @@ def serve(
     max_body: Annotated[int, Option(min=1, help="Bytes in a request.")] = 2**18,
     max_sentences: Annotated[int, Option(min=1, help="Sentences in a request.")] = 256,
     max_queue: Annotated[int, Option(min=1, help="Sentences that may wait.")] = 2048,
+    max_file: Annotated[int, Option(min=1, help="Bytes in an uploaded file.")] = 2**20,
+    read_timeout: Annotated[float, Option(min=0.1, help="Seconds for a request to arrive.")] = 30,
+    cors_origin: Annotated[
+        list[str] | None,
+        Option(metavar="ORIGIN", help="Let this origin's pages call; * is all. May be repeated."),
+    ] = None,
 ) -> None:
     """Serve an export over HTTP, with LibreTranslate's API."""
     tfnmt.serve(
@@ -66,4 +82,7 @@ def serve(
         max_body=max_body,
         max_sentences=max_sentences,
         max_queue=max_queue,
+        max_file=max_file,
+        read_timeout=read_timeout,
+        cors_origins=cors_origin or (),
     )

@@ -8,10 +8,9 @@ from tfnmt.config import MAX_BEAM, SearchConfig
 from tfnmt.decoding.beam import Hypotheses, beam_search
 from tfnmt.decoding.constraints import NoLoops, Owed, Processor
 from tfnmt.decoding.scorers import DecoderScorer, EnsembleScorer, Reading, Scorer
+from tfnmt.manifest import EXTRA_LENGTH
 from tfnmt.models.interface import ContextEdit
 from tfnmt.tokenizers.tokenizer import Tokenizer
-
-EXTRA_LENGTH = 10  # an output may have `search.length_ratio` × the source's length, plus this
 
 
 def length_caps(lengths: tf.Tensor, settings: SearchConfig) -> tf.Tensor:

@@ -49,13 +49,22 @@ def _locate(source: str) -> tuple[str, str | None, hub.Card]:
     return str(found.folder), found.revision, hub.read_card(found.folder)
 
 
+def _tokenizer(preset: str) -> Any:
+    """Some BERTs have XLM-RoBERTa's tokenizer, and their configs do not say so."""
+    import keras_nlp
+
+    if (model := Path(preset, "sentencepiece.bpe.model")).is_file():
+        return keras_nlp.models.XLMRobertaTokenizer(model.read_bytes())
+    return keras_nlp.tokenizers.Tokenizer.from_preset(preset)
+
+
 def _load(preset: str, source: str) -> tuple[Kind, Any, Any]:
     import keras_nlp
 
     try:
         backbone = keras_nlp.models.Backbone.from_preset(preset)
         kinds = [kind for kind, cls in backbone_classes().items() if type(backbone) is cls]
-        tokenizer = keras_nlp.tokenizers.Tokenizer.from_preset(preset) if kinds else None
+        tokenizer = _tokenizer(preset) if kinds else None
     except Exception as error:  # a missing file, key or weight, or a download that failed
         raise TfnmtError(f"keras-nlp cannot load {source}: {error}") from None
     if not kinds:

@@ -7,13 +7,15 @@ import shutil
 from copy import deepcopy
 from os import PathLike
 from pathlib import Path
+from typing import Literal, get_args
 
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.info import run_info
+from tfnmt.exporting.ctranslate import convert_module, require_convertible
 from tfnmt.exporting.saved_model import save_module
 from tfnmt.exporting.server_configs import CONFIGS
 from tfnmt.exporting.versions import CARD, HISTORY, put_in_service
-from tfnmt.manifest import MANIFEST, Manifest, read_manifest
+from tfnmt.manifest import MANIFEST, Engine, Manifest, read_manifest
 from tfnmt.storage import LOCK, PARTIAL, sole_writer
 from tfnmt.translation.loading import open_run
 
@@ -33,6 +35,20 @@ def _require_room(out: Path) -> None:
         for e in out.iterdir()
     ):
         raise TfnmtError(f"{out} is neither empty nor an export. Choose another folder.")
+
+
+def _require_engine(out: Path, engine: str, quantization: str | None) -> None:
+    if engine not in get_args(Engine):
+        raise TfnmtError(f"The format must be {' or '.join(get_args(Engine))}, not {engine!r}.")
+    if quantization and (engine, quantization) != ("ctranslate2", "int8"):
+        raise TfnmtError("The only quantization is int8, with the format ctranslate2.")
+    if (out / MANIFEST).exists() and (present := read_manifest(out).engine) != engine:
+        raise TfnmtError(f"{out} is an export of the format {present}. Choose another folder.")
+
+
+def _pairing(manifest: Manifest) -> tuple[object, ...]:
+    """What the modules of two exports must share, to serve side by side."""
+    return manifest.space, manifest.search, manifest.quantization
 
 
 def _flush(folder: Path) -> None:
@@ -62,8 +78,12 @@ def export(
     checkpoint: str | int = "best",
     beam: int | None = None,
     length_penalty: float | None = None,
+    format: Engine = "savedmodel",
+    quantization: Literal["int8"] | None = None,
 ) -> None:
     """Write each of the run's encoders and decoders to `out` as a SavedModel.
+
+    With `format="ctranslate2"`, the export is for that engine, which may compute in `int8`.
 
     If `out` is an export already, each model gets a new version and the old ones stay; but of
     a run that added a language to the exported one, only the new modules are written. The manifest
@@ -71,13 +91,18 @@ def export(
     """
     out = Path(out)
     _require_room(out)
+    _require_engine(out, format, quantization)
     backend = open_run(run, checkpoint, beam, length_penalty)
+    backend.manifest.engine, backend.manifest.quantization = format, quantization
+    if format == "ctranslate2":
+        require_convertible(backend.loaded)
+    save = convert_module if format == "ctranslate2" else save_module
     manifest, record = backend.manifest, backend.loaded.run.record
     card = run_info(backend.loaded.run, backend.loaded.checkpoint)
     with sole_writer(out):
         old = read_manifest(out) if (out / MANIFEST).exists() else None
         versions, models = deepcopy(old.versions) if old else {}, manifest.models
-        if old and (old.space, old.search) == (manifest.space, manifest.search):
+        if old and _pairing(old) == _pairing(manifest):
             manifest = _joined(old, manifest)
             inherited = record.parent.modules if record.parent and record.system.space else []
             models = [model for model in models if model not in {*inherited} & {*old.models}]
@@ -86,7 +111,7 @@ def export(
         try:
             for model in models:
                 log.info("Exporting %s.", model)
-                save_module(backend, model, staging / model)
+                save(backend, model, staging / model)
             _flush(staging)
             # One number for all, so that equal versions of two models always pair.
             version = 1 + max(

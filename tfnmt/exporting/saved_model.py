@@ -51,6 +51,10 @@ def save_module(backend: RunBackend, model: str, folder: Path) -> None:
         _write_warm_up(backend.manifest, model, folder / WARM_UP)
     except tf.errors.OpError as error:
         raise TfnmtError(f"Could not write {folder}: {error.message}") from None
+    copy_moses_files(backend, model, folder)
+
+
+def copy_moses_files(backend: RunBackend, model: str, folder: Path) -> None:
     if backend.manifest.has(model, "moses"):
         tokenizer = backend.loaded.system.spec.modules[model].tokenizer
         for language in backend.manifest.languages_of(model):

@@ -1,6 +1,8 @@
 """Which of an export's versions is in service."""
 
 import logging
+from collections.abc import Iterator
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -9,19 +11,43 @@ from tfnmt.evaluation.info import export_info
 from tfnmt.exporting.server_configs import write_configs
 from tfnmt.manifest import MANIFEST, Manifest, read_manifest, read_manifest_file
 from tfnmt.storage import sole_writer, write_record, write_text
+from tfnmt.translation.saved_models import require_whole
 
 log = logging.getLogger(__name__)
 
 HISTORY, CARD = "history", "MODEL_CARD.md"
 
 
+def _numbers(out: Path) -> list[int]:
+    stems = (path.stem for path in (out / HISTORY).glob("*.json"))
+    return sorted(map(int, filter(str.isdecimal, stems)))
+
+
+def _fallbacks(out: Path, new: Manifest, old: Manifest) -> Iterator[Manifest]:
+    """The whole versions that a client may still be on: `old`, and then the newest others."""
+    others = [number for number in _numbers(out)[::-1] if number not in (new.number, old.number)]
+    for number in (old.number, *others):
+        try:
+            manifest = read_manifest_file(out / HISTORY / f"{number}.json")
+            for model, version in manifest.pins.items() - new.pins.items():
+                require_whole(out / model / str(version))
+        except (TfnmtError, OSError) as error:
+            if number == old.number:
+                log.warning("Version %d is left out of the server's model list: %s", number, error)
+        else:
+            yield manifest
+
+
 def put_in_service(out: Path, new: Manifest, old: Manifest | None) -> None:
-    """The server keeps `old` loaded beside `new`, so that clients can change over at leisure."""
-    manifests = [new, old] if old else [new]
+    """The server keeps two earlier versions beside `new`.
+
+    So clients can change over at leisure, even if they never could to the version before `new`.
+    """
     (out / HISTORY).mkdir(exist_ok=True)
-    for manifest in manifests:
+    for manifest in filter(None, (new, old)):
         write_record(out / HISTORY / f"{manifest.number}.json", manifest)
-    write_configs(out, manifests)
+    if new.engine == "savedmodel":
+        write_configs(out, [new, *islice(_fallbacks(out, new, old), 2)] if old else [new])
     write_text(out / CARD, f"{export_info(new)}\n")
     write_record(out / MANIFEST, new)
 
@@ -35,8 +61,7 @@ def roll_back(export: str | PathLike[str], to: int | None = None) -> None:
     read_manifest(out)
     with sole_writer(out):
         present = read_manifest(out)
-        stems = (path.stem for path in (out / HISTORY).glob("*.json"))
-        known = sorted(map(int, filter(str.isdecimal, stems)))
+        known = _numbers(out)
         number = max((n for n in known if n < present.number), default=0) if to is None else to
         if number not in known:
             wanted = f"no version before {present.number}" if to is None else f"no version {to}"

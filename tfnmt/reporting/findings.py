@@ -3,31 +3,75 @@
 from collections.abc import Iterator
 from statistics import fmean
 
-from tfnmt.evaluation.results import Evaluation
+from tfnmt.evaluation.results import Evaluation, PairResult
+from tfnmt.languages import name_of
 from tfnmt.probes.probing import Probing
 from tfnmt.probes.results import Accuracy, Change
 
 _NEAR_CHANCE, _NEARLY_ALWAYS = 0.05, 0.9
 _SMALL_CHANGE = 1.0  # BLEU
+_WELL, _PARTLY = 0.85, 0.5  # of the pivot's BLEU; or of the sentences, for retrieval
+
+
+def _of_the_pivot(pairs: list[PairResult]) -> float | None:
+    pivoted = [pair for pair in pairs if pair.zero_shot and pair.pivot_bleu]
+    return (
+        sum(p.bleu for p in pivoted) / sum(p.pivot_bleu or 0 for p in pivoted) if pivoted else None
+    )
+
+
+def _retrieval(pairs: list[PairResult]) -> float | None:
+    found = [pair.retrieval for pair in pairs if pair.retrieval is not None]
+    return fmean(found) if found else None
+
+
+def verdict(evaluation: Evaluation, probing: Probing | None) -> str:
+    """The answer to the report's title. It goes by untrained pairs, or else by retrieval."""
+    across = [pair for pair in evaluation.pairs if pair.source != pair.target]
+    ratio, retrieval = _of_the_pivot(across), _retrieval(across)
+    if ratio is not None:
+        share = ratio
+        reason = (
+            f"Languages that were never paired in real text translate directly {ratio:.0%} as well "
+            "as through a third language."
+        )
+    elif retrieval is not None:
+        share = retrieval
+        reason = f"A sentence lies nearest to its own translation in {retrieval:.0%} of cases."
+    else:
+        return "This run cannot tell: that takes encoders for two languages, and text in both."
+    answer = "Largely." if share >= _WELL else "Partly." if share >= _PARTLY else "Hardly."
+    if not (probing and probing.layers):
+        return f"{answer} {reason}"
+    best = max((probe.source for probe in probing.layers[-2:]), key=lambda score: score.value)
+    trace = f"A classifier can tell the source language from its states {_reading(best)}."
+    return f"{answer} {reason} {trace}"
+
+
+def _named(pair: PairResult) -> str:
+    return f"{name_of(pair.source)} to {name_of(pair.target)} ({pair.bleu:.1f} BLEU)"
 
 
 def _translation(evaluation: Evaluation) -> Iterator[str]:
     across = [pair for pair in evaluation.pairs if pair.source != pair.target]
     if evaluation.trained_bleu is not None:
         yield f"The trained directions average {evaluation.trained_bleu:.1f} BLEU."
+    if len(across) > 1:
+        worst, *_, best = sorted(across, key=lambda pair: pair.bleu)
+        yield f"The best pair is {_named(best)}, and the worst is {_named(worst)}."
     yield from evaluation.warnings
     if untrained := [pair for pair in across if pair.zero_shot]:
         text = (
             f"Pairs with no text of their own average {fmean(p.bleu for p in untrained):.1f} BLEU"
         )
-        if pivoted := [pair for pair in untrained if pair.pivot_bleu]:
-            ratio = sum(p.bleu for p in pivoted) / sum(p.pivot_bleu or 0 for p in pivoted)
+        if (ratio := _of_the_pivot(untrained)) is not None:
             text += f", which is {ratio:.0%} of what going through a third language gives"
-        synthetic = any(pair.synthetic for pair in untrained)
-        yield f"{text}.{' Text that the system synthesised helped to train them.' * synthetic}"
-    if found := [pair.retrieval for pair in across if pair.retrieval is not None]:
+        if any(pair.synthetic for pair in untrained):
+            text += ". Text that the system synthesised helped to train them"
+        yield f"{text}."
+    if (retrieval := _retrieval(across)) is not None:
         yield (
-            f"In {fmean(found):.0%} of cases, the nearest vector to a sentence's, among those of "
+            f"In {retrieval:.0%} of cases, the nearest vector to a sentence's, among those of "
             "another language, belongs to its translation."
         )
 

@@ -6,13 +6,14 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tfnmt.evaluation.results import Evaluation, detail_tables, mark
+from tfnmt.languages import name_of
 from tfnmt.models.dvq import perplexity
 from tfnmt.probes.probing import Probing
 from tfnmt.probes.sample import MIN_GROUPS
 from tfnmt.probes.tables import LEGEND, Table, tables
 from tfnmt.reporting import plots
 from tfnmt.reporting.exhibits import Exhibits
-from tfnmt.reporting.findings import findings
+from tfnmt.reporting.findings import findings, verdict
 from tfnmt.runs.loaded import LoadedRun
 
 _TEMPLATES = Environment(
@@ -42,6 +43,8 @@ def render(
         evaluation=evaluation,
         probing=probing,
         exhibits=exhibits,
+        verdict=verdict(evaluation, probing),
+        name_of=name_of,
         findings=findings(evaluation, probing),
         skipped=probing.skipped if probing else {"probing": too_few},
         pairs={(pair.source, pair.target): pair for pair in evaluation.pairs},

@@ -59,6 +59,11 @@ class Inheritance:
         return cls(run, parent, {name: weights[name] for name in parent.modules}, origin.adding)
 
 
+def _trained_a_bridge_alone(run: Run) -> bool:
+    modules = run.record.system.modules.values()
+    return all(module.frozen or module.learns != "all" for module in modules)
+
+
 def _settings_for_adding(parent: Run, settings: Settings, adding: Adding) -> dict[str, Any]:
     if parent.config.model.shared:
         raise TfnmtError(
@@ -67,14 +72,14 @@ def _settings_for_adding(parent: Run, settings: Settings, adding: Adding) -> dic
         )
     if "train.freeze" in settings.given():
         raise TfnmtError("Adding to a system freezes all the old modules. Leave out train.freeze.")
-    objective = parent.config.objective.model_dump(exclude={"synthesis_start", "synthesis_every"})
-    settings_of = {"objective": objective}
-    if adding == "encoder":  # what suited the parent's modules says nothing of a bridge
-        settings_of = {
-            "objective": {"back_translation": False, "forward_translation": False},
-            "model": {"pretrained": PretrainedConfig().model_dump()},
-        }
-    return flatten(settings_of) | {"train.freeze": parent.record.system.translating}
+    system, kept = parent.record.system, dict[str, Any]()
+    if adding == "encoder":  # without reconstruction, a bridge does better on unseen languages
+        kept["objective"] = {"reconstruction": "none"}
+        kept["model"] = {"pretrained": PretrainedConfig().model_dump()}
+    elif not _trained_a_bridge_alone(parent):
+        rounds = {"synthesis_start", "synthesis_every"}
+        kept["objective"] = parent.config.objective.model_dump(exclude=rounds)
+    return flatten(kept) | {"train.freeze": system.translating}
 
 
 def _check_additions(parent: Run, data: DataConfig) -> None:

@@ -1,43 +1,38 @@
 """The gateway's routes."""
 
-import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
-from tfnmt.errors import TfnmtError, Unavailable
-from tfnmt.serving import messages
+from tfnmt.serving import descriptions, messages
+from tfnmt.serving.answering import DOWN, Answerer
+from tfnmt.serving.downloads import LIFE
 from tfnmt.serving.metrics import Metrics
-from tfnmt.serving.reading import FORMS, Kind, read
+from tfnmt.serving.reading import FORMS, read, read_upload
 from tfnmt.serving.service import Service
-
-log = logging.getLogger(__name__)
 
 _PAGE = Path(__file__).with_name("page")
 _POLICY = {"Content-Security-Policy": "default-src 'self'; img-src data:"}
-_DOWN = "The model server is not available. Try again."
 _ERRORS: dict[int | str, dict[str, Any]] = {
     status: {"model": messages.Error, "description": meaning}
     for status, meaning in {
         400: "The request is invalid, or asks for what is not offered",
-        403: "The API key is wrong",
+        403: "The API key is missing or wrong",
         413: "Too many bytes or sentences",
         429: "The queue is full",
         503: "The model server is not available",
     }.items()
-}
-_NOT_OFFERED = {
-    "detect": "Language detection",
-    "translate_file": "Translating files",
-    "suggest": "Suggesting",
 }
 
 
@@ -45,22 +40,97 @@ async def _refusal(_: Request, error: Any) -> Response:
     return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
 
-async def _answer(reply: Awaitable[messages.Reply]) -> Response:
-    """An error's own words are not logged: a library or the server may quote the user's text."""
-    try:
-        return Response(
-            (await reply).model_dump_json(exclude_none=True), media_type="application/json"
-        )
-    except HTTPException:
-        raise
-    except Unavailable:
-        raise HTTPException(503, _DOWN, {"Retry-After": "1"}) from None
-    except Exception as error:
-        log.warning("A request failed with %s.", type(error).__name__)
-        raise HTTPException(500, str(error) if isinstance(error, TfnmtError) else None) from None
+def _add_work(app: FastAPI, service: Service, api_key: str | None) -> None:
+    limits, manifest = service.limits, service.deployment.backend.manifest
+    answerer = Answerer(service.batcher, threads=2 * limits.queue + 256)
+
+    def post(
+        work: Callable[..., Any], summary: str, kind: type[messages.Request], reply: Any
+    ) -> None:
+        async def route(request: Request) -> Response:
+            ask = await read(request, kind, limits.body, api_key)
+            return await answerer.answer(request, partial(work, ask=ask))
+
+        async def upload_route(request: Request) -> Response:
+            address = f"{request.base_url}download_file"
+            async with read_upload(request, limits.file + limits.body, api_key) as ask:
+                return await answerer.answer(request, partial(work, ask=ask, address=address))
+
+        uploads = kind is messages.FileRequest
+        example = descriptions.example(kind, manifest, has_key=bool(api_key))
+        shape = {"schema": kind.model_json_schema(), "example": example}
+        types = FORMS[1:] if uploads else ["application/json", *FORMS]
+        app.post(
+            f"/{work.__name__}",
+            summary=summary,
+            operation_id=work.__name__,
+            response_model=reply,
+            responses=_ERRORS,
+            openapi_extra={
+                "requestBody": {"required": True, "content": dict.fromkeys(types, shape)}
+            },
+        )(upload_route if uploads else route)
+
+    post(service.translate, "Translate", messages.TranslateRequest, messages.TranslateReply)
+    post(service.translate_file, "Translate a file", messages.FileRequest, messages.FileReply)
+    post(service.detect, "Detect the language", messages.DetectRequest, list[messages.Detection])
+    post(service.embed, "A vector for each text", messages.Ask, messages.EmbedReply)
+    aligning = "Translate into several languages, with attention"
+    post(service.align, aligning, messages.AlignRequest, messages.AlignReply)
+
+    @app.get("/download_file/{token}", summary="A translated file", response_class=Response)
+    async def download_file(token: str) -> Response:
+        if not (file := service.downloads.get(token)):
+            raise HTTPException(404, f"No such file. A file is kept for {LIFE // 60} minutes.")
+        name = quote(file.name, errors="replace")
+        headers = {
+            "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
+            "X-Content-Type-Options": "nosniff",
+            "Cache-Control": "no-store",
+        }
+        return Response(file.content, headers=headers, media_type="application/octet-stream")
+
+    @app.post("/suggest", include_in_schema=False)
+    async def suggest() -> None:
+        raise HTTPException(400, "Suggesting is not offered.")
 
 
-def create_app(service: Service, metrics: Metrics, api_key: str | None) -> FastAPI:
+def _add_descriptions(app: FastAPI, service: Service, metrics: Metrics, *, has_key: bool) -> None:
+    deployment = service.deployment
+
+    @app.get("/languages")
+    @app.post("/languages", include_in_schema=False)
+    async def languages() -> list[messages.Language]:
+        return descriptions.languages(deployment.backend.manifest)
+
+    @app.get("/frontend/settings", summary="What a client may offer")
+    async def frontend_settings() -> dict[str, Any]:
+        manifest = deployment.backend.manifest
+        return descriptions.frontend_settings(manifest, service.limits, has_key=has_key)
+
+    @app.get("/spec", include_in_schema=False)
+    async def spec() -> dict[str, Any]:
+        """Clients tell the protocol by this title."""
+        return app.openapi() | {"info": app.openapi()["info"] | {"title": "LibreTranslate"}}
+
+    @app.get("/health", summary="The gateway is running")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/ready", summary="Every model answers", responses={503: _ERRORS[503]})
+    async def ready() -> dict[str, Any]:
+        if not deployment.ready:
+            raise HTTPException(503, DOWN)
+        return descriptions.readiness(deployment)
+
+    @app.get("/metrics", summary="For Prometheus", response_class=Response)
+    async def prometheus() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+def create_app(
+    service: Service, metrics: Metrics, api_key: str | None, origins: Sequence[str]
+) -> FastAPI:
     app = FastAPIOffline(
         title="tfnmt",
         version=version("tfnmt"),
@@ -69,71 +139,16 @@ def create_app(service: Service, metrics: Metrics, api_key: str | None) -> FastA
     )
     app.add_exception_handler(HTTPException, _refusal)
     app.add_middleware(metrics.middleware)
-
-    def post(
-        path: str,
-        summary: str,
-        kind: type[Kind],
-        work: Callable[[Kind], Awaitable[Any]],
-        reply: type,
-    ) -> None:
-        async def route(request: Request) -> Response:
-            return await _answer(work(await read(request, kind, service.limits.body, api_key)))
-
-        schema = {"schema": kind.model_json_schema()}
-        body = {"required": True, "content": dict.fromkeys(["application/json", *FORMS], schema)}
-        app.post(
-            path,
-            summary=summary,
-            operation_id=work.__name__,
-            response_model=reply,
-            responses=_ERRORS,
-            openapi_extra={"requestBody": body},
-        )(route)
-
-    post(
-        "/translate",
-        "Translate",
-        messages.TranslateRequest,
-        service.translate,
-        messages.TranslateReply,
-    )
-    post("/embed", "A vector for each text", messages.Ask, service.embed, messages.EmbedReply)
-    post(
-        "/align",
-        "Translate into several languages, with attention",
-        messages.AlignRequest,
-        service.align,
-        messages.AlignReply,
-    )
-
-    async def not_offered(request: Request) -> None:
-        raise HTTPException(
-            400, f"{_NOT_OFFERED[request.url.path.rpartition('/')[2]]} is not offered."
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=[origin.rstrip("/").lower() for origin in origins],
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Content-Disposition", "Retry-After"],
         )
-
-    for name in _NOT_OFFERED:
-        app.post(f"/{name}", include_in_schema=False)(not_offered)
-
-    @app.get("/languages")
-    @app.post("/languages", include_in_schema=False)
-    async def languages() -> list[messages.Language]:
-        return service.languages()
-
-    @app.get("/health", summary="The gateway is running")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
-
-    @app.get("/ready", summary="Every model answers", responses={503: _ERRORS[503]})
-    async def ready() -> dict[str, str | int]:
-        if not service.deployment.ready:
-            raise HTTPException(503, _DOWN)
-        manifest = service.deployment.backend.manifest
-        return {"status": "ok", "version": manifest.number, "space": manifest.space}
-
-    @app.get("/metrics", summary="For Prometheus", response_class=Response)
-    async def prometheus() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    _add_work(app, service, api_key)
+    _add_descriptions(app, service, metrics, has_key=bool(api_key))
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:

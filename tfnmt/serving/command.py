@@ -1,18 +1,32 @@
 """`tfnmt.serve`."""
 
 import logging
+import re
 import socket
 import threading
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
 from tfnmt.errors import TfnmtError
 from tfnmt.extras import require
 from tfnmt.serving.batching import Batcher
-from tfnmt.serving.deployment import Deployment
+from tfnmt.serving.deployment import POLL_SECONDS, Deployment
 from tfnmt.serving.remote import TIMEOUT, Servers
+from tfnmt.text.detection import detector_of
 
 log = logging.getLogger(__name__)
+
+
+_ORIGIN = re.compile(r"\*|[A-Za-z][\w+.-]*://[^/\s]+/?")
+
+
+def _keep_doing(chores: list[Callable[[], None]], stopped: threading.Event) -> None:
+    while True:
+        for chore in chores:
+            chore()
+        if stopped.wait(POLL_SECONDS):
+            return
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -37,17 +51,22 @@ def serve(
     max_body: int = 2**18,
     max_sentences: int = 256,
     max_queue: int = 2048,
+    max_file: int = 2**20,
+    read_timeout: float = 30.0,
+    cors_origins: Sequence[str] = (),
 ) -> None:
     """Answer HTTP requests until SIGTERM or Ctrl-C, and follow the export as it changes.
 
     The models run in this process, unless `tf_serving` is a server's address; that, `decoders_at`
     and `timeout` are as for `connect`. A request may hold `max_body` bytes and `max_sentences`
-    sentences, and `max_queue` sentences may wait.
+    sentences, a file `max_file` bytes, and `max_queue` sentences may wait. A request must arrive
+    within `read_timeout` seconds. Web pages of `cors_origins` may call the gateway.
     """
     require("serve")
     import uvicorn
 
     from tfnmt.serving.app import create_app
+    from tfnmt.serving.connections import impatient_protocol
     from tfnmt.serving.metrics import Metrics
     from tfnmt.serving.service import Limits, Service
 
@@ -55,27 +74,34 @@ def serve(
         raise TfnmtError("--decoders-at needs --tf-serving, for the encoders.")
     if max_queue < max_sentences:
         raise TfnmtError(f"--max-queue must be at least --max-sentences, which is {max_sentences}.")
+    for origin in cors_origins:
+        if not _ORIGIN.fullmatch(origin):
+            raise TfnmtError(f"{origin!r} is no origin such as https://example.org, and not *.")
     servers = Servers(tf_serving, decoders_at, timeout) if tf_serving else None
     with _listen(host, port) as listener:
         deployment, metrics = Deployment(Path(export), servers), Metrics()
-        batcher = Batcher(max_queue, metrics.batches.observe)
+        batcher = Batcher(max_queue, max_sentences, metrics.batches.observe)
         metrics.waiting.set_function(lambda: batcher.waiting)
         metrics.ready.set_function(lambda: deployment.ready)
         metrics.version.set_function(lambda: deployment.backend.manifest.number)
-        service = Service(deployment, batcher, Limits(max_body, max_sentences, max_queue))
+        metrics.behind.set_function(lambda: bool(deployment.failure))
+        metrics.failures.set_function(lambda: deployment.failures)
+        detector_of(tuple(deployment.backend.manifest.encoders))  # slow to load
+        service = Service(deployment, batcher, Limits(max_body, max_file, max_sentences, max_queue))
         # No access log, since a query string may hold the user's text.
         config = uvicorn.Config(
-            create_app(service, metrics, api_key),
+            create_app(service, metrics, api_key, cors_origins),
             access_log=False,
-            http="h11",  # the parser that limits the size of headers
+            http=impatient_protocol(read_timeout),
             log_level="warning",
             timeout_graceful_shutdown=60,
         )
-        threading.Thread(target=deployment.follow, daemon=True).start()
+        stopped, chores = threading.Event(), [deployment.refresh, service.downloads.forget_the_old]
+        threading.Thread(target=_keep_doing, args=[chores, stopped], daemon=True).start()
         shown = f"[{host}]" if ":" in host else host
         log.info("Serving %s at http://%s:%d", export, shown, listener.getsockname()[1])
         try:
             uvicorn.Server(config).run([listener])
         finally:
-            deployment.stopped.set()
+            stopped.set()
             batcher.close()

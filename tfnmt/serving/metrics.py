@@ -25,6 +25,12 @@ class Metrics:
         self.waiting = Gauge("tfnmt_queue_sentences", "Sentences that wait", registry=registry)
         self.ready = Gauge("tfnmt_ready", "1 if every model answers", registry=registry)
         self.version = Gauge("tfnmt_export_version", "The version in service", registry=registry)
+        self.behind = Gauge(
+            "tfnmt_export_behind", "1 while the wanted version has not loaded", registry=registry
+        )
+        self.failures = Gauge(
+            "tfnmt_export_load_failures", "Failed attempts to load a version", registry=registry
+        )
 
     def middleware(self, app: ASGIApp) -> ASGIApp:
         async def measured(scope: Scope, receive: Receive, send: Send) -> None:

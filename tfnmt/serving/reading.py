@@ -2,6 +2,8 @@
 
 import hmac
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -10,9 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message
 
-from tfnmt.serving.messages import Ask
+from tfnmt.serving import messages
 
-Kind = TypeVar("Kind", bound=Ask)
+Kind = TypeVar("Kind", bound=messages.Request)
 
 FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
 _LISTS = ("targets",)
@@ -67,22 +69,39 @@ async def _fields(request: Request) -> dict[str, Any]:
 
 def _require_key(request: Request, fields: dict[str, Any], key: str) -> None:
     header = request.headers.get("authorization", "").removeprefix("Bearer ")
-    given = (str(one).encode(errors="replace") for one in (fields.get("api_key", ""), header))
-    if not any(hmac.compare_digest(one, key.encode()) for one in given):
-        raise HTTPException(403, "Invalid API key.")
+    given = [str(one) for one in (fields.get("api_key"), header) if one]
+    # Clients match these two messages exactly.
+    if not given:
+        raise HTTPException(403, "Please contact the server operator to obtain an API key")
+    if not any(hmac.compare_digest(one.encode(errors="replace"), key.encode()) for one in given):
+        raise HTTPException(403, "Invalid API key")
 
 
-async def read(request: Request, kind: type[Kind], most: int, key: str | None) -> Kind:
-    try:
-        fields = dict(request.query_params) | await _fields(_limited(request, most))
-    except ClientDisconnect:
-        raise HTTPException(400, "The request broke off.") from None
+def _validated(request: Request, fields: dict[str, Any], kind: type[Kind], key: str | None) -> Kind:
+    fields = dict(request.query_params) | fields
     if key:
         _require_key(request, fields, key)
     try:
         return kind.model_validate({name: v for name, v in fields.items() if v is not None})
     except ValidationError as error:
         problem = error.errors()[0]
-        raise HTTPException(
-            400, f"Invalid request: {problem['loc'][0]}: {problem['msg']}."
-        ) from None
+        place = "".join(f"{name}: " for name in problem["loc"][:1] if name in kind.model_fields)
+        raise HTTPException(400, f"Invalid request: {place}{problem['msg']}.") from None
+
+
+async def read(request: Request, kind: type[Kind], most: int, key: str | None) -> Kind:
+    try:
+        return _validated(request, await _fields(_limited(request, most)), kind, key)
+    except ClientDisconnect:
+        raise HTTPException(400, "The request broke off.") from None
+
+
+@asynccontextmanager
+async def read_upload(
+    request: Request, most: int, key: str | None
+) -> AsyncIterator[messages.FileRequest]:
+    try:
+        async with _limited(request, most).form(max_files=1) as form:
+            yield _validated(request, dict(form), messages.FileRequest, key)
+    except ClientDisconnect:
+        raise HTTPException(400, "The request broke off.") from None

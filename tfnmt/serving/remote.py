@@ -54,6 +54,8 @@ class RemoteBackend(ExportFiles):
 
     def __init__(self, path: Path, servers: Servers, manifest: Manifest | None = None) -> None:
         super().__init__(path, manifest)
+        if self.manifest.engine != "savedmodel":
+            raise TfnmtError(f"{path} is an export for CTranslate2, which TF Serving cannot run.")
         self._servers, self.sends_codes = servers, bool(self.manifest.dvq_tables)
 
     def call(self, model: str, signature: str, inputs: Inputs) -> Arrays:

@@ -98,6 +98,11 @@ def _take(system: SystemSpec, donation: Donation) -> None:
     """A language with an encoder of its own keeps that."""
     for name, module in donation.modules.items():
         served = [code for code in module.languages if not system.has_own_encoder(code)]
+        if not served:
+            raise TfnmtError(
+                f"The new encoder reads {', '.join(module.languages)}, which all have encoders of "
+                "their own. List others in model.pretrained.languages."
+            )
         system.modules[name] = module
         system.encoders |= dict.fromkeys(served, name)
         system.unseen = sorted({*system.unseen, *served})

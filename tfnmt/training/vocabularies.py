@@ -43,6 +43,12 @@ def make_habits(job: Job, system: SystemSpec, corpora: list[Corpus]) -> None:
     """Those of a parent's language gain the new text's words, unless its modules stay frozen."""
     folder, earlier = job.path / VOCABULARIES, job.earlier.system if job.earlier else None
     known = set(earlier.languages) - set(earlier.unseen) if earlier else set()
+    # An encoder from another run brings its own habits, of all the text that it was trained on.
+    known |= {
+        code
+        for code, name in system.encoders.items()
+        if system.has_own_encoder(code) and system.modules[name].provenance
+    }
     for code in job.config.data.languages:
         if code not in known:
             write_habits(folder / code, habits_of(corpora, code))

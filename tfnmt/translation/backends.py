@@ -54,9 +54,8 @@ class ExportFiles(Backend):
             raise TfnmtError(f"The export lacks {folder}, which its manifest lists.")
         return folder
 
-    def require_folders(self) -> None:
-        for model in self.manifest.models:
-            self._folder(model)
+    def warm_up(self) -> None:
+        """Do what makes a first call slow, and fail if a model is missing or damaged."""
 
     def pretokenizer(self, model: str, language: str) -> Pretokenizer:
         if not self.manifest.has(model, "moses"):

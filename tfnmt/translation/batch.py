@@ -99,6 +99,8 @@ class SourceBatch:
         signature, more = "search", dict[str, object](beam=np.full(len(self._text), beam, np.int32))
         if owed is not None and self._manifest.has(self._manifest.decoders[target], "constrained"):
             signature, more["owed"] = "constrained", list(owed)
+        if self._manifest.engine == "ctranslate2":  # where each hypothesis costs time in Python
+            more["n_best"] = n_best
         if edit and edit.of_states:
             more["states"] = edit.change(self.encode(target)["states"])
         elif edit:

@@ -27,13 +27,13 @@ class Translation:
     alternatives: list[str]  # the next best, with `n_best`
 
 
-def _loops(text: str) -> bool:
+def repeats_itself(text: str) -> bool:
     return bool(_REPEAT.search(f"{text[:2000].lower()} "))
 
 
 def flags_of_sentence(candidate: Candidate) -> list[str]:
     raised = {
-        LOOP: _loops(MARK.sub(" ", candidate.sentence.text)),
+        LOOP: repeats_itself(MARK.sub(" ", candidate.sentence.text)),
         FALLBACK: candidate.by_fallback,
     }
     return [flag for flag, holds in raised.items() if holds]
@@ -49,7 +49,7 @@ def flags_of(translated: Translated, languages: Sequence[str]) -> list[str]:
     written = [MARK.sub(" ", candidate.sentence.text) for candidate in outcome.best]
     raised = {
         CUT: bool(outcome.cuts),
-        LOOP: any(map(_loops, written)) and not _loops(given),
+        LOOP: any(map(repeats_itself, written)) and not repeats_itself(given),
         FALLBACK: any(one.by_fallback for one in (*outcome.earlier, *outcome.best)),
         WRONG_LANGUAGE: bool(
             detector.other_than(source, given) or detector.other_than(target, " ".join(written))

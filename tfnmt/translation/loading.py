@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tfnmt.config import SearchConfig, changed
 from tfnmt.errors import TfnmtError
+from tfnmt.extras import require
 from tfnmt.manifest import Manifest, read_manifest
 from tfnmt.runs.folder import Run, is_run, require_model
 from tfnmt.runs.steering import read_steering
@@ -47,6 +48,11 @@ def export_backend(
     path: Path, manifest: Manifest, earlier: ExportFiles | None = None
 ) -> ExportFiles:
     """What `earlier` has loaded of the same versions is not loaded again."""
+    if manifest.engine == "ctranslate2":
+        require("ctranslate2", "An export for CTranslate2")
+        from tfnmt.translation.ctranslate.backend import CTranslateBackend
+
+        return CTranslateBackend(path, manifest)
     start_for_search()
     from tfnmt.translation.saved_models import ExportBackend
 

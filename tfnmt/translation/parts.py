@@ -106,6 +106,8 @@ class Parts:
         self, sentences: Iterable[str], language: str, *, target: str | None = None
     ) -> States:
         """What any decoder would read. `target` is as for `tokenize`."""
+        if self._manifest.engine == "ctranslate2":
+            raise TfnmtError("CTranslate2 gives no states. Use the run, or a SavedModel export.")
         batches = self._source_batches(sentences, language, target, "serving_default")
         if batches and isinstance(batches[0]["states"], list):
             raise TfnmtError("Each run of an ensemble has states of its own. Load one run.")

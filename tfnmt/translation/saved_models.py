@@ -11,6 +11,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.manifest import Manifest
 from tfnmt.storage import reading
 from tfnmt.translation.backends import Arrays, ExportFiles, Inputs
+from tfnmt.translation.requests import warm_up_requests
 from tfnmt.translation.run_backend import execute
 
 
@@ -48,6 +49,14 @@ class ExportBackend(ExportFiles):
             self._models = {
                 name: earlier._models[name] for name, _ in kept if name in earlier._models
             }
+
+    def warm_up(self) -> None:
+        for model in self.manifest.models:  # first, since loading takes long
+            self._folder(model)
+        for model in self.manifest.models:
+            for signature, inputs in warm_up_requests(self.manifest, model).items():
+                if not signature.startswith("score") and "codes" not in signature:
+                    self.call(model, signature, inputs)
 
     def call(self, model: str, signature: str, inputs: Inputs) -> Arrays:
         with self._lock:

@@ -58,9 +58,13 @@ class Pass:
         self.names: list[str] = []  # of the losses, once it is traced
 
     def __call__(self, inputs: Inputs) -> Outputs:
+        with precision(self._config.train.precision):
+            return self._differentiate(inputs)
+
+    def _differentiate(self, inputs: Inputs) -> Outputs:
         modules = list(self._modules.values())
         learned = {i: inputs.learned[i] for i, module in enumerate(modules) if module.learned}
-        with precision(self._config.train.precision), tf.GradientTape() as tape:
+        with tf.GradientTape() as tape:
             tape.watch(list(learned.values()))
             with keras.StatelessScope(self._values(inputs), collect_losses=True) as scope:
                 before = [self._fixed(scope, module) for module in modules]
@@ -77,8 +81,7 @@ class Pass:
                 usage = usage_of(forward, inputs.seed, inputs.first)
                 after = [self._fixed(scope, module) for module in modules]
             total = losses[TOTAL] / self._parts
-        with precision(self._config.train.precision):
-            gradients = tape.gradient(total, learned, unconnected_gradients="zero")
+        gradients = tape.gradient(total, learned, unconnected_gradients="zero")
         statistics = {
             i: module.fixed.layout.join(after[i]) / self._parts
             for i, module in enumerate(modules)

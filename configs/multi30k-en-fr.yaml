@@ -1,0 +1,12 @@
+# One of two runs that are trained apart and then joined; see docs/results.md.
+data:
+  train:
+    - {dataset: multi30k, languages: [en, fr], directions: [en->fr]}
+  valid:
+    - {dataset: multi30k, languages: [de, en, fr]}
+  test:
+    - {dataset: multi30k, languages: [de, en, fr]}
+model:
+  transformer: {encoder_layers: 2, decoder_layers: 2, feed_forward: 256}
+objective: {reconstruction: none, distance: none}
+train: {steps: 1200, validate_every: 1200, weight_decay: 0.1}

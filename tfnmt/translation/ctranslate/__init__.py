@@ -1,0 +1,1 @@
+"""Translating with CTranslate2, and without TensorFlow."""
