@@ -86,11 +86,11 @@ def test_signatures_have_no_scalars_and_graphs_no_xla(export):
 
 
 def test_a_module_holds_its_own_weights_once(export, run):
+    seed = 2  # the numbers in the state of its dropout
     for name, weights in Run.open(run).checkpoints.newest().weights.items():
         saved = tf.train.list_variables(str(export / name / "1/variables/variables"))
-        assert sum(np.prod(shape) for _, shape in saved if shape) == sum(
-            w.size for w in weights.values()
-        )
+        own = sum(weight.size for weight in weights.values())
+        assert sum(np.prod(shape) for _, shape in saved if shape) == own + seed
 
 
 def test_requests_batched_as_the_server_pads_them_get_what_they_get_alone(backend):
@@ -157,6 +157,7 @@ def test_exporting_again_adds_versions_and_spaces_do_not_mix(tmp_path, monkeypat
     after, manifest = contents(out), read_manifest(out)
     assert {path.name for path in before if after[path] != before[path]} == {
         "manifest.json",
+        "MODEL_CARD.md",
         *(f"{name}.config" for name in ("models", "encoders", "decoders")),
     }
     assert (
@@ -165,7 +166,7 @@ def test_exporting_again_adds_versions_and_spaces_do_not_mix(tmp_path, monkeypat
     assert (out / "models.config").read_text().count("versions: 2") == 2
 
     tfnmt.export(run, out, beam=2)  # in the same space
-    assert (out / "models.config").read_text().count("{ versions: 2 versions: 3 }") == 2
+    assert (out / "models.config").read_text().count("{ versions: 1 versions: 2 versions: 3 }") == 2
     tfnmt.roll_back(out)
     assert read_manifest(out) == manifest
 

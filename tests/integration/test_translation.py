@@ -74,7 +74,7 @@ def test_embeddings_find_translations(model):
 @pytest.mark.parametrize("system", ["transformer", "shared"])
 def test_a_decoder_that_never_ends_gives_bounded_text_without_markers(built, system, caplog):
     backend = open_run(built(system) / "run", "best", None, None)
-    vocabulary = backend.loaded.tokenizers.vocabulary("de")
+    vocabulary = backend.loaded.tokenizers.of(backend.manifest.decoders["de"])
     decoder = backend.loaded.system.module(backend.manifest.decoders["de"])
     spelled = [s.decode() for s in vocabulary.spell(np.arange(vocabulary.size)).numpy()]
     bias = np.zeros(decoder.output_bias.shape)

@@ -82,7 +82,7 @@ def _vocabulary(description: Description) -> list[str]:
 def _load(kind: Any, spec: Any, special: Description, quantization: str | None) -> Any:
     tokenizer, config = special.tokenizer, spec.config
     config.unk_token, config.eos_token = str(tokenizer.unknown), str(tokenizer.end)
-    config.bos_token = config.decoder_start_token = str(tokenizer.start)
+    config.bos_token = str(tokenizer.start)
     spec.validate()
     spec.optimize(quantization)
     with tempfile.TemporaryDirectory() as folder:
@@ -95,6 +95,7 @@ def assemble_pair(encoder: Path, decoder: Path, quantization: str | None) -> Any
     spec = specs.TransformerSpec(reading, writing)
     spec.register_source_vocabulary(_vocabulary(source))
     spec.register_target_vocabulary(_vocabulary(target))
+    spec.config.decoder_start_token = str(target.tokenizer.start)
     return _load(ctranslate2.Translator, spec, target, quantization)
 
 

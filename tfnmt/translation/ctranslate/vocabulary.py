@@ -31,7 +31,8 @@ class Vocabulary:
         if self.spec.kind == "sentencepiece":
             ids = self._cutter.encode(text)
         else:
-            pieces = text.split() if self.spec.kind == "moses" else self._cutter.encode(text, str)
+            is_cut = self.spec.kind == "moses"
+            pieces = text.split() if is_cut else self._cutter.encode(text, out_type=str)
             ids = [self._ids.get(piece, self.spec.unknown) for piece in pieces]
         return ids[: self._max_length], len(ids) > self._max_length
 
