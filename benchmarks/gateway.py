@@ -27,7 +27,7 @@ from tfnmt.corpus.splits import read_corpora
 
 EXPORT = Path("build/bench/gateway")
 LANGUAGES = ["de", "en", "fr"]
-CLIENTS, ROUNDS = 32, 5  # a round sends each of the 1,000 test sentences once
+CLIENTS, ROUNDS = 32, 3  # a round sends each of the 1,000 test sentences once
 CHANGES, CLIENTS_IN_A_CHANGE, SHORT_REQUESTS = 20, 4, 20
 
 

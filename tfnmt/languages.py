@@ -27,6 +27,17 @@ def canonical(code: str) -> str:
     return "-".join([language, *cased])
 
 
+def distinct_codes(source: str, target: str) -> Direction:
+    """For an imported model, whose two sides each have a tokenizer."""
+    try:
+        source, target = canonical(source), canonical(target)
+    except ValueError as error:
+        raise TfnmtError(f"{error}.") from None
+    if source == target:
+        raise TfnmtError("The two sides have separate vocabularies, so they need different codes.")
+    return source, target
+
+
 def spellings(code: str, among: Collection[str]) -> list[str]:
     """The members of `among` that are `code`, whatever their case and separator."""
     wanted = code.lower().replace("_", "-")

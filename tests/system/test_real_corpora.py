@@ -12,11 +12,16 @@ from tfnmt.corpus.lines import read_lines
 pytestmark = [pytest.mark.slow, needs_shared]
 
 CORPORA = SHARED / "corpora"
+MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @pytest.fixture(autouse=True)
 def _offline(monkeypatch):
     monkeypatch.setenv("TFNMT_DATA", str(CORPORA))
+
+
+def bleu_of(run):
+    return {(pair.source, pair.target): pair.bleu for pair in tfnmt.evaluate(run).pairs}
 
 
 def tatoeba(*languages):
@@ -51,6 +56,22 @@ def test_multi30k_its_nine_exported_pairs_and_czech_added(tmp_path):
     untrained = [pair for pair in tfnmt.evaluate(tmp_path / "cs").pairs if pair.zero_shot]
     assert len(untrained) == 6
     assert all(pair.pivot_ratio >= 0.8 for pair in untrained)
+
+    config = ROOT / "configs/multi30k-add-encoder.yaml"
+    tfnmt.add_encoder(tmp_path / "run", config, tmp_path / "50", pretrained=MINILM)
+    scores = bleu_of(tmp_path / "50")
+    assert scores["cs", "fr"] >= 24 and scores["cs", "en"] >= 25.2 and scores["cs", "de"] >= 20
+    config = ROOT / "configs/multi30k-monolingual-cs.yaml"
+    tfnmt.add_language(tmp_path / "50", config, tmp_path / "monolingual")
+    assert bleu_of(tmp_path / "monolingual")["en", "cs"] >= 16.1
+
+
+def test_the_office_system_cleaned(tmp_path):
+    text = (ROOT / "configs/office-ja.yaml").read_text().replace("../data/", f"{CORPORA}/")
+    (tmp_path / "office.yaml").write_text(text)
+    tfnmt.train(tmp_path / "office.yaml", tmp_path / "run")
+    german, japanese = tfnmt.evaluate(tmp_path / "run").pairs
+    assert german.bleu >= 28.2 and japanese.bleu >= 40 and japanese.off_target < 0.05
 
 
 def test_the_long_multi30k_config(tmp_path):

@@ -14,7 +14,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.interop import marian_files
 from tfnmt.interop.marian_files import MarianModel
 from tfnmt.interop.marian_weights import Arrays, depth_of, rename
-from tfnmt.languages import canonical, choose
+from tfnmt.languages import choose, distinct_codes
 from tfnmt.models.expanding import module_spec
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Checkpoint, Progress, space_of
@@ -87,12 +87,7 @@ def import_marian(
     Of a model with several targets, the run translates into `target`.
     """
     name, path = str(model), Path(run)
-    try:
-        source, target = canonical(source), canonical(target)
-    except ValueError as error:
-        raise TfnmtError(f"{error}.") from None
-    if source == target:
-        raise TfnmtError("The two sides have separate tokenizers, so they need different codes.")
+    source, target = distinct_codes(source, target)
     found, revision, licence = _read(name)
     name = str(Path(name).resolve()) if Path(name).exists() else name
     sides: dict[Side, tuple[str, marian_files.Side]] = {

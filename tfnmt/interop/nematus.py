@@ -7,10 +7,9 @@ from typing import Any
 
 from tfnmt.card import Ancestor
 from tfnmt.config import Config, Settings, resolve
-from tfnmt.errors import TfnmtError
 from tfnmt.interop import nematus_files as files
 from tfnmt.interop.nematus_weights import Arrays, fit_tables, is_normalized, rename
-from tfnmt.languages import canonical
+from tfnmt.languages import distinct_codes
 from tfnmt.models.expanding import module_spec
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Checkpoint, Progress
@@ -97,12 +96,7 @@ def import_nematus(
     and gives text as Nematus did.
     """
     model, path = Path(model), Path(run)
-    try:
-        source, target = canonical(source), canonical(target)
-    except ValueError as error:
-        raise TfnmtError(f"{error}.") from None
-    if source == target:
-        raise TfnmtError("The two sides have separate vocabularies, so they need different codes.")
+    source, target = distinct_codes(source, target)
     arrays, options = files.read_arrays(model), files.read_options(model)
     files.refuse_variants(model, arrays, options)
     encoder, decoder = rename(arrays)

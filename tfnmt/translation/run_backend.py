@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,19 @@ from tfnmt.translation.inspection import InspectedDecoder, InspectedEncoder
 log = logging.getLogger(__name__)
 
 
-def execute(function: Callable[[Tensors], Tensors], inputs: Inputs) -> Arrays:
+@contextmanager
+def naming_the_cause_of_exhaustion() -> Iterator[None]:
     try:
-        outputs = function({name: tf.constant(value) for name, value in inputs.items()})
+        yield
     except tf.errors.ResourceExhaustedError as error:
         raise TfnmtError(
             "Out of memory in translation. Lower the batch size or the beam."
         ) from error
+
+
+def execute(function: Callable[[Tensors], Tensors], inputs: Inputs) -> Arrays:
+    with naming_the_cause_of_exhaustion():
+        outputs = function({name: tf.constant(value) for name, value in inputs.items()})
     return {name: value.numpy() for name, value in outputs.items()}
 
 

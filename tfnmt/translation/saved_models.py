@@ -1,18 +1,19 @@
 """An export's SavedModels, run in this process."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the ops that saved graphs use)
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import Manifest
 from tfnmt.storage import reading
 from tfnmt.translation.backends import Arrays, ExportFiles, Inputs
 from tfnmt.translation.requests import warm_up_requests
-from tfnmt.translation.run_backend import execute
+from tfnmt.translation.run_backend import naming_the_cause_of_exhaustion
 
 
 def require_whole(folder: Path) -> None:
@@ -28,12 +29,28 @@ def require_whole(folder: Path) -> None:
             variables.get_tensor(name)
 
 
-def _load(folder: Path) -> Any:
-    try:
-        return tf.saved_model.load(str(folder))
-    except Exception as error:  # a damaged file can raise nearly anything
-        require_whole(folder)
-        raise TfnmtError(f"Cannot load {folder}: {error}") from None
+class _Model:
+    """In a session of its own, as on TF Serving. `tf.saved_model.load` never frees its graphs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        try:
+            with self._session.graph.as_default():
+                loaded = SavedModelLoader(str(folder)).load(self._session, ["serve"])
+        except Exception as error:  # a damaged file can raise nearly anything
+            require_whole(folder)
+            raise TfnmtError(f"Cannot load {folder}: {error}") from None
+        self._tensors = {
+            name: [
+                {key: one.name for key, one in side.items()} for side in (own.inputs, own.outputs)
+            ]
+            for name, own in loaded.signature_def.items()
+        }
+
+    def call(self, signature: str, inputs: Inputs) -> Arrays:
+        feeds, fetches = self._tensors[signature]
+        with naming_the_cause_of_exhaustion():
+            return self._session.run(fetches, {feeds[key]: value for key, value in inputs.items()})
 
 
 class ExportBackend(ExportFiles):
@@ -43,7 +60,7 @@ class ExportBackend(ExportFiles):
         self, path: Path, manifest: Manifest | None = None, earlier: Self | None = None
     ) -> None:
         super().__init__(path, manifest)
-        self._models: dict[str, Any] = {}
+        self._models: dict[str, _Model] = {}
         if earlier:
             kept = earlier.manifest.pins.items() & self.manifest.pins.items()
             self._models = {
@@ -61,6 +78,5 @@ class ExportBackend(ExportFiles):
     def call(self, model: str, signature: str, inputs: Inputs) -> Arrays:
         with self._lock:
             if model not in self._models:
-                self._models[model] = _load(self._folder(model))
-        function = self._models[model].signatures[signature]
-        return execute(lambda tensors: function(**tensors), inputs)
+                self._models[model] = _Model(self._folder(model))
+        return self._models[model].call(signature, inputs)
