@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import cycle, islice, product
+from itertools import cycle, islice, product, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -107,19 +107,20 @@ def fairness(api: Any, german: list[str]) -> dict[str, str]:
         "/align": {"q": "\n".join(long), "source": "de", "targets": ["fr"]},
     }
 
-    def short_ones() -> str:
-        seconds = [one.seconds for one in load(api.url, iter(german[:SHORT_REQUESTS]), clients=1)]
-        return f"{1000 * statistics.median(seconds):.0f} ms, {1000 * max(seconds):.0f} ms"
+    def short_ones(lines: Iterator[str]) -> str:
+        seconds = [one.seconds for one in load(api.url, islice(lines, SHORT_REQUESTS), clients=1)]
+        median, worst = 1000 * statistics.median(seconds), 1000 * max(seconds)
+        return f"{median:.0f} ms, {worst:.0f} ms, of {len(seconds)}"
 
-    figures = {"A short request alone: median, worst": short_ones()}
+    figures = {"A short request alone: median, worst": short_ones(iter(german))}
     for route, fields in requests.items():
         body = json.dumps(fields, ensure_ascii=False).encode()
         with api.connect() as large:  # which is abandoned once the short ones are timed
             head = f"POST {route} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n"
             large.sendall(head.encode() + body)
             eventually(lambda: api.metric("tfnmt_queue_sentences") > 100)
-            figures[f"The same beside the largest `{route}`"] = short_ones()
-            assert api.metric("tfnmt_queue_sentences"), "the large request ended too soon"
+            meanwhile = takewhile(lambda _: api.metric("tfnmt_queue_sentences"), german)
+            figures[f"The same beside the largest `{route}`"] = short_ones(meanwhile)
         eventually(lambda: not api.metric("tfnmt_queue_sentences"))
     return figures
 

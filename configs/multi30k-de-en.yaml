@@ -9,4 +9,4 @@ data:
 model:
   transformer: {encoder_layers: 2, decoder_layers: 2, feed_forward: 256}
 objective: {reconstruction: none, distance: none}
-train: {steps: 800, validate_every: 800, weight_decay: 0.1}
+train: {steps: 500, validate_every: 500, weight_decay: 0.1}
