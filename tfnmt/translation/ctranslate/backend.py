@@ -1,6 +1,6 @@
 """An export for CTranslate2, behind the signatures of our graphs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,7 +49,7 @@ class _Hypothesis(NamedTuple):
     attention: list[list[float]]
 
 
-def _statuses(cut: Sequence[bool]) -> np.ndarray:
+def _statuses(cut: Iterable[bool]) -> np.ndarray:
     return np.array([(TRUNCATED if one else OK).encode() for one in cut], object)
 
 
