@@ -105,16 +105,19 @@ objective: # the loss is the weighted sum of these terms
   translation_weight: 1
   reconstruction: denoising # each language to itself: denoising, copying or none
   reconstruction_weight: 1
+  reconstruction_share: 0.1 # of the batches of parallel text; 1 unless all modules are tied
   drop: 0.1 # denoising drops this share of the tokens,
   shuffle: 4 # and moves the rest by less than this many places
   distance: contrastive # between parallel sentences: contrastive, correlation, maximum or none
   distance_weight: 0.3 # 1 for correlation and maximum
   temperature: 0.1 # of contrastive
   label_smoothing: 0.1
+  sampled_symbols: 1000 # in a batch's softmax, without XLA; null for all [size]
   adversary_weight: 0 # of a language discriminator, whose gradient reaches the encoders reversed
   # Untrained pairs learn from text that the system makes through a pivot; true with denoising.
   back_translation: true # from synthetic text to real
   forward_translation: true # from real text to synthetic; follows back_translation
+  synthesis_share: 0.5 # of the steps after synthesis_start; 0.8 unless all are tied
   synthesis_start: 1500 # the step; three fifths of the steps
   synthesis_every: 1000 # steps until new text is made; the rest of the run, from 100 to 10,000
   terms: [] # your own, as in [{type: MyTerm, weight: 0.1, options: {margin: 1}}]
@@ -125,8 +128,12 @@ train:
   batch_tokens: 1024 # rows × padded length of one side, over all replicas [size]
   accumulate: 1 # batches in an update
   buckets: null # lengths to pad to: 32; 8 under XLA, which compiles for each; 5 with a GRU
+  balance_lengths: true # long and short batches take turns
+  lanes: null # parts of a batch that a CPU runs side by side: one for each core, if they are large
+  tied: true # alike modules learn the same weights; false with copying, and from a parent run
   max_length: 100 # pieces; a pair with a longer side is dropped
   optimizer: muon # Muon for hidden matrices and Adam for the rest; or adam for all
+  muon_steps: 3 # of its orthogonalisation; or 5, as Muon was published
   learning_rate: 0.01 # the peak; 0.3 times as much with adam [size]
   schedule: linear # after warm-up: linear to zero, inverse_sqrt or constant
   warmup_steps: 250 # a tenth of the steps, up to 4000; 0 with a constant rate

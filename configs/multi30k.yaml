@@ -9,9 +9,9 @@ data:
   test:
     - {dataset: multi30k, languages: [en, de, fr]}
 
-# Sized for 20 minutes on two cores, where more steps of a smaller model learn more.
+# Sized for ten minutes on two cores, where more steps of a smaller model learn more.
 model:
   transformer: {encoder_layers: 2, decoder_layers: 2, feed_forward: 256}
 train:
-  steps: 1800
+  steps: 2800
   weight_decay: 0.1

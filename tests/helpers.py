@@ -155,3 +155,11 @@ def sentences_of(ids, counts):
 
 def newest(run):
     return Checkpoints(run / "checkpoints").newest()
+
+
+def updates_of(run):
+    """For each module, how often its parts were updated."""
+    found = {}
+    for part, count in newest(run).progress.updates.items():
+        found.setdefault(part.partition("/")[0], set()).add(count)
+    return found

@@ -3,53 +3,116 @@
 import contextlib
 import ctypes
 import importlib
+import logging
 import os
 import platform
 import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tfnmt.errors import TfnmtError
+
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-THREADS = 2
+_MOST_CHAINS = 8  # each spends some of its time in Python, which runs one thread at a time
 _WORKER = "side by side"
+_NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
 
 
-def start_tensorflow(*, to_train: bool = False) -> None:
-    """Import it. Its first notices ignore `TF_CPP_MIN_LOG_LEVEL`, so that is applied here."""
-    if "tensorflow" not in sys.modules:
-        # oneDNN prepares a kernel for each shape. That pays in training, and not in a search.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1" if to_train else "0")
-    if "tensorflow" in sys.modules or os.environ.get("TF_CPP_MIN_LOG_LEVEL", "0") == "0":
-        return
+@cache
+def _usable_cores() -> int:
+    from joblib import cpu_count  # which knows of affinity and of a container's quota
+
+    return cpu_count()
+
+
+def cores() -> int:
+    """How many tfnmt works on: `TFNMT_THREADS`, or else all that the process may use."""
+    chosen = os.environ.get("TFNMT_THREADS")
+    if not chosen:
+        return _usable_cores()
+    if not (chosen.isdecimal() and int(chosen) > 0):
+        raise TfnmtError(f"TFNMT_THREADS must be a whole number above 0, not {chosen!r}.")
+    return int(chosen)
+
+
+def chains() -> int:
+    """How many batches are translated at once."""
+    return min(cores(), _MOST_CHAINS)
+
+
+def _imported(*, to_train: bool) -> Any:
+    """TensorFlow's first notices ignore `TF_CPP_MIN_LOG_LEVEL`, so that is applied here."""
+    if "tensorflow" in sys.modules:
+        return sys.modules["tensorflow"]
+    # oneDNN prepares a kernel for each shape. That pays in training, and not in a search.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1" if to_train else "0")
     standard_error = os.dup(2)
     try:
-        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 2)
-        importlib.import_module("tensorflow")
+        if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "0") != "0":
+            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), 2)
+        return importlib.import_module("tensorflow")
     finally:
         os.dup2(standard_error, 2)
         os.close(standard_error)
 
 
-def one_thread_for_each_op() -> None:
-    """On two cores, two chains of ops side by side beat each op split in two."""
-    if (os.cpu_count() or 1) <= 2 and "TF_NUM_INTRAOP_THREADS" not in os.environ:
-        settings = importlib.import_module("tensorflow").config.threading
+def gpus() -> list[Any]:
+    """Those that TensorFlow sees, if it has been imported."""
+    tf = sys.modules.get("tensorflow")
+    return tf.config.list_physical_devices("GPU") if tf else []
+
+
+def start_tensorflow(*, to_train: bool = False) -> None:
+    tf = _imported(to_train=to_train)
+    for gpu in gpus():  # or it would take all their memory at once
         with contextlib.suppress(RuntimeError):  # too late once TensorFlow has run an op
-            if not settings.get_intra_op_parallelism_threads():
-                settings.set_intra_op_parallelism_threads(1)
+            tf.config.experimental.set_memory_growth(gpu, True)
 
 
-def keep_freed_memory() -> None:
+def name_the_device(count: int = 1) -> None:
+    """TensorFlow falls back on the CPU without a word. `count` is how many GPUs would be used."""
+    if found := gpus()[:count]:
+        details = map(sys.modules["tensorflow"].config.experimental.get_device_details, found)
+        log.info("Device: %s.", ", ".join(one.get("device_name", "a GPU") for one in details))
+        return
+    log.info("Device: the CPU, with %d thread(s).", cores())
+    if _NVIDIA_DRIVER.exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+        log.warning(
+            "There is an NVIDIA driver, but TensorFlow finds no GPU. Install tfnmt's `gpu` extra. "
+            "TF_CPP_MIN_LOG_LEVEL=0 shows the cause, and CUDA_VISIBLE_DEVICES=-1 means the CPU."
+        )
+
+
+def share_the_cores(among: int) -> None:
+    """Among that many chains of ops. Small ops run faster side by side than split in parts."""
+    settings = importlib.import_module("tensorflow").config.threading
+    wanted = {"intra": max(cores() // among, 1), "inter": cores()}
+    for kind, count in wanted.items():
+        chosen = getattr(settings, f"get_{kind}_op_parallelism_threads")()
+        if not chosen and f"TF_NUM_{kind.upper()}OP_THREADS" not in os.environ:
+            with contextlib.suppress(RuntimeError):  # too late once TensorFlow has run an op
+                getattr(settings, f"set_{kind}_op_parallelism_threads")(count)
+
+
+def keep_freed_memory(*, to_train: bool = False) -> None:
     """Have glibc reuse large blocks, which it would give back and fault in at each step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
-        for option, value in ((trim_threshold, 2**28), (top_pad, 2**26), (mmap_threshold, 2**25)):
-            ctypes.CDLL(None).mallopt(option, value)
+    if platform.libc_ver()[0] != "glibc":
+        return
+    trim_threshold, top_pad, mmap_threshold, mmap_max, arena_max = -1, -2, -3, -4, -8  # malloc.h
+    options = {trim_threshold: 2**28, top_pad: 2**26, mmap_threshold: 2**25}
+    if to_train:  # each arena keeps its own blocks, and threads that share one wait for each other
+        options = {trim_threshold: 2**31 - 1, mmap_max: 0, arena_max: max(cores() // 2, 1)}
+    for option, value in options.items():
+        ctypes.CDLL(None).mallopt(option, value)
 
 
 def return_freed_memory() -> None:
@@ -59,7 +122,7 @@ def return_freed_memory() -> None:
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map`, on threads: one chain of small ops alone leaves much of the machine idle."""
-    threads, interrupted = ThreadPoolExecutor(THREADS, _WORKER), False
+    threads, interrupted = ThreadPoolExecutor(chains(), _WORKER), False
     try:
         return list(threads.map(work, items))
     except KeyboardInterrupt:
@@ -74,7 +137,11 @@ def is_still_working() -> bool:
     return any(thread.name.startswith(_WORKER) for thread in threading.enumerate())
 
 
+@cache
 def start_for_search() -> None:
     start_tensorflow()
-    one_thread_for_each_op()
+    share_the_cores(chains())
     keep_freed_memory()
+    # From Ampere on, a GPU would round the factors of float32 products to 10 bits.
+    sys.modules["tensorflow"].config.experimental.enable_tensor_float_32_execution(False)
+    name_the_device()

@@ -64,15 +64,15 @@ def play(folder: Path) -> dict[str, float]:
     rng = np.random.default_rng(0)
     weights = [jax.device_put(rng.normal(0, 0.02, n).astype(np.float32)) for n in shape["weights"]]
     batch, program = _arrays(folder / "batch.npz"), _compile(folder / "pass.mlir.gz")
-    moments = [vector * vector for vector in weights]
+    parts = [jax.device_put(rng.uniform(0, 0.02, n).astype(np.float32)) for n in shape["parts"]]
     count, rate = jax.device_put(np.float32(1)), jax.device_put(np.float32(1e-4))
 
     def whole_step(updates: list[Any]) -> Step:
         def step() -> Any:
             outputs = program.execute([*weights, *batch])
             return outputs, [
-                update.execute([weights[i], moments[i], moments[i], outputs[i], count, rate])
-                for i, update in enumerate(updates)
+                update.execute([part, part, part, count, part, count, rate])
+                for part, update in zip(parts, updates, strict=False)
             ]
 
         return step

@@ -19,8 +19,8 @@ from tfnmt.objectives import terms_of
 from tfnmt.objectives.forward import Sides
 from tfnmt.specs import SystemSpec
 from tfnmt.tokenizers.learning import tokenizer_spec
-from tfnmt.training.engine.optimizer import update
 from tfnmt.training.engine.passes import Inputs, Pass
+from tfnmt.training.engine.rules import Moments, update
 from tfnmt.training.engine.vectors import Vectors
 
 FOLDER = Path("build/replay")
@@ -64,7 +64,6 @@ def record(size: str, precision: str) -> None:
     symbols, rows = config.text.vocabulary_size, config.train.batch_tokens // LENGTH
     system = System(_system_spec(config), seed=1)
     modules = {name: Vectors(system)[name] for name in system.spec.modules}
-    layouts = [module.learned.layout for module in modules.values()]
     task = Task(("en", "de"), (translation(0, 1, config),), ())
     terms = [one for one in terms_of(config) if one.term.applies_to(task)]
     one_pass = Pass(system, config, task, terms, modules, parts=1, static_shapes=True)
@@ -84,11 +83,13 @@ def record(size: str, precision: str) -> None:
         np.savez(folder / "weights.npz", *weights)
         expected = one_pass(tf.nest.map_structure(tf.constant, inputs)).gradients
         np.savez(folder / "expected.npz", *expected.values())
+    parts = [part for module in modules.values() for part in module.learned.parts.values()]
     for optimizer in ("adam", "muon"):
         train = _config(size, precision, optimizer).train
-        for number, (layout, vector) in enumerate(zip(layouts, weights, strict=True)):
-            rule, path = partial(update, train, layout), folder / f"{optimizer}-{number}.mlir.gz"
-            _write_program(path, rule, (vector, vector, vector), vector, one, one)
+        for number, part in enumerate(parts):
+            rule, vector = partial(update, train, part.layout), part.read().numpy()
+            path, moments = folder / f"{optimizer}-{number}.mlir.gz", Moments(vector, vector, one)
+            _write_program(path, rule, vector, moments, vector, one, one)
     shape = config.model.transformer.model_dump() | {
         "width": config.model.width,
         "symbols": symbols,
@@ -96,6 +97,7 @@ def record(size: str, precision: str) -> None:
         "length": LENGTH,
         "precision": precision,
         "weights": [len(vector) for vector in weights],
+        "parts": [sum(part.layout.sizes) for part in parts],
     }
     (folder / "shape.json").write_text(json.dumps(shape))
 

@@ -19,7 +19,9 @@ model:
 objective:
   reconstruction: copying
   distance: correlation
+  sampled_symbols: null
 train:
+  tied: false
   steps: 500000 # early stopping ends it
   batch_tokens: 4096
   max_length: 50

@@ -29,7 +29,9 @@ objective:
   reconstruction: none
   distance: none
   label_smoothing: 0
+  sampled_symbols: null
 train:
+  tied: false
   steps: 260000
   batch_tokens: 512 # about 20 pairs, each taken both ways: the thesis's 40
   max_length: 50

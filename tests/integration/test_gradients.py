@@ -19,6 +19,7 @@ from tests.unit.test_objectives import correlation
 from tfnmt.data.batches import Batches
 from tfnmt.data.cache import CorpusCache
 from tfnmt.data.examples import examples_of
+from tfnmt.models.arithmetic import precision
 from tfnmt.models.interface import shift_right
 from tfnmt.runs.folder import Record
 from tfnmt.tokenizers import BOS
@@ -40,7 +41,9 @@ class Rig:
         self, folder, settings, directions=(("en", "de"), ("de", "en")), replicas=1, xla=False
     ):
         config = small_config(
-            settings | {"text.spans": False, "train.replicas": replicas, "train.xla": xla}
+            {"objective.reconstruction_share": 1}
+            | settings
+            | {"text.spans": False, "train.replicas": replicas, "train.xla": xla}
         )
         self.tokenizers = learned_tokenizers(folder, config, TEXT)
         self.system = system_of(config, list(TEXT), rows=410)
@@ -58,7 +61,10 @@ class Rig:
         self.gradients = Gradients(config, self.system, self.vectors, self.tokenizers, devices)
 
     def __call__(self, draw=None, index=0):
-        return self.gradients(*(draw or self.draws[0]), index)
+        self.gradients.forget_the_weights()
+        result = self.gradients(*(draw or self.draws[0]), index)
+        losses = dict(zip(result.loss_names, result.losses.numpy().tolist(), strict=True))
+        return result._replace(losses=losses)
 
 
 def assert_same(found, expected):
@@ -204,3 +210,32 @@ def test_the_discriminator_descends_its_loss_and_the_encoders_climb_it(tmp_path)
         change = rig().losses["adversary/de~en"] - before.losses["adversary/de~en"]
         weights.write(old)
         assert change == pytest.approx(sign * 0.01 * np.linalg.norm(gradient) / weight, rel=0.1)
+
+
+def test_each_replica_is_given_the_weights_on_its_own_device_once_in_an_update(tmp_path, caplog):
+    rig = Rig(tmp_path, {}, replicas=2)
+    rig()
+    assert "compares only the sentences on one replica, which has 128 tokens" in caplog.text
+    ((task, (names, program)),), given = rig.gradients._tasks.items(), []
+    noting = program._replace(run=lambda shards: given.append(shards) or program.run(shards))
+    rig.gradients._tasks[task] = names, noting
+    for index in (1, 2):
+        rig.gradients(*rig.draws[0], index)
+    first, second = ([lanes[0].learned[0] for lanes in shards] for shards in given)
+    assert [one.device[-5:] for one in first] == ["CPU:0", "CPU:1"]
+    assert list(map(id, first)) == list(map(id, second))
+
+
+def test_a_gru_casts_its_kernels_outside_its_loops():
+    system = system_of(small_config({"model.architecture": "gru"}))
+    ids, lengths = tf.ones([3, 5], tf.int32), tf.fill([3], 5)
+
+    @tf.function(autograph=False)
+    def logits():
+        with precision("bfloat16"):
+            states = system.module("encoder-en")(ids, lengths)
+            return system.module("decoder-de")(ids, states, lengths)
+
+    bodies = logits.get_concrete_function().graph._functions.values()
+    casts = [op for body in bodies for op in body.graph.get_operations() if op.type == "Cast"]
+    assert casts and {op.outputs[0].shape[0] for op in casts} == {3}  # only rows of the batch

@@ -9,7 +9,17 @@ from numpy.testing import assert_allclose
 
 import tfnmt
 from tests.backbones import as_a_preset, on_hugging_face
-from tests.helpers import PHRASES, ROOT, UNSEEN, newest, one_way, python, write_config, write_corpus
+from tests.helpers import (
+    PHRASES,
+    ROOT,
+    UNSEEN,
+    newest,
+    one_way,
+    python,
+    updates_of,
+    write_config,
+    write_corpus,
+)
 from tfnmt import TfnmtError
 from tfnmt.manifest import read_manifest
 from tfnmt.runs.folder import Run
@@ -102,7 +112,7 @@ def test_a_language_is_added_from_monolingual_text(parent, added, tmp_path):
     assert info.unseen == ["no"] and Run.open(run).record.system.encoders["fr"] == "encoder-fr"
     shutil.rmtree(run / "cache")
     tfnmt.add_language(added, config, run, {"train.steps": 4})
-    assert newest(run).progress.updates == {"encoder-fr": 4, "decoder-fr": 4}
+    assert updates_of(run) == {"encoder-fr": {4}, "decoder-fr": {4}}
 
 
 @pytest.mark.parametrize("kind", ["bert", "xlm-roberta"])

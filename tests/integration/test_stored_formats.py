@@ -10,7 +10,7 @@ import tarfile
 import pytest
 
 import tfnmt
-from tests.helpers import ROOT
+from tests.helpers import ROOT, updates_of
 from tfnmt.config import Config
 from tfnmt.runs.folder import Record, Run
 
@@ -48,7 +48,7 @@ def test_training_goes_on(stored):
     checkpoints = Run.open(stored / "run").checkpoints
     steps = checkpoints.steps()[-1] + 1
     tfnmt.train(stored / "config.yaml", stored / "run", {"train.steps": steps})
-    assert checkpoints.newest().progress.updates == {"encoder-en": steps, "decoder-de": steps}
+    assert updates_of(stored / "run") == {"encoder-en": {steps}, "decoder-de": {steps}}
 
 
 @pytest.mark.parametrize("stored", ARCHIVES[2:], indirect=True)

@@ -17,6 +17,8 @@ from tests.helpers import (
     contents,
     newest,
     one_way,
+    through_english,
+    updates_of,
     write_config,
     write_corpus,
     write_lines,
@@ -26,11 +28,13 @@ from tfnmt.config import presets
 from tfnmt.runs.folder import Run
 from tfnmt.storage import sole_writer
 from tfnmt.tokenizers.collection import Tokenizers
-from tfnmt.training.callbacks.callback import Scores
+from tfnmt.training.callbacks.callback import Scores, Step
 from tfnmt.training.callbacks.validation import Validation
+from tfnmt.training.divergence import Watch
 from tfnmt.training.engine.gradients import Gradients, Result
-from tfnmt.training.engine.optimizer import Optimizer
 from tfnmt.training.loop import Trainer
+
+LOSS = {"total": 1.0}
 
 
 @pytest.fixture
@@ -43,7 +47,7 @@ def planted(monkeypatch):
         def gradients(self, *_):
             size = self._vectors["encoder-en"].learned.spec.shape[0]
             gradient = tf.fill([size], next(values) / size**0.5)
-            return Result({"encoder-en": gradient}, {}, {"total": 1.0}, 1, ())
+            return Result({"encoder-en": gradient}, {}, ["total"], tf.ones([1]), 1, ())
 
         monkeypatch.setattr(Gradients, "__call__", gradients)
 
@@ -95,18 +99,25 @@ def test_an_ignored_signal_stays_ignored(tmp_path, planted):
     assert newest(tmp_path / "run").progress.step == 2
 
 
-def test_gradients_are_averaged_and_then_clipped(tmp_path, planted, monkeypatch):
+def test_an_updates_gradients_are_averaged(tmp_path, planted, monkeypatch):
     norms = []
-
-    def record(self, gradients, scale, rate):
-        norms.append(float(tf.norm(gradients["encoder-en"])) * scale)
-
-    monkeypatch.setattr(Optimizer, "apply", record)
+    monkeypatch.setattr(Watch, "add", lambda _, step: norms.append(step.gradient_norm))
     planted([3.0, -2.0, 4.0, 6.0])
     tfnmt.train(
         write_config(tmp_path, one_way(tmp_path) | {"train.accumulate": 2}), tmp_path / "run"
     )
-    assert norms == pytest.approx([0.5, 1.0], rel=1e-3)
+    assert norms == pytest.approx([0.5, 5.0], rel=1e-3)
+
+
+def test_the_device_is_waited_for_only_when_figures_are_logged(tmp_path, planted, monkeypatch):
+    planted([1.0] * 8)
+    fetched, done, step = [], [], Trainer.step
+    monkeypatch.setattr(Trainer, "step", lambda self: done.append(0) or step(self))
+    monkeypatch.setattr(Step, "gradient_norm", property(lambda _: fetched.append(len(done)) or 1))
+    monkeypatch.setattr(Step, "losses", property(lambda _: fetched.append(len(done)) or [LOSS]))
+    settings = one_way(tmp_path) | {"train.steps": 8, "train.log_every": 4}
+    tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    assert set(fetched) == {4, 8}
 
 
 def test_non_finite_gradients_are_skipped_and_many_stop_the_run(tmp_path, planted):
@@ -116,7 +127,7 @@ def test_non_finite_gradients_are_skipped_and_many_stop_the_run(tmp_path, plante
         tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
     kept = newest(tmp_path / "run")
     assert (kept.progress.step, kept.progress.skipped) == (4, 1)
-    assert kept.progress.updates == {"encoder-en": 3, "decoder-de": 0}
+    assert updates_of(tmp_path / "run") == {"encoder-en": {3}, "decoder-de": {0}}
     assert all(np.isfinite(array).all() for array in kept.weights["encoder-en"].values())
 
 
@@ -273,11 +284,12 @@ def test_ninety_directions_share_their_programs_and_a_step_changes_one_pair(tmp_
     trainers, run = [], Trainer.run
     monkeypatch.setattr(Trainer, "run", lambda self: trainers.append(self) or run(self))
     settings = {"data.train": [{"files": files}], "train.steps": 60, "train.checkpoint_every": 59}
+    settings["train.tied"] = False
     tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
     (trainer,), stored = trainers, Run.open(tmp_path / "run")
     assert len([pair for pair in stored.record.trained if len(set(pair)) == 2]) == 90
     assert all(trainer.progress.drawn)
-    assert (len(trainer._gradients.programs), len(trainer._optimizer._programs)) == (1, 2)
+    assert (len(trainer._gradients.programs), len(trainer._optimizer._programs)) == (1, 5)
     before, after = (stored.checkpoints.load(step).weights for step in (59, 60))
     changed = [
         name
@@ -285,6 +297,42 @@ def test_ninety_directions_share_their_programs_and_a_step_changes_one_pair(tmp_
         if any((value != after[name][path]).any() for path, value in values.items())
     ]
     assert (len(changed), len({name.split("-")[1] for name in changed})) == (4, 2)
+
+
+def test_tied_modules_stay_alike_and_resume_exactly(tmp_path):
+    settings = through_english(tmp_path) | {"train.steps": 8, "train.checkpoint_every": 4}
+    settings |= {"objective.back_translation": False, "objective.sampled_symbols": 100}
+    config, run = write_config(tmp_path, settings), tmp_path / "run"
+    tfnmt.train(config, run)
+    unbroken, checkpoints = newest(run), Run.open(run).checkpoints
+    weights, earlier = unbroken.weights, checkpoints.load(4).weights
+    for side in ("encoder", "decoder"):
+        for path, value in weights[f"{side}-de"].items():
+            own = path.endswith(("embeddings", "output_bias"))
+            assert np.array_equal(value, weights[f"{side}-fr"][path]) != own
+            assert not np.array_equal(value, earlier[f"{side}-de"][path])
+    for code in ("en", "de", "fr"):
+        tables = (
+            weights[f"{side}-{code}"][f"{side}/embeddings"] for side in ("encoder", "decoder")
+        )
+        assert np.array_equal(*tables)
+
+    checkpoints.path(8).unlink()
+    tfnmt.train(config, run)
+    np.testing.assert_equal(vars(newest(run)), vars(unbroken))
+    with pytest.raises(TfnmtError, match="Only the modules of a new system can be tied"):
+        tfnmt.train(config, tmp_path / "tuned", {"train.tied": True}, init_from=run)
+
+
+def test_a_run_goes_on_in_its_own_lanes_on_more_cores(tmp_path, planted, monkeypatch):
+    planted([1.0] * 9)
+    config = write_config(tmp_path, one_way(tmp_path) | {"train.batch_tokens": 4096})
+    monkeypatch.setenv("TFNMT_THREADS", "3")
+    tfnmt.train(config, tmp_path / "run")
+    monkeypatch.setenv("TFNMT_THREADS", "64")
+    for name in ("run", "new"):
+        tfnmt.train(config, tmp_path / name, {"train.steps": 3})
+    assert [Run.open(tmp_path / name).config.train.lanes for name in ("run", "new")] == [3, 8]
 
 
 def test_the_profiler_traces_the_chosen_steps(tmp_path, planted):

@@ -8,6 +8,7 @@ from tests.helpers import sentences_of, small_config
 from tfnmt.data.batches import Batches, bucket_lengths
 from tfnmt.data.examples import Examples
 from tfnmt.data.noise import add_noise
+from tfnmt.data.prefetching import Prefetcher
 from tfnmt.data.sentences import Text
 from tfnmt.data.tasks import Task
 
@@ -122,3 +123,30 @@ def test_the_shorter_side_of_a_batch_has_little_padding():
     assert max(np.ptp(batch.lengths[1]) for batch in drawn) <= 1
     assert len({i for batch in drawn for i in batch.ids[0, :, 0]}) == 1024
     assert np.diff([batch.lengths[1].min() for batch in drawn]).std() > 1
+
+
+def test_any_few_batches_in_a_row_have_the_corpuss_mean_length():
+    corpora = [examples("a", np.random.default_rng(0).integers(1, 40, 4000))]
+
+    def swing(balanced):
+        config = small_config({"train.buckets": 32, "train.balance_lengths": balanced})
+        batches = Batches(corpora, config)
+        lengths = [batches.draw()[1].ids.shape[2] for _ in range(400)]
+        return np.convolve(lengths, np.ones(5) / 5, "valid").std()
+
+    assert swing(True) < 0.5 * swing(False)
+
+
+def test_a_rare_length_is_drawn_no_more_than_its_share_of_a_short_phase():
+    corpora = [examples("a", [3] * 60_000 + [*range(100, 120)] * 2)]
+    config = small_config({"train.buckets": 32, "train.max_length": 200})
+    batches = Batches(corpora, config)
+    assert sum(batches.draw()[1].ids.shape[2] > 100 for _ in range(100)) <= 3
+
+
+def test_a_prefetched_batch_is_not_counted_before_it_is_used():
+    corpora, config = [examples("a", range(1, 90))], small_config({"train.buckets": 4})
+    plain, ahead = Batches(corpora, config), Prefetcher(Batches(corpora, config))
+    for _ in range(20):
+        np.testing.assert_equal(ahead.draw(), plain.draw())
+        assert ahead.drawn == plain.drawn

@@ -47,3 +47,11 @@ def test_a_failed_save_leaves_what_was_there(checkpoints, monkeypatch):
     with pytest.raises(TfnmtError, match="No space left"):
         checkpoints.save(Checkpoint(Progress(step=6), {}, {}), keep=1)
     assert sorted(path.name for path in checkpoints.folder.iterdir()) == ["2.npz", "4.npz", "5.npz"]
+
+
+@pytest.mark.parametrize(
+    ("start", "later", "best"), [(None, 29.8, 10), (10, 29.8, 20), (10, 29.2, 10), (20, 29.8, 30)]
+)
+def test_best_has_taught_the_untrained_pairs_if_that_is_as_good(start, later, best):
+    bleu = {10: 30.0, 20: later, 30: later - 0.1}
+    assert Progress(step=30, bleu=bleu, synthesis_start=start).best_step == best

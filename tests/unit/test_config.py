@@ -61,6 +61,20 @@ def test_presets_and_derived_defaults_yield_to_given_keys(load):
     assert load(DATA, "objective.distance=correlation").objective.distance_weight == 1
 
 
+@pytest.mark.parametrize(
+    ("assignment", "tied", "share"),
+    [
+        ("train.steps=5", True, 0.1),
+        ("train.tied=false", False, 1),
+        ("objective.reconstruction=copying", False, 1),
+        ("model.encoders.de=gru", True, 1),
+    ],
+)
+def test_only_modules_that_are_all_tied_denoise_seldom(load, assignment, tied, share):
+    config = load(DATA, assignment)
+    assert (config.train.tied, config.objective.reconstruction_share) == (tied, share)
+
+
 def test_a_config_saved_on_windows_reads_the_same(load):
     assert load(b"\xef\xbb\xbf" + DATA.replace("\n", "\r\n").encode()) == load()
 

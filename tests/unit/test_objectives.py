@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from tests.helpers import log_softmax
 from tfnmt.models.interface import OutputLayer
 from tfnmt.models.layers import MASKED
-from tfnmt.objectives.cross_entropy import cross_entropy
+from tfnmt.objectives.cross_entropy import cross_entropy, sampled
 from tfnmt.objectives.distance import contrastive_distance, correlation_distance, maximum_distance
 
 RNG = np.random.default_rng(0)
@@ -75,3 +75,29 @@ def test_cross_entropy_and_its_gradients_equal_numpy(smoothing):
     error = np.pad((np.exp(log_probs) - wanted) * weights[:, None], [(0, 0), (0, 2)])
     for gradient, expected in zip(found, (error @ table, error.T @ X, error.sum(0)), strict=True):
         assert_allclose(gradient, expected, atol=1e-4)
+
+
+def sampled_losses(count, seeds, real=180):
+    rng = np.random.default_rng(0)
+    table, bias = (rng.normal(0, 0.3, shape).astype("float32") for shape in [(200, 5), 200])
+    output, targets = OutputLayer.masked(table, bias, real), tf.constant([0, 3, 60, 2, 3, 179])
+    every = [sampled(output, targets, count, tf.constant([seed, 0])) for seed in range(seeds)]
+    found = [cross_entropy(X, layer, places, 0.0) for layer, places in every]
+    return np.array(found), cross_entropy(X, output, targets, 0.0), every[0][0]
+
+
+def test_a_sampled_softmax_has_the_whole_ones_normaliser_on_average():
+    found, whole, layer = sampled_losses(40, seeds=200)
+    assert len(layer.table) == 40 and np.sum(layer.real) == pytest.approx(180)
+    assert found.std(0).min() > 0.01
+    assert_allclose(np.exp(found).mean(0), np.exp(whole), rtol=0.03)
+
+
+@pytest.mark.parametrize("count", [180, 190, 1000])
+def test_a_sample_as_large_as_the_vocabulary_is_exact(count):
+    found, whole, _ = sampled_losses(count, seeds=1)
+    assert_allclose(found[0], whole, rtol=1e-5)
+
+
+def test_a_sample_grows_to_hold_the_targets():
+    assert len(sampled_losses(1, seeds=1)[2].table) == 10

@@ -6,17 +6,37 @@ from numpy.testing import assert_allclose
 
 from tfnmt.config import TrainConfig
 from tfnmt.training.engine.layout import Layout
-from tfnmt.training.engine.optimizer import learning_rate, update
+from tfnmt.training.engine.rules import Moments, clipping, learning_rate, update
 
 LAYOUT = Layout(("a/kernel", "b/kernel", "c/kernel", "c/bias"), ((4, 9), (4, 9), (9, 4), (4,)))
 SIZE = sum(LAYOUT.sizes)
 
 
-def steps(config, gradients, start=0.0):
-    vectors = tf.fill([SIZE], start), tf.zeros(SIZE), tf.zeros(SIZE)
-    for count, gradient in enumerate(gradients, 1):
-        vectors = update(config, LAYOUT, vectors, tf.constant(gradient), float(count), 0.1)
-    return vectors[0]
+def steps(config, gradients, start=0.0, layout=LAYOUT):
+    zeros = tf.zeros(sum(layout.sizes))
+    weights, moments = zeros + start, Moments(zeros, zeros, tf.constant(0.0))
+    for gradient in map(tf.constant, gradients):
+        scale = tf.cast(tf.reduce_all(tf.math.is_finite(gradient)), tf.float32)
+        weights, moments = update(config, layout, weights, moments, gradient, scale, 0.1)
+    return weights
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_a_skipped_update_leaves_no_trace(optimizer):
+    config = TrainConfig(optimizer=optimizer, weight_decay=0.5)
+    first, second = np.random.default_rng(0).normal(size=(2, SIZE)).astype("float32")
+    found = steps(config, [first, first * np.nan, second], start=1.0)
+    np.testing.assert_array_equal(found, steps(config, [first, second], start=1.0))
+
+
+@pytest.mark.parametrize(
+    ("limit", "summed", "norm", "scale"),
+    [(1, 1, 0.5, 0.5), (1, 10, 5, 0.1), (None, 10, 5, 0.5), (1, 0, 0, 0.5), (1, np.inf, np.inf, 0)],
+)
+def test_gradients_are_averaged_and_then_clipped(limit, summed, norm, scale):
+    gradients = [tf.constant([0.6 * summed]), tf.constant([0.8 * summed])]
+    found = clipping(TrainConfig(accumulate=2, clip_norm=limit), gradients)
+    assert_allclose(found, [norm, scale], rtol=1e-5)
 
 
 def test_adam_equals_kerass():
@@ -30,9 +50,13 @@ def test_adam_equals_kerass():
     assert_allclose(steps(TrainConfig(optimizer="adam"), gradients), variable.numpy(), atol=1e-5)
 
 
-def test_muon_keeps_a_matrixs_singular_vectors_and_evens_out_its_singular_values():
+@pytest.mark.parametrize("count", [3, 5])
+def test_muon_keeps_a_matrixs_singular_vectors_and_evens_out_its_singular_values(count):
     gradient = np.random.default_rng(0).normal(size=SIZE).astype("float32")
-    given, moved = LAYOUT.arrays(gradient), LAYOUT.arrays(steps(TrainConfig(), [gradient]))
+    given, moved = (
+        LAYOUT.arrays(gradient),
+        LAYOUT.arrays(steps(TrainConfig(muon_steps=count), [gradient])),
+    )
     for path in LAYOUT.paths[:3]:
         u, _, vt = np.linalg.svd(given[path], full_matrices=False)
         spectrum = u.T @ moved[path] @ vt.T / (-0.1 * 0.2 * 3)
@@ -58,11 +82,9 @@ def test_kernels_of_any_rank_are_matrices_and_no_bias_decays():
     }
     layout = Layout.of({path: np.zeros(shape) for path, shape in shapes.items()})
     assert layout.matrix_stacks == [(2, 8, 8), (1, 24, 8)]
-    ones = tf.ones(sum(layout.sizes))
-    state = update(
-        TrainConfig(weight_decay=0.5), layout, (ones, 0 * ones, 0 * ones), 0 * ones, 1.0, 0.1
-    )
-    found = {path: value.mean() for path, value in layout.arrays(state[0]).items()}
+    still = np.zeros((1, sum(layout.sizes)), "float32")
+    weights = steps(TrainConfig(weight_decay=0.5), still, 1.0, layout)
+    found = {path: value.mean() for path, value in layout.arrays(weights).items()}
     assert found == pytest.approx(dict.fromkeys(shapes, 0.95) | {"q/bias": 1})
 
 

@@ -11,6 +11,7 @@ from tfnmt.config.schema import ARCHITECTURES, Config
 _SMALL = {
     "text.vocabulary_size": 8000,
     "text.merges": 8000,
+    "objective.sampled_symbols": 2000,
     "model.width": 256,
     "model.transformer.encoder_layers": 6,
     "model.transformer.decoder_layers": 6,
@@ -29,6 +30,7 @@ _SMALL = {
 _BASE = _SMALL | {
     "text.vocabulary_size": 16_000,
     "text.merges": 16_000,
+    "objective.sampled_symbols": 4000,
     "model.width": 512,
     "model.transformer.heads": 8,
     "model.transformer.feed_forward": 2048,
@@ -56,6 +58,7 @@ def derived_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
         defaults["text.merges"] = 2 * config.text.merges
     if config.objective.distance in ("correlation", "maximum"):
         defaults["objective.distance_weight"] = 1.0  # as in Escolano et al.
+    defaults |= _tying_defaults(config, given)
     if "gru" in model.architectures:  # it learns less from batches of one length
         defaults["train.buckets"] = 5
     if model.architectures == {"gru"}:
@@ -65,6 +68,17 @@ def derived_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
     defaults["model.dvq.warmup_steps"] = min(train.steps // 2, 10_000)
     defaults |= _synthesis_defaults(config, given)
     return {key: value for key, value in defaults.items() if key not in given}
+
+
+def _tying_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
+    """Modules that are not tied need far more steps of the terms that bring them together."""
+    model, is_escolanos = config.model, config.objective.reconstruction == "copying"
+    tied = config.train.tied if "train.tied" in given else not is_escolanos
+    alike = model.architectures <= set(ARCHITECTURES) and not (model.encoders or model.decoders)
+    defaults: dict[str, Any] = {"train.tied": tied}
+    if not (tied and alike):
+        defaults |= {"objective.reconstruction_share": 1.0, "objective.synthesis_share": 0.8}
+    return defaults
 
 
 def _synthesis_defaults(config: Config, given: Container[str]) -> dict[str, Any]:

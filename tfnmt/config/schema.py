@@ -3,7 +3,14 @@
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from tfnmt.config.data import DataConfig
 from tfnmt.config.extensions import CallbackConfig, Plugin, PretrainedConfig, TermConfig
@@ -13,6 +20,7 @@ MAX_BEAM = 64
 ARCHITECTURES = ("transformer", "gru")  # beside the users' own
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class TextConfig(Section):
@@ -106,15 +114,18 @@ class ObjectiveConfig(Section):
     translation_weight: NonNegativeFloat = 1.0
     reconstruction: Literal["denoising", "copying", "none"] = "denoising"
     reconstruction_weight: NonNegativeFloat = 1.0
+    reconstruction_share: Share = 0.1
     drop: Rate = 0.1
     shuffle: NonNegativeFloat = 4.0
     distance: Literal["contrastive", "correlation", "maximum", "none"] = "contrastive"
     distance_weight: NonNegativeFloat = 0.3
     temperature: PositiveFloat = 0.1
     label_smoothing: Rate = 0.1
+    sampled_symbols: PositiveInt | None = 1000
     adversary_weight: NonNegativeFloat = 0.0
     back_translation: bool = True
     forward_translation: bool = True
+    synthesis_share: Share = 0.5
     synthesis_start: NonNegativeInt = 1500
     synthesis_every: PositiveInt = 1000
     terms: list[TermConfig] = []
@@ -140,8 +151,12 @@ class TrainConfig(Section):
     batch_tokens: PositiveInt = 1024
     accumulate: PositiveInt = 1
     buckets: int | None = Field(default=None, ge=1, le=64)  # a run stores the number chosen
+    lanes: int | None = Field(default=None, ge=1, le=256)  # likewise
+    balance_lengths: bool = True
+    tied: bool = True
     max_length: int = Field(default=100, ge=1, le=4096)
     optimizer: Literal["muon", "adam"] = "muon"
+    muon_steps: Annotated[Literal[3, 5], BeforeValidator(lambda given: int(str(given)))] = 3
     learning_rate: PositiveFloat = 1e-2
     schedule: Literal["linear", "inverse_sqrt", "constant"] = "linear"
     warmup_steps: NonNegativeInt = 250

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _ORDER, _CHOICE = 0, 1  # keep the random streams apart
 _POOL = 32  # batches whose rows are sorted together
+_GOLDEN = (5**0.5 - 1) / 2  # any few of its multiples in a row spread evenly, modulo 1
 
 
 class Batch(NamedTuple):
@@ -122,6 +123,11 @@ class _Stream:
         return rng.permutation(rows[order].reshape(-1, self._size))
 
 
+def _furthest_behind(drawn: np.ndarray, shares: np.ndarray, rng: Generator) -> int:
+    """Give or take a batch."""
+    return int(np.argmin((drawn + rng.random(len(drawn))) / shares))
+
+
 class Batches:
     """Draws from each task in proportion to its size to the power 1 / `data.temperature`.
 
@@ -147,6 +153,7 @@ class Batches:
             share = examples[number].weight * sizes.sum() ** (1 / config.data.temperature)
             parts.append(sizes / sizes.sum() * (shares[number] if shares else share))
         self._shares = np.concatenate(parts)
+        self._task_starts = np.cumsum([0, *map(len, by_task)])
         self.drawn = [0] * len(self._streams)
 
     def _streams_by_task(self, tokens: int) -> list[list[_Stream]]:
@@ -184,10 +191,20 @@ class Batches:
             epochs,
         )
 
+    def _next_stream(self, rng: Generator) -> int:
+        """An update pulls the model towards its one length, so the next ones must pull it back."""
+        if not self._config.train.balance_lengths:
+            return _furthest_behind(np.array(self.drawn), self._shares, rng)
+        starts = self._task_starts
+        drawn, shares = (np.add.reduceat(one, starts[:-1]) for one in (self.drawn, self._shares))
+        task = _furthest_behind(drawn, shares, rng)
+        bounds = np.cumsum(self._shares[starts[task] : starts[task + 1]])[:-1] / shares[task]
+        quantile = (sum(self.drawn) + 1) * _GOLDEN % 1
+        return int(starts[task] + np.searchsorted(bounds, quantile))
+
     def draw(self) -> tuple[Task, Batch]:
         rng = np.random.default_rng([self._seed, _CHOICE, sum(self.drawn)])
-        # The stream that is furthest behind its share, give or take a batch.
-        index = int(np.argmin((self.drawn + rng.random(len(self.drawn))) / self._shares))
+        index = self._next_stream(rng)
         stream = self._streams[index]
         rows = stream.rows(self.drawn[index])
         self.drawn[index] += 1
@@ -197,4 +214,7 @@ class Batches:
         targets = _padded([side.target for side in stream.examples.sides], rows, stream.length)
         features = tuple(source.padded_features(rows, stream.length) for source in sources)
         batch = Batch(ids, lengths, *noisy, *targets, features)
-        return stream.examples.task, batch.filled(stream.capacity)
+        task = stream.examples.task
+        if rng.random() >= self._config.objective.reconstruction_share:
+            task = task.without_reconstruction()
+        return task, batch.filled(stream.capacity)

@@ -19,7 +19,6 @@ from tfnmt.storage import atomic_file
 log = logging.getLogger(__name__)
 
 _STREAM = 2  # keeps the choice of rows apart from the batches' random streams
-_SHARE = 0.8  # of a round's steps. The others go on denoising, which is otherwise forgotten.
 _ROUNDS_KEPT = 2  # the newest checkpoint may still be in the round before
 
 
@@ -48,7 +47,12 @@ class Synthesis:
         tokens = self._config.objective.synthesis_every * train.accumulate * train.batch_tokens
         arrays: dict[str, np.ndarray] = {}
         for number, (examples, tasks) in enumerate(self._parts):
-            part = _SHARE * tokens * self._shares[number] / self._sizes[number]
+            part = (
+                self._config.objective.synthesis_share
+                * tokens
+                * self._shares[number]
+                / self._sizes[number]
+            )
             rng = np.random.default_rng([train.seed, _STREAM, start, number])
             chosen = rng.permutation(examples.rows)[: int(part * len(examples.rows)) + len(tasks)]
             for index, pivoted in enumerate(tasks):
@@ -101,7 +105,11 @@ class Synthesis:
                 third = pivoted.task.languages[SYNTHETIC_SIDE]
                 made = Sentences(ids, counts, self._written_by(third))
                 every.append(Examples(pivoted.task, [*examples.sides, Text(made, made)], rows))
-                shares.append(self._shares[number] * _SHARE / len(tasks))
+                shares.append(
+                    self._shares[number] * self._config.objective.synthesis_share / len(tasks)
+                )
             every.append(examples)
-            shares.append(self._shares[number] * (1 - _SHARE if tasks else 1))
+            shares.append(
+                self._shares[number] * (1 - self._config.objective.synthesis_share if tasks else 1)
+            )
         return Batches(every, self._config, shares=shares, phase=start + 1)

@@ -45,6 +45,11 @@ class Task(NamedTuple):
     def encodings(self) -> list[Encoding]:
         return sorted({*self.decoded_encodings, *self.compared, *self.judged})
 
+    def without_reconstruction(self) -> "Task":
+        """Unless it has nothing else, as with monolingual text."""
+        translating = tuple(one for one in self.decodings if not one.reconstructs)
+        return self._replace(decodings=translating or self.decodings)
+
     @property
     def directions(self) -> list[Direction]:
         return [(self.languages[d.source.side], self.languages[d.side]) for d in self.decodings]

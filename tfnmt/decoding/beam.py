@@ -57,6 +57,12 @@ def _penalized(scores: tf.Tensor, lengths: tf.Tensor, length_penalty: float) -> 
     return scores / tf.cast(lengths, tf.float32) ** length_penalty
 
 
+def _top(x: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The places are int64, since a GPU sends int32 to the host to divide it."""
+    values, places = tf.math.top_k(x, count)
+    return values, tf.cast(places, tf.int64)
+
+
 def _group_maxima(log_probs: tf.Tensor) -> tf.Tensor:
     rows, width, _ = shape_of(log_probs)
     return tf.reshape(tf.reduce_max(tf.reshape(log_probs, [-1, GROUP]), 1), [rows, width, -1])
@@ -74,13 +80,14 @@ def _best_extensions(
     groups = log_probs.shape[-1] // GROUP
     first = log_probs[:, :, : head * GROUP] + barred[:, :, : head * GROUP]
     maxima = tf.concat([_group_maxima(first), _group_maxima(log_probs)[:, :, head:]], 2)
-    chosen = tf.math.top_k(tf.reshape(maxima + scores[:, :, None], [rows, -1]), width).indices
+    _, chosen = _top(tf.reshape(maxima + scores[:, :, None], [rows, -1]), width)
     members = _take(tf.reshape(log_probs, [rows, -1, GROUP]), chosen)
     members += _take(tf.reshape(barred, [rows, -1, GROUP]), chosen % groups)
     members += _take(scores, chosen // groups)[:, :, None]
-    totals, places = tf.math.top_k(tf.reshape(members, [rows, -1]), width)
+    totals, places = _top(tf.reshape(members, [rows, -1]), width)
     group = _take(chosen, places // GROUP)
-    return totals, group // groups, group % groups * GROUP + places % GROUP
+    origins, symbols = group // groups, group % groups * GROUP + places % GROUP
+    return totals, tf.cast(origins, tf.int32), tf.cast(symbols, tf.int32)
 
 
 def _trace_back(steps: _Trail, beam: tf.Tensor, length_penalty: float, end: int) -> Hypotheses:

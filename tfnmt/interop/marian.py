@@ -8,17 +8,17 @@ from os import PathLike
 from pathlib import Path
 
 from tfnmt import hub
-from tfnmt.card import Ancestor
 from tfnmt.config import Config, Settings, resolve
 from tfnmt.errors import TfnmtError
 from tfnmt.interop import marian_files
 from tfnmt.interop.marian_files import MarianModel
 from tfnmt.interop.marian_weights import Arrays, depth_of, rename
+from tfnmt.interop.saving import save_imported
 from tfnmt.languages import choose, distinct_codes
 from tfnmt.models.expanding import module_spec
 from tfnmt.models.system import System
-from tfnmt.runs.checkpoints import Checkpoint, Progress, space_of
-from tfnmt.runs.folder import VOCABULARIES, Record, Run, claim
+from tfnmt.runs.checkpoints import space_of
+from tfnmt.runs.folder import VOCABULARIES, claim
 from tfnmt.specs import Provenance, Side, SystemSpec, TokenizerSpec
 from tfnmt.storage import reading, sole_writer
 from tfnmt.tokenizers.foreign import write_foreign
@@ -124,15 +124,5 @@ def import_marian(
         claim(path)
         for code, vocabulary in vocabularies.items():
             write_foreign(path / VOCABULARIES / code, *vocabulary)
-        record = Record(
-            config=config,
-            given={},
-            text_digest=None,
-            system=system,
-            trained=[(source, target)],
-            lineage=[Ancestor(relation="imported from", path=name)],
-        )
-        imported = Run(path, record)
-        imported.checkpoints.save(Checkpoint(Progress(), weights, {}), keep=1)
-        imported.save()
+        save_imported(path, config, system, weights, origin=name)
     log.info("Imported %s into %s.", name, path)

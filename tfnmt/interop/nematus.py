@@ -5,15 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tfnmt.card import Ancestor
 from tfnmt.config import Config, Settings, resolve
 from tfnmt.interop import nematus_files as files
 from tfnmt.interop.nematus_weights import Arrays, fit_tables, is_normalized, rename
+from tfnmt.interop.saving import save_imported
 from tfnmt.languages import distinct_codes
 from tfnmt.models.expanding import module_spec
 from tfnmt.models.system import System
-from tfnmt.runs.checkpoints import Checkpoint, Progress
-from tfnmt.runs.folder import VOCABULARIES, Record, Run, claim
+from tfnmt.runs.folder import VOCABULARIES, claim
 from tfnmt.specs import SystemSpec
 from tfnmt.storage import sole_writer
 from tfnmt.tokenizers import UNK, moses
@@ -134,15 +133,5 @@ def import_nematus(
                 log.warning(
                     "No BPE codes were given, so %s text must be in pieces with @@.", language
                 )
-        record = Record(
-            config=config,
-            given={},
-            text_digest=None,
-            system=system,
-            trained=[(source, target)],
-            lineage=[Ancestor(relation="imported from", path=str(model.resolve()))],
-        )
-        imported = Run(path, record)
-        imported.checkpoints.save(Checkpoint(Progress(), weights, {}), keep=1)
-        imported.save()
+        save_imported(path, config, system, weights, origin=str(model.resolve()))
     log.info("Imported %s into %s.", model, path)

@@ -1,8 +1,10 @@
 """The operations that a training step spends its time in, written to sweep memory seldom."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import MappingProxyType
+from typing import Any
 
 import tensorflow as tf
 
@@ -10,6 +12,7 @@ Backward = Callable[[tf.Tensor], tuple[tf.Tensor, ...]]
 
 _NORM_EPSILON = 1e-5
 _precision = ContextVar("precision", default=tf.float32)
+_already_cast = ContextVar[Mapping[int, tf.Tensor]]("already cast", default=MappingProxyType({}))
 
 
 @contextmanager
@@ -22,8 +25,18 @@ def precision(name: str) -> Iterator[None]:
         _precision.reset(token)
 
 
+@contextmanager
+def cast_beforehand(factors: Iterable[Any]) -> Iterator[None]:
+    """For a loop that multiplies by `factors`. It would keep each step's cast for the gradient."""
+    token = _already_cast.set({id(one): tf.cast(one, _precision.get()) for one in factors})
+    try:
+        yield
+    finally:
+        _already_cast.reset(token)
+
+
 def matmul(a: tf.Tensor, b: tf.Tensor, **transpose: bool) -> tf.Tensor:
-    dtype = _precision.get()
+    dtype, b = _precision.get(), _already_cast.get().get(id(b), b)
     return tf.cast(tf.matmul(tf.cast(a, dtype), tf.cast(b, dtype), **transpose), tf.float32)
 
 

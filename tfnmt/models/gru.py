@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.models.arithmetic import matmul, project, shape_of
+from tfnmt.models.arithmetic import cast_beforehand, matmul, project, shape_of
 from tfnmt.models.bases import LayeredEncoder, TableDecoder
 from tfnmt.models.gru_cells import Cell, Maker, Projected
 from tfnmt.models.interface import ContextEdit, Decoded, Nest, Stepper
@@ -82,7 +82,9 @@ class GruEncoder(LayeredEncoder, type_name="gru"):
         shape = [shape_of(x)[0], cell.size]
         keep = dropout.mask(shape, self.hidden_dropout)
         inputs = cell.read(_swap(_drop_units(x, self.embedding_dropout, dropout)))
-        return _swap(tf.scan(lambda state, x: cell(x, state, keep=keep), inputs, tf.zeros(shape)))
+        with cast_beforehand([cell.state_gates.kernel, cell.state_candidate.kernel]):
+            states = tf.scan(lambda state, x: cell(x, state, keep=keep), inputs, tf.zeros(shape))
+        return _swap(states)
 
 
 class Memory(NamedTuple):
@@ -187,11 +189,12 @@ class GruDecoder(TableDecoder, type_name="gru"):
             tf.zeros([batch, 1, source_time]),
             tf.zeros([batch, 1, self.width]),
         )
-        steps = tf.scan(
-            lambda last, x: self.conditional_gru(x, last[0], memory, keep, edit),
-            self.first.read(inputs),
-            before,
-        )
+        read, in_the_loop = self.first.read(inputs), (self.first, self.query, self.second)
+        kernels = [one for layer in in_the_loop for one in layer.weights if one.name == "kernel"]
+        with cast_beforehand([*kernels, self.energy, memory.annotations]):
+            steps = tf.scan(
+                lambda last, x: self.conditional_gru(x, last[0], memory, keep, edit), read, before
+            )
         state, weights, contexts = (_swap(tf.squeeze(part, 2)) for part in steps)
         return Decoded(self.readout(state, embedded, contexts, dropout), weights, contexts)
 

@@ -44,3 +44,28 @@ def cross_entropy(
     )
     expected = tf.reduce_sum(features * row, -1) + bias
     return _log_normalizer(features, output.table, output.bias) - expected
+
+
+def sampled(
+    output: OutputLayer, targets: tf.Tensor, count: int, seed: tf.Tensor
+) -> tuple[OutputLayer, tf.Tensor]:
+    """A layer of `count` symbols that stands for the whole one, and the targets' places in it.
+
+    It has all of `targets`. Each of the others is drawn evenly, and counts for those left out, so
+    the softmax's normaliser is right on average (Jean et al. 2015).
+    """
+    rows = output.bias.shape[0]
+    present = tf.minimum(tf.math.unsorted_segment_sum(tf.ones_like(targets), targets, rows), 1)
+    needed, present = tf.reduce_sum(present), tf.cast(present, tf.float32)
+    count = tf.minimum(tf.maximum(count, 2 * needed), rows)
+    ranks = 2 * present + output.real + tf.random.stateless_uniform([rows], seed)
+    chosen = tf.math.top_k(ranks, count, sorted=False).indices
+    real, present = tf.gather(output.real, chosen), tf.gather(present, chosen)
+    others, drawn = (tf.reduce_sum(x) - tf.cast(needed, tf.float32) for x in (output.real, real))
+    weights = tf.where(present > 0, 1.0, tf.maximum(others, 1.0) / tf.maximum(drawn, 1.0))
+    layer = OutputLayer(
+        tf.gather(output.table, chosen),
+        tf.gather(output.bias, chosen) + tf.math.log(weights),
+        real * weights,
+    )
+    return layer, tf.gather(tf.scatter_nd(chosen[:, None], tf.range(count), [rows]), targets)

@@ -9,12 +9,13 @@ import tensorflow as tf
 from tfnmt.config import Config
 from tfnmt.data.batches import Batch
 from tfnmt.data.tasks import Decoding, Encoding, Task
+from tfnmt.models.bases import TableDecoder
 from tfnmt.models.discriminator import Discriminator
 from tfnmt.models.dvq import Dvq
 from tfnmt.models.interface import shift_right
 from tfnmt.models.layers import mean_pool, real_tokens
 from tfnmt.models.system import System
-from tfnmt.objectives.cross_entropy import cross_entropy
+from tfnmt.objectives.cross_entropy import cross_entropy, sampled
 from tfnmt.specs import BOTTLENECK, DISCRIMINATOR, PRETRAINED
 
 
@@ -168,12 +169,16 @@ class ForwardPass:
         )
         previous = shift_right(targets, spec.tokenizer_of(name).start)
         features = decoder.teacher_forced(previous, states, tf.maximum(lengths, 1), True).features
-        losses = cross_entropy(
-            tf.reshape(features, [-1, features.shape[-1]]),
+        output, wanted = (
             decoder.make_output_layer(self.sides.sizes[side]),
             tf.reshape(targets, [-1]),
-            self.config.objective.label_smoothing,
         )
+        objective, count = self.config.objective, self.config.objective.sampled_symbols
+        can_sample = isinstance(decoder, TableDecoder) and not self._static_shapes
+        if can_sample and count and count < output.bias.shape[0]:
+            output, wanted = sampled(output, wanted, count, decoder.seeds.next())
+        features = tf.reshape(features, [-1, features.shape[-1]])
+        losses = cross_entropy(features, output, wanted, objective.label_smoothing)
         losses *= tf.reshape(real_tokens(sizes, targets), [-1])
         return {
             one: tf.reduce_sum(part) / self.sides.target_tokens[side]

@@ -20,6 +20,7 @@ Arrays = dict[str, dict[str, np.ndarray]]  # by module, then by name
 
 FROZEN = "frozen.npz"
 FIGURES = {"bleu": "BLEU", "chrf": "chrF", "loss": "loss"}
+_AS_GOOD = {"bleu": 0.5, "chrf": 0.5, "loss": 0.02}
 
 
 class Progress(BaseModel):
@@ -28,7 +29,7 @@ class Progress(BaseModel):
     step: int = 0
     drawn: list[int] = []  # batches taken so far from each stream
     batch_tokens: int | None = None  # of those batches
-    updates: dict[str, int] = {}  # by module
+    updates: dict[str, int] = {}  # by `module/part`; in a run of format 2, by module
     skipped: int = 0
     skipped_in_a_row: int = 0
     # On the validation text, by step. A run of format 2 has only BLEU.
@@ -36,8 +37,12 @@ class Progress(BaseModel):
     chrf: dict[int, float] = {}
     loss: dict[int, float] = {}
     best_by: str = "bleu"
+    synthesis_start: int | None = None  # after it, the untrained pairs are taught
     callbacks: dict[str, dict[str, Any]] = {}  # the state of each
     has_frozen: bool = False  # some weights are in the file of frozen ones
+
+    def updates_of(self, module: str, part: str) -> int:
+        return self.updates.get(f"{module}/{part}", self.updates.get(module, 0))
 
     @property
     def merits(self) -> dict[int, float]:
@@ -49,9 +54,17 @@ class Progress(BaseModel):
 
     @property
     def best_step(self) -> int:
-        """The later of equals."""
+        """The later of equals. One that has taught the untrained pairs wins if it is as good."""
         merits = self.merits
-        return max(merits, key=lambda step: (merits[step], step), default=self.step)
+        best = max(merits, key=lambda step: (merits[step], step), default=self.step)
+        taught = [
+            step
+            for step, merit in merits.items()
+            if self.synthesis_start is not None
+            and step > self.synthesis_start
+            and merit >= merits[best] - _AS_GOOD[self.best_by]
+        ]
+        return max(taught, key=lambda step: (merits[step], step), default=best)
 
     @property
     def stalled(self) -> int:

@@ -77,8 +77,8 @@ def _settings_for_adding(parent: Run, settings: Settings, adding: Adding) -> dic
         kept["objective"] = {"reconstruction": "none"}
         kept["model"] = {"pretrained": PretrainedConfig().model_dump()}
     elif not _trained_a_bridge_alone(parent):
-        rounds = {"synthesis_start", "synthesis_every"}
-        kept["objective"] = parent.config.objective.model_dump(exclude=rounds)
+        own = {"synthesis_start", "synthesis_every", "synthesis_share", "reconstruction_share"}
+        kept["objective"] = parent.config.objective.model_dump(exclude=own)
     return flatten(kept) | {"train.freeze": system.translating}
 
 
@@ -121,12 +121,15 @@ def inherited_config(path: Path, origin: Origin, settings: Settings) -> Config:
     if started and getattr(parent.record.parent, "path", None) != str(origin.path.resolve()):
         raise TfnmtError(f"{path} holds a run that did not start from {origin.path}.")
     stored = flatten(parent.config.model_dump(mode="json", include=_SECTIONS))
+    stored["train.tied"] = False  # which would overwrite one module's weights with another's
     if origin.adding:
         stored |= _settings_for_adding(parent, settings, origin.adding)
     config = resolve(settings, stored)
     if origin.adding == "languages" and not started:
         _check_additions(parent, config.data)
     wanted = flatten(config.model_dump(mode="json"))
+    if config.train.tied:
+        raise TfnmtError("Only the modules of a new system can be tied. Leave out train.tied.")
     if changed := [key for key in {**stored, **wanted} if _is_refused(key, stored, wanted, origin)]:
         listed = "; ".join(
             f"{key} is {stored.get(key)} there, not {wanted.get(key)}" for key in changed

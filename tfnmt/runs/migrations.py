@@ -138,8 +138,21 @@ def _from_format_2(record: dict[str, Any]) -> None:
         "dropout": 0.1,
     }
     config["model"]["gru"]["initialization"] = "nematus"
-    config["objective"]["terms"] = []
-    config["train"] |= {"best_by": "bleu", "probes": True, "callbacks": []}
+    config["objective"] |= {
+        "terms": [],
+        "sampled_symbols": None,
+        "reconstruction_share": 1.0,
+        "synthesis_share": 0.8,
+    }
+    config["train"] |= {
+        "best_by": "bleu",
+        "probes": True,
+        "callbacks": [],
+        "lanes": 2,
+        "balance_lengths": False,
+        "tied": False,
+        "muon_steps": 5,
+    }
     config["search"]["stop_loops"] = False
     record |= {"completions": [], "data": [], "lineage": [], "system": _system_of_format_2(record)}
     if parent := record["parent"]:

@@ -22,6 +22,7 @@ _FIXED = (
     "train.buckets",
     "train.max_length",
     "train.optimizer",
+    "train.tied",
     "train.freeze",
 )
 _FIXED_WHEN_IMPORTED = ("model.", "text.")

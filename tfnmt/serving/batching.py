@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
-from tfnmt.runtime import THREADS
+from tfnmt.runtime import chains
 from tfnmt.translation.work import Row, Work
 
 MAX_BATCH = 64
@@ -62,7 +62,7 @@ class Batcher:
         self._closed = False
         self.waiting, self._running = 0, 0  # sentences
         self._peaks = deque([0], _REMEMBERED)  # of their sum, from one batch to the next
-        takers = [self._take_in_turn] * THREADS + [self._take_what_is_overdue]
+        takers = [self._take_in_turn] * chains() + [self._take_what_is_overdue]
         self._threads = [
             threading.Thread(target=self._serve, args=[take], daemon=True) for take in takers
         ]
@@ -144,7 +144,7 @@ class Batcher:
 
     def _has_share(self) -> bool:
         load = max(self._peaks)
-        return self._closed or self.waiting >= min(load / THREADS, load - self._running, MAX_BATCH)
+        return self._closed or self.waiting >= min(load / chains(), load - self._running, MAX_BATCH)
 
     def _take_in_turn(self) -> Taken:
         with self._gathering, self._change:

@@ -1,8 +1,10 @@
 """`tfnmt.serve`."""
 
+import gc
 import logging
 import re
 import socket
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from os import PathLike
@@ -27,6 +29,12 @@ def _keep_doing(chores: list[Callable[[], None]], stopped: threading.Event) -> N
             chore()
         if stopped.wait(POLL_SECONDS):
             return
+
+
+def _tune_python() -> None:
+    """For many short requests beside a few threads that search."""
+    sys.setswitchinterval(0.0003)  # or a search waits 5 ms each time that it returns to Python
+    gc.set_threshold(50_000)  # a request makes many objects, and nearly no cycles
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -100,6 +108,7 @@ def serve(
         threading.Thread(target=_keep_doing, args=[chores, stopped], daemon=True).start()
         shown = f"[{host}]" if ":" in host else host
         log.info("Serving %s at http://%s:%d", export, shown, listener.getsockname()[1])
+        _tune_python()
         try:
             uvicorn.Server(config).run([listener])
         finally:

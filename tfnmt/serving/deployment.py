@@ -68,6 +68,7 @@ class Deployment:
                     return
                 new = self._load(manifest, self.backend)
                 self._retired.append(weakref.ref(self.backend))
+                self.failure = None  # first, or the new version would for a moment seem behind
                 self.backend = new
                 log.info("Now serving version %d.", manifest.number)
             self.failure = None

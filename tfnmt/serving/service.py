@@ -142,7 +142,7 @@ class Service:
         if ask.alternatives:
             fields["alternatives"] = [list(dict.fromkeys(texts))[1:] for texts in every]
         if not pipeline.source:
-            fields["detectedLanguage"] = [_detection(*pipeline.detect(one)) for one in documents]
+            fields["detectedLanguage"] = [_detection(one.source, one.certainty) for one in found]
         if ask.details:
             sources = list(self.deployment.backend.manifest.encoders)
             fields["confidence"] = [one.outcome.confidence for one in found]

@@ -23,6 +23,7 @@ class Watch:
         self._settings, self._progress = settings, progress
         self._guessing = math.log(symbols)  # the loss of guessing evenly
         self._recent = deque[float](maxlen=MAX_SKIPPED_IN_A_ROW)
+        self._unseen: list[Step] = []
 
     @property
     def _is_wild(self) -> bool:
@@ -33,23 +34,29 @@ class Watch:
         """Weights that keep giving bad gradients must displace no good checkpoint."""
         return self._progress.skipped_in_a_row < 2 and not self._is_wild
 
-    def see(self, step: Step) -> None:
-        if math.isfinite(step.gradient_norm):
-            self._progress.skipped_in_a_row = 0
-        else:
-            self._count_a_skip()
-        self._check_the_loss(step)
+    def add(self, step: Step) -> None:
+        self._unseen.append(step)
 
-    def _count_a_skip(self) -> None:
+    def catch_up(self) -> None:
+        """Look at the steps that were added, which waits for the device."""
+        unseen, self._unseen = self._unseen, []
+        for step in unseen:
+            if math.isfinite(step.gradient_norm):
+                self._progress.skipped_in_a_row = 0
+            else:
+                self._count_a_skip(step.number)
+            self._check_the_loss(step)
+
+    def _count_a_skip(self, step: int) -> None:
         progress = self._progress
         progress.skipped += 1
         progress.skipped_in_a_row += 1
         log.warning(
             "Step %d was skipped: its gradient is not finite (%d so far).",
-            progress.step,
+            step,
             progress.skipped,
         )
-        limit = 2 if progress.step == self._settings.steps else MAX_SKIPPED_IN_A_ROW
+        limit = 2 if step == self._settings.steps else MAX_SKIPPED_IN_A_ROW
         if progress.skipped_in_a_row >= limit:
             raise TfnmtError(
                 f"Training diverged: {progress.skipped_in_a_row} gradients in a row were not "

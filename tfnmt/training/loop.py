@@ -14,6 +14,7 @@ from tfnmt.config import TrainConfig
 from tfnmt.corpus import Corpus
 from tfnmt.data.batches import Batches
 from tfnmt.data.examples import Examples
+from tfnmt.data.prefetching import Prefetcher
 from tfnmt.data.synthesis import Synthesis
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.board import Board
@@ -28,7 +29,9 @@ from tfnmt.training.divergence import Watch
 from tfnmt.training.engine.codebook import quantization, update_codebook
 from tfnmt.training.engine.devices import Devices
 from tfnmt.training.engine.gradients import Gradients, Result
-from tfnmt.training.engine.optimizer import Optimizer, learning_rate
+from tfnmt.training.engine.optimizer import Optimizer
+from tfnmt.training.engine.rules import learning_rate
+from tfnmt.training.engine.tying import start_alike, ties_of
 from tfnmt.training.engine.vectors import Vectors
 from tfnmt.training.signals import deferred_signals
 
@@ -64,14 +67,18 @@ class Trainer:
         sizes = [loaded.tokenizers.of(name).size for name in system.spec.decoders.values()]
         self._watch = Watch(config.train, self.progress, max(sizes))
         self._synthesis = Synthesis(loaded, examples)
-        self._batches = Batches(examples, config)
         self._round: int | None = None  # that `_batches` belongs to
         if self._synthesis.round_of(self.progress.step) is None:
-            self._resume_the_batches()
+            self._batches = self._resumed(Batches(examples, config))
         self._vectors = Vectors(system)
         self._learning = [name for name, one in system.spec.modules.items() if not one.frozen]
+        ties = ties_of(loaded.run.record, self._vectors)
+        if not start:
+            start_alike(ties, self._vectors)
         self._gradients = Gradients(config, system, self._vectors, loaded.tokenizers, devices)
-        self._optimizer = Optimizer(config.train, self._vectors, self._learning, devices, start)
+        self._optimizer = Optimizer(
+            config.train, self._vectors, self._learning, ties, start, xla=devices.xla
+        )
         self._training = Training(loaded, self.progress, Board(None))
         if devices.cluster.writes:
             self._training.callbacks = callbacks_of(self._training, valid)
@@ -91,9 +98,10 @@ class Trainer:
                 self._step_with_callbacks()
                 interrupted = devices.total(len(signals))
                 finished = training.stopped or is_finished(self._settings, self.progress)
-                due = (finished or self._is_due()) and self._watch.is_sound
-                if devices.cluster.writes and (interrupted or due):
-                    self._save()
+                if finished or interrupted or self._is_due():
+                    self._watch.catch_up()
+                    if devices.cluster.writes and (interrupted or self._watch.is_sound):
+                        self._save()
                 # No worker leaves before the checkpoint is whole.
                 if devices.total(finished) or interrupted:
                     break
@@ -130,9 +138,10 @@ class Trainer:
             for view in filter(None, self._vectors[name]):
                 view.write(self._devices.from_the_first(view.read()))
 
-    def _resume_the_batches(self) -> None:
+    def _resumed(self, batches: Batches) -> Prefetcher:
         tokens = self.progress.batch_tokens or self._settings.batch_tokens
-        self._batches.resume(self.progress.drawn, tokens)
+        batches.resume(self.progress.drawn, tokens)
+        return Prefetcher(batches)
 
     def _follow_the_rounds(self) -> None:
         """Change to a round's synthetic text, making it first if the round begins here."""
@@ -143,9 +152,9 @@ class Trainer:
         if self._devices.cluster.writes and (start == step or not self._synthesis.is_made(start)):
             self._synthesis.make(start)
         self._devices.total()
-        self._batches, self._round = self._synthesis.batches(start), start
-        if start != step:
-            self._resume_the_batches()
+        self.progress.synthesis_start = self._loaded.config.objective.synthesis_start
+        batches, self._round = self._synthesis.batches(start), start
+        self._batches = Prefetcher(batches) if start == step else self._resumed(batches)
 
     def _step_with_callbacks(self) -> None:
         training = self._training
@@ -154,7 +163,6 @@ class Trainer:
             callback.on_step_begin(training)
         with _naming_the_key_to_lower(self._settings):
             step = self.step()
-        self._watch.see(step)
         for callback in training.callbacks:
             callback.on_step_end(training, step)
 
@@ -170,26 +178,24 @@ class Trainer:
             for name, gradient in result.gradients.items():
                 sums[name] = sums[name] + gradient if name in sums else gradient
             results.append(result._replace(gradients={}))
+        self._gradients.forget_the_weights()
         progress.step += 1
         rate = learning_rate(settings, progress.step)
-        norm = float(tf.linalg.global_norm(list(sums.values()))) / settings.accumulate
-        if math.isfinite(norm):
-            limit = settings.clip_norm or math.inf
-            clipping = limit / norm if norm > limit else 1.0
-            self._optimizer.apply(sums, clipping / settings.accumulate, rate)
-            self._follow_the_statistics(results)
-        return Step(
-            progress.step,
-            [result.losses for result in results],
-            sum(result.tokens for result in results),
-            time.perf_counter() - began,
-            rate,
-            norm,
-            [usage.counts.numpy() for result in results for usage in result.usage],
-        )
+        norm = self._optimizer.apply(sums, rate)
+        step = Step(progress.step, rate, results, norm)
+        self._follow_the_statistics(results, step)
+        self._watch.add(step)
+        periods = settings.log_every, settings.validate_every, settings.steps
+        if any(step.number % period == 0 for period in periods):
+            self._watch.catch_up()
+        step.seconds = time.perf_counter() - began
+        return step
 
-    def _follow_the_statistics(self, results: list[Result]) -> None:
+    def _follow_the_statistics(self, results: list[Result], step: Step) -> None:
         """Move the weights that no gradient moves: a batch norm's means, and the codebook."""
+        has_any = any(result.statistics or result.usage for result in results)
+        if not (has_any and math.isfinite(step.gradient_norm)):
+            return
         for result in results:
             for name in result.statistics.keys() & self._learning:
                 self._vectors[name].fixed.write(result.statistics[name])

@@ -119,7 +119,7 @@ def lead(job: Job, cluster: Cluster, splits: dict[Split, list[Corpus]], run_log:
     vocabularies.inherit_vocabularies(job)
     donation = donation_for(job)
     record = record_of(job, train, donation)
-    settings = record.config.train.model_copy(update={"buckets": devices.buckets})
+    settings = changed(record.config.train, buckets=devices.buckets, lanes=devices.wanted_lanes)
     record.config = record.config.model_copy(update={"train": settings})
     tokenizers, grown = Tokenizers(job.path / VOCABULARIES, record.system), {}
     ids = CorpusCache(job.path / CACHE, record.system, tokenizers)
@@ -145,4 +145,6 @@ def follow(job: Job, cluster: Cluster) -> None:
     devices = Devices(job.config.train, cluster)
     with devices.watching_the_others():
         devices.total()
-        _trainer(job, Run.open(job.path), None, [], devices).run()
+        run = Run.open(job.path)
+        devices.follow(run.config.train)
+        _trainer(job, run, None, [], devices).run()

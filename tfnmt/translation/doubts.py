@@ -41,7 +41,7 @@ def flags_of_sentence(candidate: Candidate) -> list[str]:
 
 def flags_of(translated: Translated, languages: Sequence[str]) -> list[str]:
     """A text is in the wrong language if it is clearly in another of `languages`, or in English."""
-    document, source, target, outcome = translated
+    document, source, target, outcome, _ = translated
     if not outcome.sentences:
         return []
     detector = detector_of(tuple(sorted({*languages, target, "en"})))

@@ -38,6 +38,7 @@ class Translated(NamedTuple):
     source: str
     target: str
     outcome: Outcome
+    certainty: float  # of the source language: 1, unless that was detected
 
     @property
     def texts(self) -> list[str]:
@@ -85,7 +86,8 @@ class Pipeline:
 
     def translate(self, documents: Sequence[Document]) -> list[list[Translated]]:
         """For each document, its translation into each target."""
-        sources = [self.source or self.detect(document)[0] for document in documents]
+        languages = [self._language_of(document) for document in documents]
+        sources = [source for source, _ in languages]
         found: dict[int, list[Outcome]] = {}
         for source in dict.fromkeys(sources):
             places = [place for place, own in enumerate(sources) if own == source]
@@ -93,13 +95,15 @@ class Pipeline:
             found.update(zip(places, outcomes, strict=True))
         return [
             [
-                Translated(document, source, *one)
-                for one in zip(self.targets, found[place], strict=True)
+                Translated(document, sources[place], target, outcome, languages[place][1])
+                for target, outcome in zip(self.targets, found[place], strict=True)
             ]
-            for place, (document, source) in enumerate(zip(documents, sources, strict=True))
+            for place, document in enumerate(documents)
         ]
 
-    def detect(self, document: Document) -> tuple[str, float]:
+    def _language_of(self, document: Document) -> tuple[str, float]:
+        if self.source:
+            return self.source, 1.0
         return detect(prose_in(document.segments), tuple(self._backend.manifest.encoders))[0]
 
     def _glossary(self, source: str) -> Glossary:

@@ -6,14 +6,18 @@ from typing import Self
 import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the ops that saved graphs use)
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.python.eager import context
 from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from tfnmt.errors import TfnmtError
 from tfnmt.manifest import Manifest
+from tfnmt.runtime import gpus
 from tfnmt.storage import reading
 from tfnmt.translation.backends import Arrays, ExportFiles, Inputs
 from tfnmt.translation.requests import warm_up_requests
 from tfnmt.translation.run_backend import naming_the_cause_of_exhaustion
+
+_IN_THE_CALLERS_THREAD = -1
 
 
 def require_whole(folder: Path) -> None:
@@ -33,7 +37,10 @@ class _Model:
     """In a session of its own, as on TF Serving. `tf.saved_model.load` never frees its graphs."""
 
     def __init__(self, folder: Path) -> None:
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        config = context.context().config
+        if not gpus():  # batches run side by side already, and handing small ops over costs time
+            config.inter_op_parallelism_threads = _IN_THE_CALLERS_THREAD
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
             with self._session.graph.as_default():
                 loaded = SavedModelLoader(str(folder)).load(self._session, ["serve"])

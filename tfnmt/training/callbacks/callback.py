@@ -1,26 +1,47 @@
 """The base class of callbacks, and what they are told."""
 
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 from tfnmt import plugins
 from tfnmt.languages import Direction
 from tfnmt.runs.board import Board
 from tfnmt.runs.checkpoints import Progress
 from tfnmt.runs.loaded import LoadedRun
+from tfnmt.training.engine.gradients import Result
 from tfnmt.translation.run_backend import RunBackend
 from tfnmt.translation.translator import Translator
 
 
-class Step(NamedTuple):
-    number: int
-    losses: list[dict[str, float]]  # for each accumulated batch: each term, and `total`
-    tokens: int
-    seconds: float
-    learning_rate: float
-    gradient_norm: float  # before clipping
-    code_counts: list[np.ndarray]  # for each batch, with a bottleneck
+class Step:
+    """Reading its losses, its norm or its code counts waits for the device."""
+
+    def __init__(
+        self, number: int, learning_rate: float, results: list[Result], norm: tf.Tensor
+    ) -> None:
+        self.number, self.learning_rate, self.seconds = number, learning_rate, 0.0
+        self.tokens = sum(result.tokens for result in results)
+        self._losses = [(result.loss_names, result.losses) for result in results]
+        self._counts = [usage.counts for result in results for usage in result.usage]
+        self._norm = norm
+
+    @cached_property
+    def losses(self) -> list[dict[str, float]]:
+        """For each accumulated batch: each term, and `total`."""
+        return [dict(zip(names, x.numpy().tolist(), strict=True)) for names, x in self._losses]
+
+    @cached_property
+    def gradient_norm(self) -> float:
+        """Before clipping."""
+        return float(self._norm)
+
+    @property
+    def code_counts(self) -> list[np.ndarray]:
+        """For each batch, with a bottleneck."""
+        return [counts.numpy() for counts in self._counts]
 
 
 class Scores(NamedTuple):

@@ -1,9 +1,7 @@
 """Choosing devices, setting them up, and telling what went wrong on them."""
 
 import contextlib
-import ctypes
 import logging
-import platform
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,12 +9,12 @@ import tensorflow as tf
 
 from tfnmt.config import TrainConfig
 from tfnmt.errors import TfnmtError, WorkerLost
-from tfnmt.runtime import one_thread_for_each_op
+from tfnmt.runtime import cores, keep_freed_memory, name_the_device, share_the_cores
 from tfnmt.training.engine.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
-_LANES = 2
+_FEWEST_LANES, _TOKENS_IN_A_LANE = 2, 512
 _CONNECTION_ERRORS = (
     tf.errors.AbortedError,
     tf.errors.CancelledError,
@@ -24,17 +22,6 @@ _CONNECTION_ERRORS = (
     tf.errors.InternalError,
     tf.errors.UnavailableError,
 )
-
-
-def _tune_the_process() -> None:
-    # Have glibc reuse large blocks, which it would unmap and fault in anew at each step.
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
-        for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
-    for gpu in tf.config.list_physical_devices("GPU"):
-        with contextlib.suppress(RuntimeError):  # too late once TensorFlow has run an op
-            tf.config.experimental.set_memory_growth(gpu, True)
 
 
 def _mirror_locally(replicas: int | None) -> tf.distribute.Strategy:
@@ -61,15 +48,20 @@ def _mirror_locally(replicas: int | None) -> tf.distribute.Strategy:
 
 
 def _join(cluster: Cluster, replicas: int | None) -> tf.distribute.Strategy:
-    own = len(tf.config.list_physical_devices("GPU")) or 1
+    gpus = tf.config.list_physical_devices("GPU")
+    own = len(gpus) or 1
     if replicas not in (None, own):
         raise TfnmtError(
             f"train.replicas is {replicas}, but under TF_CONFIG a worker has a replica on each "
             f"visible GPU, or one on its CPU: {own} here. Remove the key."
         )
     log.info("Worker %d of %d is waiting for the others.", cluster.rank + 1, cluster.workers)
+    ways = tf.distribute.experimental.CommunicationImplementation
+    options = tf.distribute.experimental.CommunicationOptions(
+        implementation=ways.NCCL if gpus else ways.RING
+    )
     try:
-        return tf.distribute.MultiWorkerMirroredStrategy()
+        return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
     except _CONNECTION_ERRORS as error:
         raise WorkerLost("The other workers have not yet let go of the last attempt.") from error
     except (tf.errors.OpError, RuntimeError) as error:
@@ -85,9 +77,12 @@ class Devices:
         # On a CPU, XLA's code is no faster than oneDNN's, and it needs coarse buckets.
         self.xla = gpu if config.xla == "auto" else config.xla
         self.buckets = config.buckets or (8 if self.xla else 32)
-        _tune_the_process()
-        if not gpu and not self.xla:
-            one_thread_for_each_op()
+        # The parts of its batch that a replica runs side by side. A run stores the number, so that
+        # it goes on in the same way on any CPU.
+        fitting = min(cores(), config.batch_tokens // _TOKENS_IN_A_LANE)
+        self.wanted_lanes = config.lanes or max(fitting, _FEWEST_LANES)
+        keep_freed_memory(to_train=True)
+        share_the_cores(1 if gpu or self.xla else self.wanted_lanes)
         self.strategy = (
             _join(cluster, config.replicas)
             if cluster.workers > 1
@@ -96,10 +91,15 @@ class Devices:
         self.replicas = self.strategy.num_replicas_in_sync
         own = self.replicas // cluster.workers
         self.own_replicas = range(cluster.rank * own, (cluster.rank + 1) * own)
-        # The parts of its batch that a replica may run side by side. It is not the number of
-        # cores, so that a run goes the same way on any CPU.
-        self.lanes = 1 if gpu or self.xla or own > 1 else _LANES
+        self.lanes = 1 if gpu or self.xla or own > 1 else self.wanted_lanes
+        self.names = self.strategy.extended.worker_devices  # of its own replicas
+        name_the_device(own)
         self._total = tf.function(self._sum_over_workers, autograph=False)
+
+    def follow(self, config: TrainConfig) -> None:
+        """Take the first worker's number of lanes, whatever this one's cores."""
+        if self.lanes == self.wanted_lanes:
+            self.lanes = config.lanes or self.lanes
 
     def total(self, value: float = 0) -> float:
         """The sum of `value` over all workers. Each waits here for the others."""

@@ -1,5 +1,6 @@
 """A batch's gradients: split it over the replicas, run the compiled pass, and sum."""
 
+import logging
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
@@ -19,11 +20,16 @@ from tfnmt.training.engine.devices import Devices
 from tfnmt.training.engine.passes import Inputs, Outputs, Pass
 from tfnmt.training.engine.vectors import ModuleVectors, Vectors
 
+log = logging.getLogger(__name__)
+
+_ENOUGH_TOKENS = 1024  # some 50 sentences
+
 
 class Result(NamedTuple):
     gradients: dict[str, tf.Tensor]  # by module, for those that the task trains
     statistics: dict[str, tf.Tensor]  # by module: its next fixed vector, if that has changed
-    losses: dict[str, float]  # each term, and the weighted `total`
+    loss_names: list[str]  # each term, and the weighted `total`
+    losses: tf.Tensor  # still on the device
     tokens: int  # real target tokens, over all decoders
     usage: tuple[Usage, ...]  # one, with a bottleneck
 
@@ -51,7 +57,19 @@ class Gradients:
         self._config, self._system, self._vectors = config, system, vectors
         self._tokenizers, self._devices, self._terms = tokenizers, devices, terms_of(config)
         self._tasks: dict[Task, tuple[list[str], Program]] = {}
+        self._weights: dict[tuple[str, str], tuple[tf.Tensor, tf.Tensor]] = {}
         self.programs: dict[Hashable, Program] = {}
+
+    def forget_the_weights(self) -> None:
+        """The batches of one update share a reading of them, so each replica gets them once."""
+        self._weights.clear()
+
+    def _weights_on(self, device: str, name: str) -> tuple[tf.Tensor, tf.Tensor]:
+        if (device, name) not in self._weights:
+            learned, fixed = (view.read() for view in self._vectors[name])
+            with tf.device(device):
+                self._weights[device, name] = tf.identity(learned), tf.identity(fixed)
+        return self._weights[device, name]
 
     def __call__(self, task: Task, batch: Batch, index: int, quantization: float = 1.0) -> Result:
         """`index` counts batches, and with the seed and the part it fixes the dropout masks."""
@@ -59,11 +77,10 @@ class Gradients:
             self._tasks[task] = self._prepare(task)
         names, program = self._tasks[task]
         shards = batch.shards(self._devices.replicas * program.lanes)
-        learned = tuple(self._vectors[name].learned.read() for name in names)
-        fixed = tuple(self._vectors[name].fixed.read() for name in names)
         sides = self._sides(task, batch, len(shards))
 
-        def inputs(shard: int) -> Inputs:
+        def inputs(device: str, shard: int) -> Inputs:
+            learned, fixed = zip(*(self._weights_on(device, name) for name in names), strict=True)
             seed = [self._config.train.seed, (index * len(shards) + shard) % 2**31]
             return Inputs(
                 learned,
@@ -75,17 +92,18 @@ class Gradients:
                 np.array(shard == 0, np.float32),
             )
 
+        lanes, devices = range(program.lanes), self._devices
         outputs = program.run(
             [
-                [inputs(replica * program.lanes + lane) for lane in range(program.lanes)]
-                for replica in self._devices.own_replicas
+                [inputs(device, replica * program.lanes + lane) for lane in lanes]
+                for replica, device in zip(devices.own_replicas, devices.names, strict=True)
             ]
         )
-        loss_names = (name.format(*task.languages) for name in program.loss_names)
         return Result(
             {names[number]: value for number, value in outputs.gradients.items()},
             {names[number]: value for number, value in outputs.statistics.items()},
-            dict(zip(loss_names, outputs.losses.numpy().tolist(), strict=True)),
+            [name.format(*task.languages) for name in program.loss_names],
+            outputs.losses,
             int(sum(batch.target_lengths[one.side].sum() for one in task.decodings)),
             outputs.usage,
         )
@@ -141,6 +159,16 @@ class Gradients:
         devices = self._devices
         terms = [one for one in self._terms if one.term.applies_to(task)]
         lanes = 1 if any(one.term.across_rows for one in terms) else devices.lanes
+        across = [one.term.name for one in terms if one.term.across_rows]
+        own_tokens = self._config.train.batch_tokens // devices.replicas
+        if across and devices.replicas > 1 and own_tokens < _ENOUGH_TOKENS and not self.programs:
+            log.warning(
+                "The term %s compares only the sentences on one replica, which has %d tokens. "
+                "Raise train.batch_tokens to %d or more.",
+                across[0],
+                own_tokens,
+                _ENOUGH_TOKENS * devices.replicas,
+            )
         one_pass = Pass(
             self._system,
             self._config,

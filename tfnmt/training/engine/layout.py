@@ -7,6 +7,8 @@ argument, and a gradient is summed across replicas in one transfer.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
+from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -34,9 +36,26 @@ def decays(path: str, shape: Shape) -> bool:
     return len(shape) >= 2 and not _last_name(path).endswith("bias")
 
 
+class Part(IntEnum):
+    """Of a module's weights. Each is updated by itself, and may be tied to other modules'."""
+
+    LAYERS = 0
+    EMBEDDINGS = 1
+    OUTPUT = 2
+
+
+def part_of(path: str) -> Part:
+    names = {"embeddings": Part.EMBEDDINGS, "output": Part.OUTPUT, "output_bias": Part.OUTPUT}
+    return names.get(_last_name(path), Part.LAYERS)
+
+
 @dataclass(frozen=True)
 class Layout:
-    """Hidden kernels come first, with equal matrices side by side."""
+    """One part comes after another.
+
+    In each, hidden kernels come first, with equal matrices side by side, and then the other weights
+    that decay.
+    """
 
     paths: tuple[str, ...]
     shapes: tuple[Shape, ...]
@@ -46,9 +65,10 @@ class Layout:
     def of(cls, weights: Mapping[str, Any], paces: Mapping[str, float] | None = None) -> Self:
         shapes = {path: tuple(weight.shape) for path, weight in weights.items()}
 
-        def place(path: str) -> tuple[bool, Shape, str]:
-            matrix = as_matrix(path, shapes[path])
-            return matrix is None, matrix or shapes[path], path
+        def place(path: str) -> tuple[Any, ...]:
+            shape = shapes[path]
+            matrix = as_matrix(path, shape)
+            return part_of(path), matrix is None, not decays(path, shape), matrix or shape, path
 
         paths = tuple(sorted(shapes, key=place))
         every_pace = tuple(paces.get(path, 1.0) for path in paths) if paces else ()
@@ -63,6 +83,12 @@ class Layout:
         """The start of the vector, as shapes [matrices, inputs, outputs]."""
         matrices = list(filter(None, map(as_matrix, self.paths, self.shapes)))
         return [(matrices.count(shape), *shape) for shape in dict.fromkeys(matrices)]
+
+    @property
+    def decaying(self) -> int:
+        """How far the weights that decay reach, in the layout of one part."""
+        first = takewhile(lambda one: decays(*one), zip(self.paths, self.shapes, strict=True))
+        return sum(math.prod(shape) for _, shape in first)
 
     def join(self, values: Mapping[str, Any]) -> tf.Tensor:
         parts = [tf.reshape(tf.cast(values[path], tf.float32), [-1]) for path in self.paths]

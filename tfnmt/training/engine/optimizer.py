@@ -1,153 +1,114 @@
-"""Adam and Muon on whole modules, and the learning rate's schedule.
+"""Updating whole modules, and keeping their moments.
 
 Each module counts its own updates, so Adam's bias correction is right for a module that is
 seldom used, and a step leaves the modules that it does not use alone.
 """
 
-import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import TrainConfig
-from tfnmt.runs.checkpoints import Arrays, Checkpoint
-from tfnmt.training.engine.devices import Devices
-from tfnmt.training.engine.layout import Layout, decays
-from tfnmt.training.engine.vectors import Vectors
+from tfnmt.runs.checkpoints import Arrays, Checkpoint, Progress
+from tfnmt.runtime import cores
+from tfnmt.training.engine.layout import Layout, Part
+from tfnmt.training.engine.rules import Moments, clipping, update, uses_muon
+from tfnmt.training.engine.tying import Ties
+from tfnmt.training.engine.vectors import Vector, Vectors
 
-State = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # weights, first moment, second moment
-
-_MOMENTS = ("first", "second")
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-_NEWTON_SCHULZ_STEPS = 5
-_ADAM_RMS = 0.2  # the typical size of Adam's direction, which Muon's is scaled to
+_STORED = ("first", "second")
 
 
-def learning_rate(config: TrainConfig, step: int) -> float:
-    """The rate at `step`, counted from 1."""
-    warmup = config.warmup_steps
-    if step <= warmup:
-        return config.learning_rate * step / warmup
-    if config.schedule == "linear":
-        return config.learning_rate * (config.steps + 1 - step) / (config.steps + 1 - warmup)
-    if config.schedule == "inverse_sqrt":
-        return config.learning_rate * math.sqrt(max(warmup, 1) / step)
-    return config.learning_rate
-
-
-def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
-    """Bring the singular values of [count, m, n] near 1, as in Muon (Jordan et al. 2024)."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return tf.linalg.matrix_transpose(orthogonalize(tf.linalg.matrix_transpose(matrices)))
-    a, b, c = _NEWTON_SCHULZ
-    x = tf.math.l2_normalize(matrices, [1, 2], epsilon=1e-20)
-    for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = tf.matmul(x, x, transpose_b=True)
-        x = (a * tf.eye(x.shape[1]) + b * gram + c * gram @ gram) @ x
-    return x
-
-
-@tf.function(jit_compile=True, autograph=False)  # one sweep of memory, on any device
-def _adam(
-    state: State, gradient: tf.Tensor, count: tf.Tensor, rate: tf.Tensor, *constants: float
-) -> State:
-    (weights, first, second), (beta1, beta2, epsilon) = state, constants
-    first = beta1 * first + (1 - beta1) * gradient
-    second = beta2 * second + (1 - beta2) * tf.square(gradient)
-    direction = first / (1 - beta1**count) / (tf.sqrt(second / (1 - beta2**count)) + epsilon)
-    return weights - rate * direction, first, second
-
-
-def _decayed(weights: tf.Tensor, layout: Layout, factor: tf.Tensor) -> tf.Tensor:
-    """Matrices and embeddings shrink, apart from the gradient (Loshchilov and Hutter 2019)."""
-    parts = zip(
-        tf.split(weights, layout.sizes), map(decays, layout.paths, layout.shapes), strict=True
+def _moments_of(view: Vector, saved: dict[str, np.ndarray] | None, updates: int) -> Moments:
+    first, second = (
+        view.layout.join({path: saved[f"{moment}/{path}"] for path in view.layout.paths})
+        if saved
+        else tf.zeros(view.spec.shape)
+        for moment in _STORED
     )
-    return tf.concat([part * factor if shrinks else part for part, shrinks in parts], 0)
-
-
-def update(
-    config: TrainConfig,
-    layout: Layout,
-    state: State,
-    gradient: tf.Tensor,
-    count: tf.Tensor,
-    rate: tf.Tensor,
-) -> State:
-    """Adam. With `muon`, hidden matrices follow their orthogonalised Nesterov momentum instead."""
-    beta1 = config.adam_beta1
-    constants = beta1, config.adam_beta2, config.adam_epsilon
-    weights, first, second = _adam(state, gradient, count, rate, *constants)
-    if config.optimizer == "muon" and (stacks := layout.matrix_stacks):
-        sizes = [math.prod(shape) for shape in stacks]
-        end = sum(sizes)
-        momenta = tf.split(beta1 * first[:end] + (1 - beta1) * gradient[:end], sizes)
-        steps = [
-            tf.reshape(orthogonalize(tf.reshape(momentum, shape)), [-1])
-            * (rate * _ADAM_RMS * max(shape[1:]) ** 0.5)
-            for momentum, shape in zip(momenta, stacks, strict=True)
-        ]
-        weights = tf.concat([state[0][:end] - tf.concat(steps, 0), weights[end:]], 0)
-    if config.weight_decay:
-        weights = _decayed(weights, layout, 1 - rate * config.weight_decay)
-    if layout.paces:
-        moves = zip(tf.split(weights - state[0], layout.sizes), layout.paces, strict=True)
-        weights = state[0] + tf.concat([move * pace for move, pace in moves], 0)
-    return weights, first, second
+    return Moments(first, second, tf.constant(float(updates)))
 
 
 class Optimizer:
-    """Holds the moments. The weights are the system's."""
+    """The weights are the system's."""
 
     def __init__(
         self,
         config: TrainConfig,
         vectors: Vectors,
         names: list[str],
-        devices: Devices,
+        ties: Ties,
         start: Checkpoint | None,
+        *,
+        xla: bool,
     ) -> None:
-        self._learned = {name: vectors[name].learned for name in names if vectors[name].learned}
-        self.updates = dict.fromkeys(self._learned, 0) | (start.progress.updates if start else {})
-        self._moments: dict[str, list[tf.Tensor]] = {}
-        self._programs: dict[Layout, Callable[..., State]] = {}
-        for name, view in self._learned.items():
-            layout, saved = view.layout, start.optimizer.get(name) if start else None
-            self._moments[name] = [
-                layout.join({path: saved[f"{moment}/{path}"] for path in layout.paths})
-                if saved
-                else tf.zeros(view.spec.shape)
-                for moment in _MOMENTS
-            ]
-            rule = partial(update, config, layout)
-            self._programs.setdefault(
-                layout, tf.function(rule, jit_compile=devices.xla, autograph=False)
-            )
-        self._threads = ThreadPoolExecutor()
+        self._config, self._ties, self._xla = config, ties, xla
+        self._parts = {name: vectors[name].learned.parts for name in names if vectors[name].learned}
+        saved, progress = (start.optimizer, start.progress) if start else ({}, Progress())
+        self._moments = {
+            (name, part): _moments_of(view, saved.get(name), progress.updates_of(name, part.name))
+            for name, parts in self._parts.items()
+            for part, view in parts.items()
+        }
+        self._programs: dict[Layout, Callable[..., tuple[tf.Tensor, Moments]]] = {}
+        self._clipping = tf.function(partial(clipping, config), autograph=False)
+        self._threads = ThreadPoolExecutor(cores())
 
-    def apply(self, gradients: dict[str, tf.Tensor], scale: float, rate: float) -> None:
-        def move(name: str) -> None:
-            view = self._learned[name]
-            self.updates[name] += 1
-            weights, *self._moments[name] = self._programs[view.layout](
-                (view.read(), *self._moments[name]),
-                gradients[name] * scale,
-                np.array(self.updates[name], np.float32),
-                np.array(rate, np.float32),
-            )
-            view.write(weights)
+    @property
+    def updates(self) -> dict[str, int]:
+        """By `module/PART`."""
+        return {f"{name}/{part.name}": int(m.count) for (name, part), m in self._moments.items()}
 
-        list(self._threads.map(move, gradients))
+    def _program(self, layout: Layout) -> Callable[..., tuple[tf.Tensor, Moments]]:
+        if layout not in self._programs:
+            # On a CPU, XLA's matrix products are slower than oneDNN's.
+            whole = self._xla or not uses_muon(self._config, layout)
+            rule = tf.function(
+                partial(update, self._config, layout), jit_compile=whole, autograph=False
+            )
+            vector, number = tf.TensorSpec([sum(layout.sizes)]), tf.TensorSpec([])
+            moments = Moments(vector, vector, number)
+            self._programs[layout] = rule.get_concrete_function(
+                vector, moments, vector, number, number
+            )
+        return self._programs[layout]
+
+    def apply(self, gradients: dict[str, tf.Tensor], rate: float) -> tf.Tensor:
+        """Clip the summed gradients and follow them, if their norm is finite. Gives the norm."""
+        norm, scale = self._clipping(list(gradients.values()))
+        pieces: dict[tuple[Part, tuple[str, ...]], list[tf.Tensor]] = {}
+        for name, gradient in gradients.items():
+            sizes = [view.spec.shape[0] for view in self._parts[name].values()]
+            for part, piece in zip(self._parts[name], tf.split(gradient, sizes), strict=True):
+                group = tuple(self._ties.get((name, part), [name]))
+                pieces.setdefault((part, group), []).append(piece)
+
+        def move(program: Callable[..., Any], part: Part, names: tuple[str, ...]) -> None:
+            weights, moments = self._parts[names[0]][part].read(), self._moments[names[0], part]
+            gradient = tf.add_n(pieces[part, names])
+            weights, moments = program(weights, moments, gradient, scale, tf.constant(rate))
+            for name in names:
+                self._parts[name][part].write(weights)
+                self._moments[name, part] = moments
+
+        moves = [
+            self._threads.submit(
+                move, self._program(self._parts[names[0]][part].layout), part, names
+            )
+            for part, names in sorted(pieces)  # the layers take longest, and come first
+        ]
+        for one in moves:
+            one.result()
+        return norm
 
     def named_moments(self) -> Arrays:
-        return {
-            name: {
-                f"{moment}/{path}": value
-                for moment, vector in zip(_MOMENTS, vectors, strict=True)
-                for path, value in self._learned[name].layout.arrays(vector).items()
-            }
-            for name, vectors in self._moments.items()
-        }
+        found: Arrays = {name: {} for name in self._parts}
+        for (name, part), moments in self._moments.items():
+            for moment in _STORED:
+                arrays = self._parts[name][part].layout.arrays(getattr(moments, moment))
+                found[name] |= {f"{moment}/{path}": value for path, value in arrays.items()}
+        return found

@@ -1,6 +1,7 @@
 """A system's weights, read and written a module at a time."""
 
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import keras
@@ -8,7 +9,7 @@ import tensorflow as tf
 
 from tfnmt.models.system import System, named_weights
 from tfnmt.specs import PRETRAINED
-from tfnmt.training.engine.layout import Layout
+from tfnmt.training.engine.layout import Layout, Part, part_of
 
 
 class Vector:
@@ -16,10 +17,19 @@ class Vector:
 
     def __init__(self, variables: dict[str, keras.Variable], paces: dict[str, float]) -> None:
         self.variables, self.layout = variables, Layout.of(variables, paces)
-        self.spec = tf.TensorSpec([sum(self.layout.sizes)])
+        self.spec, self._paces = tf.TensorSpec([sum(self.layout.sizes)]), paces
 
     def __bool__(self) -> bool:
         return bool(self.variables)
+
+    @cached_property
+    def parts(self) -> dict[Part, "Vector"]:
+        """Those that it has, in their order."""
+        grouped = groupby(self.layout.paths, part_of)
+        return {
+            part: Vector({path: self.variables[path] for path in paths}, self._paces)
+            for part, paths in grouped
+        }
 
     @cached_property
     def read(self) -> Any:

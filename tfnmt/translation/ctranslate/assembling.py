@@ -9,7 +9,7 @@ import numpy as np
 from ctranslate2 import specs
 
 from tfnmt.converted import POSITIONS, Arrays, Description, read_arrays, read_description
-from tfnmt.runtime import THREADS
+from tfnmt.runtime import chains, cores
 
 
 def _set_linear(spec: Any, arrays: Arrays, *layers: str) -> None:
@@ -87,7 +87,7 @@ def _load(kind: Any, spec: Any, special: Description, quantization: str | None) 
     spec.optimize(quantization)
     with tempfile.TemporaryDirectory() as folder:
         spec.save(folder)
-        return kind(folder, inter_threads=THREADS, intra_threads=1)
+        return kind(folder, inter_threads=chains(), intra_threads=cores() // chains())
 
 
 def assemble_pair(encoder: Path, decoder: Path, quantization: str | None) -> Any:

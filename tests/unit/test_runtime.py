@@ -1,0 +1,46 @@
+import os
+
+import pytest
+
+from tests.helpers import python
+from tfnmt import TfnmtError, runtime
+
+THREADS = """
+from tfnmt import runtime
+runtime.start_for_search()
+from tensorflow import config
+ops = config.threading
+print(runtime.chains())
+print(ops.get_intra_op_parallelism_threads(), ops.get_inter_op_parallelism_threads())
+print(config.experimental.tensor_float_32_execution_enabled())
+"""
+
+
+def test_a_search_shares_out_the_threads_that_it_is_given_and_stays_in_float32():
+    done = python("-c", THREADS, env=os.environ | {"TFNMT_THREADS": "24"})
+    assert done.stdout.split() == ["8", "3", "24", "False"], done.stderr
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux's affinity")
+def test_only_the_cores_that_the_process_may_use_count():
+    pinning = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    counting = "from tfnmt.runtime import cores; print(cores())"
+    done = python("-c", f"{pinning}; {counting}", env=os.environ | {"TFNMT_THREADS": ""})
+    assert done.stdout == "1\n", done.stderr
+
+
+@pytest.mark.parametrize("value", ["0", "-2", "many", "1.5"])
+def test_a_wrong_number_of_threads_is_refused(monkeypatch, value):
+    monkeypatch.setenv("TFNMT_THREADS", value)
+    with pytest.raises(TfnmtError, match="TFNMT_THREADS must be a whole number above 0"):
+        runtime.cores()
+
+
+@pytest.mark.parametrize(("visible", "warned"), [("0", True), ("-1", False)])
+def test_a_driver_without_a_gpu_is_reported(tmp_path, monkeypatch, caplog, visible, warned):
+    monkeypatch.setattr(runtime, "_NVIDIA_DRIVER", tmp_path)
+    monkeypatch.setattr(runtime, "gpus", list)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    runtime.name_the_device()
+    assert "Device: the CPU" in caplog.text
+    assert ("TensorFlow finds no GPU" in caplog.text) == warned
