@@ -28,7 +28,7 @@ objective:
   distance: none
   sampled_symbols: 1500
 train:
-  steps: 6000
+  steps: 4500
   batch_tokens: 2048
   weight_decay: 0.1
   valid_sentences: 1014

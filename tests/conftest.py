@@ -24,14 +24,16 @@ tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
 
+# One layer of width 32 is too small to serve several languages.
+_APART = {"train.tied": False, "train.learning_rate": 0.02, "train.steps": 300}
 SYSTEMS = {
-    "transformer": {"train.steps": 300, "train.checkpoint_every": 100},
+    "transformer": _APART | {"train.checkpoint_every": 100},
     # Without French, which is there to be added.
-    "dvq": {
+    "dvq": _APART
+    | {
         "data.train": [{"files": {"en": "a.en", "de": "a.de"}}],
         "model.bottleneck": "dvq",
         "model.dvq.codes": 32,
-        "train.steps": 300,
     },
     "shared": {
         "model.architecture": "gru",

@@ -21,6 +21,7 @@ model:
     state: 1024
     layer_norm: false
     tied_embeddings: false
+    initialization: nematus
     dropout_embedding: 0.2
     dropout_hidden: 0.2
     dropout_source: 0.1

@@ -36,6 +36,7 @@ def config_of(folder, *corpora):
     test = write_corpus(folder, "test", list(TEXT), UNSEEN)
     settings = {"data": {"train": listed, "test": [test]}}
     settings["train"] = {"steps": 250, "batch_tokens": 256, "buckets": 1, "checkpoint_every": 100}
+    settings["train"]["learning_rate"] = 0.02
     (folder / "more.yaml").write_text(yaml.safe_dump(settings))
     return folder / "more.yaml"
 

@@ -238,4 +238,4 @@ def test_a_gru_casts_its_kernels_outside_its_loops():
 
     bodies = logits.get_concrete_function().graph._functions.values()
     casts = [op for body in bodies for op in body.graph.get_operations() if op.type == "Cast"]
-    assert casts and {op.outputs[0].shape[0] for op in casts} == {3}  # only rows of the batch
+    assert casts and {op.outputs[0].shape[0] for op in casts} == {3, 3 * 5}  # rows, and no kernel

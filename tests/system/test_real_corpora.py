@@ -42,9 +42,9 @@ def tatoeba(*languages):
 def test_multi30k_its_nine_exported_pairs_and_czech_added(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k.yaml", tmp_path / "run")
     evaluation = tfnmt.evaluate(tmp_path / "run")
-    assert evaluation.trained_bleu >= 32
+    assert evaluation.trained_bleu >= 41.5
     assert len(evaluation.pairs) == 9
-    assert all(p.pivot_ratio >= 0.85 and p.bleu >= 23 for p in evaluation.pairs if p.zero_shot)
+    assert all(p.pivot_ratio >= 0.95 and p.bleu >= 29.5 for p in evaluation.pairs if p.zero_shot)
     tfnmt.export(tmp_path / "run", tmp_path / "export")
     exported = tfnmt.load(tmp_path / "export")
     for pair in evaluation.pairs:
@@ -77,17 +77,17 @@ def test_the_office_system_cleaned(tmp_path):
 def test_the_long_multi30k_config(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k-long.yaml", tmp_path)
     there, back = (pair for pair in tfnmt.evaluate(tmp_path).pairs if pair.zero_shot)
-    assert there.bleu + back.bleu >= max(2 * 28, 0.95 * (there.pivot_bleu + back.pivot_bleu))
+    assert there.bleu + back.bleu >= max(2 * 32.5, 0.95 * (there.pivot_bleu + back.pivot_bleu))
 
 
 def test_the_bilingual_transformer(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k-en-de.yaml", tmp_path)
-    assert tfnmt.evaluate(tmp_path).trained_bleu >= 34
+    assert tfnmt.evaluate(tmp_path).trained_bleu >= 35.2
 
 
 def test_the_gru_on_multi30k(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k-gru.yaml", tmp_path)
-    assert tfnmt.evaluate(tmp_path).trained_bleu >= 15
+    assert tfnmt.evaluate(tmp_path).trained_bleu >= 34.1
 
 
 def test_the_five_language_gru(tmp_path):

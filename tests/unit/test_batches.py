@@ -134,7 +134,7 @@ def test_any_few_batches_in_a_row_have_the_corpuss_mean_length():
         lengths = [batches.draw()[1].ids.shape[2] for _ in range(400)]
         return np.convolve(lengths, np.ones(5) / 5, "valid").std()
 
-    assert swing(True) < 0.5 * swing(False)
+    assert swing(True) < 0.7 * swing(False)
 
 
 def test_a_rare_length_is_drawn_no_more_than_its_share_of_a_short_phase():

@@ -146,5 +146,5 @@ def follow(job: Job, cluster: Cluster) -> None:
     with devices.watching_the_others():
         devices.total()
         run = Run.open(job.path)
-        devices.follow(run.config.train)
+        devices.wanted_lanes = run.config.train.lanes or 1  # the first worker has chosen
         _trainer(job, run, None, [], devices).run()

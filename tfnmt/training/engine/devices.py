@@ -91,15 +91,14 @@ class Devices:
         self.replicas = self.strategy.num_replicas_in_sync
         own = self.replicas // cluster.workers
         self.own_replicas = range(cluster.rank * own, (cluster.rank + 1) * own)
-        self.lanes = 1 if gpu or self.xla or own > 1 else self.wanted_lanes
+        self._has_lanes = not (gpu or self.xla or own > 1)
         self.names = self.strategy.extended.worker_devices  # of its own replicas
         name_the_device(own)
         self._total = tf.function(self._sum_over_workers, autograph=False)
 
-    def follow(self, config: TrainConfig) -> None:
-        """Take the first worker's number of lanes, whatever this one's cores."""
-        if self.lanes == self.wanted_lanes:
-            self.lanes = config.lanes or self.lanes
+    @property
+    def lanes(self) -> int:
+        return self.wanted_lanes if self._has_lanes else 1
 
     def total(self, value: float = 0) -> float:
         """The sum of `value` over all workers. Each waits here for the others."""
