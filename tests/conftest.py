@@ -18,11 +18,13 @@ import tensorflow as tf
 import tfnmt
 from tests.helpers import UNSEEN, through_english, write_config, write_corpus
 from tfnmt.cli import main
+from tfnmt.runtime import start_for_search
 
 # Two replicas need this before the first op runs.
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
+start_for_search()  # which names the device once, in whichever test would come first
 
 # One layer of width 32 is too small to serve several languages.
 _APART = {"train.tied": False, "train.learning_rate": 0.02, "train.steps": 300}

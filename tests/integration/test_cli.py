@@ -1,4 +1,5 @@
 import os
+import re
 
 import numpy as np
 import pytest
@@ -16,7 +17,8 @@ def test_translate_in_a_fresh_process_prints_translations_and_nothing_else(expor
     quiet = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
     arguments = ["translate", export, "--from", "EN", "--to", "de"]
     done = python("-c", MAIN, *arguments, stdin=UNTIDY.decode(), env=quiet)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert re.fullmatch(r"Device: the CPU, with \d+ thread\(s\)\.\n", done.stderr)
     assert done.stdout.splitlines() == model.translate(TIDY, "en", "de")
 
 
