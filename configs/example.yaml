@@ -112,7 +112,7 @@ objective: # the loss is the weighted sum of these terms
   distance_weight: 0.3 # 1 for correlation and maximum
   temperature: 0.1 # of contrastive
   label_smoothing: 0.1
-  sampled_symbols: 1000 # in a batch's softmax, without XLA; null for all [size]
+  sampled_symbols: 1000 # the fewest in a batch's softmax; null for all, as from a parent run
   adversary_weight: 0 # of a language discriminator, whose gradient reaches the encoders reversed
   # Untrained pairs learn from text that the system makes through a pivot; true with denoising.
   back_translation: true # from synthetic text to real

@@ -87,8 +87,8 @@ def sampled_losses(count, seeds, real=180):
 
 
 def test_a_sampled_softmax_has_the_whole_ones_normaliser_on_average():
-    found, whole, layer = sampled_losses(40, seeds=200)
-    assert len(layer.table) == 40 and np.sum(layer.real) == pytest.approx(180)
+    found, whole, layer = sampled_losses(60, seeds=200)
+    assert len(layer.table) == 60 and np.sum(layer.real) == pytest.approx(180)
     assert found.std(0).min() > 0.01
     assert_allclose(np.exp(found).mean(0), np.exp(whole), rtol=0.03)
 
@@ -99,5 +99,7 @@ def test_a_sample_as_large_as_the_vocabulary_is_exact(count):
     assert_allclose(found[0], whole, rtol=1e-5)
 
 
-def test_a_sample_grows_to_hold_the_targets():
-    assert len(sampled_losses(1, seeds=1)[2].table) == 10
+def test_a_sample_has_a_quarter_of_the_symbols_and_room_for_the_targets():
+    assert len(sampled_losses(1, seeds=1)[2].table) == 50
+    output = OutputLayer.masked(tf.zeros([200, 5]), tf.zeros([200]), 200)
+    assert len(sampled(output, tf.range(70), 1, tf.constant([0, 0]))[0].table) == 140

@@ -11,7 +11,6 @@ from tfnmt.config.schema import ARCHITECTURES, Config
 _SMALL = {
     "text.vocabulary_size": 8000,
     "text.merges": 8000,
-    "objective.sampled_symbols": 2000,
     "model.width": 256,
     "model.transformer.encoder_layers": 6,
     "model.transformer.decoder_layers": 6,
@@ -30,7 +29,6 @@ _SMALL = {
 _BASE = _SMALL | {
     "text.vocabulary_size": 16_000,
     "text.merges": 16_000,
-    "objective.sampled_symbols": 4000,
     "model.width": 512,
     "model.transformer.heads": 8,
     "model.transformer.feed_forward": 2048,

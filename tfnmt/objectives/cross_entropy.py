@@ -5,6 +5,8 @@ import tensorflow as tf
 from tfnmt.models.arithmetic import Backward, matmul
 from tfnmt.models.interface import OutputLayer
 
+_LEAST_SHARE = 0.25  # of a vocabulary, in a sampled softmax
+
 
 @tf.custom_gradient
 def _log_normalizer(
@@ -49,7 +51,7 @@ def cross_entropy(
 def sampled(
     output: OutputLayer, targets: tf.Tensor, count: int, seed: tf.Tensor
 ) -> tuple[OutputLayer, tf.Tensor]:
-    """A layer of `count` symbols that stands for the whole one, and the targets' places in it.
+    """A layer of `count` or more symbols that stands for the whole one, and the targets' places.
 
     It has all of `targets`. Each of the others is drawn evenly, and counts for those left out, so
     the softmax's normaliser is right on average (Jean et al. 2015).
@@ -57,7 +59,7 @@ def sampled(
     rows = output.bias.shape[0]
     present = tf.minimum(tf.math.unsorted_segment_sum(tf.ones_like(targets), targets, rows), 1)
     needed, present = tf.reduce_sum(present), tf.cast(present, tf.float32)
-    count = tf.minimum(tf.maximum(count, 2 * needed), rows)
+    count = tf.minimum(tf.maximum(max(count, int(_LEAST_SHARE * rows)), 2 * needed), rows)
     ranks = 2 * present + output.real + tf.random.stateless_uniform([rows], seed)
     chosen = tf.math.top_k(ranks, count, sorted=False).indices
     real, present = tf.gather(output.real, chosen), tf.gather(present, chosen)

@@ -124,6 +124,7 @@ def inherited_config(path: Path, origin: Origin, settings: Settings) -> Config:
     stored["train.tied"] = False  # which would overwrite one module's weights with another's
     if origin.adding:
         stored |= _settings_for_adding(parent, settings, origin.adding)
+    stored["objective.sampled_symbols"] = None  # its noise could undo what the parent has learned
     config = resolve(settings, stored)
     if origin.adding == "languages" and not started:
         _check_additions(parent, config.data)
