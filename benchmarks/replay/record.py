@@ -77,7 +77,7 @@ def record(size: str, precision: str) -> None:
     sides = Sides(tokens, tokens, zeros + symbols, zeros, zeros)
     inputs = Inputs(weights, fixed, batch, sides, zeros, one, one)
     _write_program(folder / "pass.mlir.gz", one_pass.__call__, inputs)
-    arguments = tf.nest.flatten(inputs)
+    arguments = [array for array in tf.nest.flatten(inputs) if array.size]  # XLA takes no empty one
     np.savez(folder / "batch.npz", *arguments[len(weights) :])
     if size == "tiny":  # small enough to travel, so the GPU's numbers can be checked
         np.savez(folder / "weights.npz", *weights)
