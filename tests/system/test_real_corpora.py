@@ -85,6 +85,13 @@ def test_the_bilingual_transformer(tmp_path):
     assert tfnmt.evaluate(tmp_path).trained_bleu >= 35.2
 
 
+def test_the_tokenised_multi30k(tmp_path):
+    text = (ROOT / "configs/multi30k-tok.yaml").read_text().replace("../data/", f"{CORPORA}/")
+    (tmp_path / "tok.yaml").write_text(text)
+    tfnmt.train(tmp_path / "tok.yaml", tmp_path / "run")
+    assert tfnmt.evaluate(tmp_path / "run", checkpoint="average").trained_bleu >= 38.5
+
+
 def test_the_gru_on_multi30k(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k-gru.yaml", tmp_path)
     assert tfnmt.evaluate(tmp_path).trained_bleu >= 34.1
