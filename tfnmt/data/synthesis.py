@@ -27,6 +27,7 @@ class Synthesis:
 
     def __init__(self, loaded: LoadedRun, examples: list[Examples]) -> None:
         self._loaded, self._config = loaded, loaded.config
+        self._synthetic_share = loaded.config.objective.synthesis_share  # of a round's steps
         self._folder = loaded.run.path / SYNTHETIC
         self._parts = [(one, pivoted_tasks(one.task, loaded.run.record)) for one in examples]
         sizes = np.array([one.lengths.sum() for one in examples], float)
@@ -47,12 +48,7 @@ class Synthesis:
         tokens = self._config.objective.synthesis_every * train.accumulate * train.batch_tokens
         arrays: dict[str, np.ndarray] = {}
         for number, (examples, tasks) in enumerate(self._parts):
-            part = (
-                self._config.objective.synthesis_share
-                * tokens
-                * self._shares[number]
-                / self._sizes[number]
-            )
+            part = self._synthetic_share * tokens * self._shares[number] / self._sizes[number]
             rng = np.random.default_rng([train.seed, _STREAM, start, number])
             chosen = rng.permutation(examples.rows)[: int(part * len(examples.rows)) + len(tasks)]
             for index, pivoted in enumerate(tasks):
@@ -105,11 +101,7 @@ class Synthesis:
                 third = pivoted.task.languages[SYNTHETIC_SIDE]
                 made = Sentences(ids, counts, self._written_by(third))
                 every.append(Examples(pivoted.task, [*examples.sides, Text(made, made)], rows))
-                shares.append(
-                    self._shares[number] * self._config.objective.synthesis_share / len(tasks)
-                )
+                shares.append(self._shares[number] * self._synthetic_share / len(tasks))
             every.append(examples)
-            shares.append(
-                self._shares[number] * (1 - self._config.objective.synthesis_share if tasks else 1)
-            )
+            shares.append(self._shares[number] * (1 - self._synthetic_share if tasks else 1))
         return Batches(every, self._config, shares=shares, phase=start + 1)

@@ -169,10 +169,8 @@ class ForwardPass:
         )
         previous = shift_right(targets, spec.tokenizer_of(name).start)
         features = decoder.teacher_forced(previous, states, tf.maximum(lengths, 1), True).features
-        output, wanted = (
-            decoder.make_output_layer(self.sides.sizes[side]),
-            tf.reshape(targets, [-1]),
-        )
+        output = decoder.make_output_layer(self.sides.sizes[side])
+        wanted = tf.reshape(targets, [-1])
         objective, count = self.config.objective, self.config.objective.sampled_symbols
         can_sample = isinstance(decoder, TableDecoder) and not self._static_shapes
         if can_sample and count and count < output.bias.shape[0]:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
+from tfnmt import runtime
 from tfnmt.config import TrainConfig
 from tfnmt.errors import TfnmtError, WorkerLost
-from tfnmt.runtime import cores, keep_freed_memory, name_the_device, share_the_cores
 from tfnmt.training.engine.cluster import Cluster
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _CONNECTION_ERRORS = (
 
 def _mirror_locally(replicas: int | None) -> tf.distribute.Strategy:
     """Over GPUs, all of them by default; without one, over logical parts of the CPU."""
-    gpus = tf.config.list_physical_devices("GPU")
+    gpus = runtime.gpus()
     count = replicas or len(gpus) or 1
     if not gpus and count > 1:
         with contextlib.suppress(RuntimeError):
@@ -48,7 +48,7 @@ def _mirror_locally(replicas: int | None) -> tf.distribute.Strategy:
 
 
 def _join(cluster: Cluster, replicas: int | None) -> tf.distribute.Strategy:
-    gpus = tf.config.list_physical_devices("GPU")
+    gpus = runtime.gpus()
     own = len(gpus) or 1
     if replicas not in (None, own):
         raise TfnmtError(
@@ -72,17 +72,17 @@ class Devices:
     """Made before TensorFlow runs its first op, since some settings cannot change afterwards."""
 
     def __init__(self, config: TrainConfig, cluster: Cluster) -> None:
-        gpu = bool(tf.config.list_physical_devices("GPU"))
+        gpu = bool(runtime.gpus())
         self.cluster = cluster
         # On a CPU, XLA's code is no faster than oneDNN's, and it needs coarse buckets.
         self.xla = gpu if config.xla == "auto" else config.xla
         self.buckets = config.buckets or (8 if self.xla else 32)
         # The parts of its batch that a replica runs side by side. A run stores the number, so that
         # it goes on in the same way on any CPU.
-        fitting = min(cores(), config.batch_tokens // _TOKENS_IN_A_LANE)
+        fitting = min(runtime.cores(), config.batch_tokens // _TOKENS_IN_A_LANE)
         self.wanted_lanes = config.lanes or max(fitting, _FEWEST_LANES)
-        keep_freed_memory(to_train=True)
-        share_the_cores(1 if gpu or self.xla else self.wanted_lanes)
+        runtime.keep_freed_memory(to_train=True)
+        runtime.share_the_cores(1 if gpu or self.xla else self.wanted_lanes)
         self.strategy = (
             _join(cluster, config.replicas)
             if cluster.workers > 1
@@ -93,7 +93,7 @@ class Devices:
         self.own_replicas = range(cluster.rank * own, (cluster.rank + 1) * own)
         self._has_lanes = not (gpu or self.xla or own > 1)
         self.names = self.strategy.extended.worker_devices  # of its own replicas
-        name_the_device(own)
+        runtime.name_the_device(own)
         self._total = tf.function(self._sum_over_workers, autograph=False)
 
     @property

@@ -158,8 +158,8 @@ class Gradients:
     def _program(self, task: Task, modules: dict[str, ModuleVectors]) -> Program:
         devices = self._devices
         terms = [one for one in self._terms if one.term.applies_to(task)]
-        lanes = 1 if any(one.term.across_rows for one in terms) else devices.lanes
         across = [one.term.name for one in terms if one.term.across_rows]
+        lanes = 1 if across else devices.lanes
         own_tokens = self._config.train.batch_tokens // devices.replicas
         if across and devices.replicas > 1 and own_tokens < _ENOUGH_TOKENS and not self.programs:
             log.warning(

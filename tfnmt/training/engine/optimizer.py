@@ -1,7 +1,7 @@
 """Updating whole modules, and keeping their moments.
 
-Each module counts its own updates, so Adam's bias correction is right for a module that is
-seldom used, and a step leaves the modules that it does not use alone.
+Each part of a module counts its own updates, so Adam's bias correction is right for one that is
+seldom used. A step moves only the modules that it uses, and the parts that are tied to theirs.
 """
 
 from collections.abc import Callable
