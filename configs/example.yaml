@@ -127,7 +127,7 @@ train:
   seed: 1
   batch_tokens: 1024 # rows × padded length of one side, over all replicas [size]
   accumulate: 1 # batches in an update
-  buckets: null # lengths to pad to: 32; 8 under XLA, which compiles for each; 5 with a GRU
+  buckets: null # lengths to pad to: 32; 8 under XLA, which compiles for each
   balance_lengths: true # long and short batches take turns
   lanes: null # parts of a batch that a CPU runs side by side: one for each core, if they are large
   tied: true # alike modules learn the same weights; false with copying, and from a parent run

@@ -57,7 +57,6 @@ def test_presets_and_derived_defaults_yield_to_given_keys(load):
     )
     assert load(DATA, "model.architecture=gru", "model.gru.state=100").model.width == 200
     assert load(DATA, "model.architecture=gru", "model.width=50").model.width == 50
-    assert [load(DATA, f"model.decoder={a}").train.buckets for a in ("gru", "null")] == [5, None]
     assert load(DATA, "objective.distance=correlation").objective.distance_weight == 1
 
 

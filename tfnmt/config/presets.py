@@ -57,8 +57,6 @@ def derived_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
     if config.objective.distance in ("correlation", "maximum"):
         defaults["objective.distance_weight"] = 1.0  # as in Escolano et al.
     defaults |= _tying_defaults(config, given)
-    if "gru" in model.architectures:  # it learns less from batches of one length
-        defaults["train.buckets"] = 5
     if model.architectures == {"gru"}:
         defaults["model.width"] = 2 * model.gru.state
     width = model.width if "model.width" in given else defaults.get("model.width", model.width)

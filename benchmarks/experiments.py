@@ -1,0 +1,42 @@
+"""Trainings that are compared. Each has one core, and as many run at once as there are cores."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tfnmt.runtime import cores
+
+Row = TypeVar("Row")
+Settings = dict[str, Any]
+
+
+def tfnmt(run: Path, *arguments: str | Path) -> bytes:
+    """What a command prints. Its log is kept beside `run`."""
+    command = [Path(sys.executable).with_name("tfnmt"), *arguments]
+    environment = os.environ | {"TFNMT_THREADS": "1"}
+    with run.with_name(f"{run.name}.log").open("a") as log:
+        return subprocess.check_output(command, stderr=log, env=environment)
+
+
+def train(config: Path, run: Path, settings: Settings) -> float:
+    """From the start. Gives the seconds that it took."""
+    shutil.rmtree(run, ignore_errors=True)
+    run.parent.mkdir(parents=True, exist_ok=True)
+    options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+    start = time.perf_counter()
+    tfnmt(run, "train", config, "--run", run, *options)
+    return time.perf_counter() - start
+
+
+def print_table(columns: list[str], cells: Callable[[Row], list[str]], rows: Iterable[Row]) -> None:
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    with ThreadPoolExecutor(cores()) as threads:
+        for row in threads.map(cells, rows):
+            print(f"| {' | '.join(row)} |", flush=True)
