@@ -1,4 +1,4 @@
-# The system of multi30k.yaml, trained on more tokens, with dropout and two rounds of synthetic text.
+# The system of multi30k.yaml, trained on more tokens, with dropout and far more synthetic text.
 data:
   train:
     - {dataset: multi30k, languages: [en, de]}
@@ -10,9 +10,11 @@ data:
 model:
   transformer: {encoder_layers: 2, decoder_layers: 2, feed_forward: 256, dropout: 0.1}
 objective:
-  synthesis_start: 1200
-  synthesis_every: 600
+  synthesis_start: 1000
+  synthesis_every: 800
+  synthesis_share: 0.85
 train:
-  steps: 2400
+  steps: 3400
   batch_tokens: 2048
+  validate_every: 850
   weight_decay: 0.1

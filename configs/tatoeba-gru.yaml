@@ -14,6 +14,7 @@ data:
     - files: {nl: ../data/tatoeba/tatoeba.nl-ro.nl.gz, ro: ../data/tatoeba/tatoeba.nl-ro.ro.gz}
   # Tatoeba repeats its sentences across pairs, so they are held out by sentence, not by line.
   hold_out: {valid: 50, test: 200}
+  temperature: 1.5
 text:
   kind: moses
   spans: false
@@ -27,5 +28,11 @@ objective:
   reconstruction: none
   distance: none
 train:
-  steps: 1300
+  steps: 3000
+  batch_tokens: 640
+  accumulate: 3 # a batch has one pair of languages, and an update learns more from several
+  tied: false
   max_length: 40
+  weight_decay: 0.1
+  keep_checkpoints: 6 # for `tfnmt probe`
+  probes: false
