@@ -4,14 +4,12 @@ Usage: python -m benchmarks.objectives [STEPS]. Prints a Markdown table of valid
 """
 
 import json
-import shutil
-import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
+from benchmarks.experiments import Settings, print_table, tfnmt, train
 from tfnmt.config import CorpusConfig
 from tfnmt.corpus.splits import read_corpora
 from tfnmt.evaluation.pairs import held_out_text
@@ -26,30 +24,34 @@ from tfnmt.translation.loading import open_run
 
 FOLDER = Path("build/objectives").resolve()
 CONFIG = Path("configs/multi30k.yaml")
-STEPS = 750
+STEPS = 850  # of translation alone
 
 _ALONE = {"objective.reconstruction": "none", "objective.distance": "none"}
-_PAPER = {"objective.reconstruction": "copying"}
+_CORRELATION = {"objective.reconstruction": "copying", "objective.distance": "correlation"}
 _DVQ = {"model.bottleneck": "dvq", "model.dvq.tables": 16}
 _NO_SYNTHESIS = {"objective.back_translation": False}
 _HALVES = [
     {"files": {code: f"{FOLDER}/{other}.{code}" for code in ("en", other)}}
     for other in ("de", "fr")
 ]
+# Without validation text, the time is that of training alone.
+_COMMON = {"data.valid": [], "text.spans": False, "train.lanes": 1}
 
-# Each with the time that it takes for a step, relative to the default's without synthesis.
-OBJECTIVES: dict[str, tuple[float, dict[str, Any]]] = {
-    "Translation alone": (0.75, _ALONE),
-    "Copying + correlation": (1, _PAPER | {"objective.distance": "correlation"}),
-    "Copying + maximum": (1, _PAPER | {"objective.distance": "maximum"}),
-    "Copying + correlation + DVQ": (1.1, _PAPER | _DVQ | {"objective.distance": "correlation"}),
-    "Copying + maximum + DVQ": (1.1, _PAPER | _DVQ | {"objective.distance": "maximum"}),
-    "Denoising + contrastive": (1, _NO_SYNTHESIS),
-    "The same + discriminator": (1.1, _NO_SYNTHESIS | {"objective.adversary_weight": 0.1}),
-    "Denoising + contrastive + back-translation †": (1.2, {"objective.forward_translation": False}),
-    "The same + forward translation (the default) †": (1.2, {}),
-    "The default, on disjoint halves †": (1.2, {"data.train": _HALVES}),
+# Each with the time that it takes for a step, relative to translation alone.
+OBJECTIVES: dict[str, tuple[float, Settings]] = {
+    "Translation alone": (1, _ALONE),
+    "Denoising + contrastive": (1.15, _NO_SYNTHESIS),
+    "The same + discriminator": (1.25, _NO_SYNTHESIS | {"objective.adversary_weight": 0.1}),
+    "Denoising + contrastive + synthetic text (the default) †": (1.4, {}),
+    "The default, on disjoint halves †": (1.4, {"data.train": _HALVES}),
+    "The default, not tied †": (2, {"train.tied": False}),
+    "Copying + correlation": (1.7, _CORRELATION),
+    "Copying + maximum": (1.7, _CORRELATION | {"objective.distance": "maximum"}),
+    "Copying + correlation + DVQ": (1.85, _CORRELATION | _DVQ),
 }
+COLUMNS = [
+    "Objective", "Steps", "Time", "Trained", "de↔fr direct", "Pivot", "Ratio", "Retrieval", "Probe",
+]  # fmt: skip
 
 
 def write_halves() -> None:
@@ -59,12 +61,6 @@ def write_halves() -> None:
         for code, column in corpus.columns.items():
             lines = list(column)[half::2]
             write_text(FOLDER / f"{other}.{code}", "".join(f"{line}\n" for line in lines))
-
-
-def _tfnmt(*arguments: str | Path) -> bytes:
-    command = [Path(sys.executable).with_name("tfnmt"), *arguments]
-    with (FOLDER / "log").open("a") as log:
-        return subprocess.run(command, stdout=subprocess.PIPE, stderr=log, check=True).stdout
 
 
 def _source_probe(run: Path) -> str:
@@ -81,37 +77,26 @@ def _source_probe(run: Path) -> str:
     return ", ".join(f"{value:.0%}" for value in found)
 
 
-def compare(name: str, run: Path, steps: int, settings: dict[str, Any]) -> None:
-    # Without validation text, the time is that of training alone.
-    settings = settings | {"train.steps": steps, "data.valid": []}
-    options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
-    start = time.perf_counter()
-    _tfnmt("train", CONFIG, "--run", run, *options)
-    seconds = time.perf_counter() - start
+def cells(name: str, steps: int) -> list[str]:
+    cost, settings = OBJECTIVES[name]
+    run, steps = FOLDER / str(list(OBJECTIVES).index(name)), round(steps / cost)
+    seconds = train(CONFIG, run, _COMMON | settings | {"train.steps": steps})
     results = json.loads(
-        _tfnmt("evaluate", run, "--data", CONFIG, "--split=valid", "--beam=1", "--json")
+        tfnmt(run, "evaluate", run, "--data", CONFIG, "--split=valid", "--beam=1", "--json")
     )
     untrained = [p for p in results["pairs"] if p["zero_shot"] and p["source"] != p["target"]]
     direct, pivot, retrieval = (
         fmean(pair[figure] for pair in untrained) for figure in ("bleu", "pivot_bleu", "retrieval")
     )
-    print(
-        f"| {name} | {steps} | {seconds:.0f} s | {results['trained_bleu']:.1f} | {direct:.1f} | "
-        f"{pivot:.1f} | {direct / pivot:.2f} | {retrieval:.0%} | {_source_probe(run)} |",
-        flush=True,
-    )
+    scores = [f"{bleu:.1f}" for bleu in (results["trained_bleu"], direct, pivot)]
+    shares = [f"{direct / pivot:.2f}", f"{retrieval:.0%}", _source_probe(run)]
+    return [name, str(steps), f"{seconds:.0f} s", *scores, *shares]
 
 
 def main(steps: int = STEPS) -> None:
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    FOLDER.mkdir(parents=True)
+    FOLDER.mkdir(parents=True, exist_ok=True)
     write_halves()
-    print(
-        "| Objective | Steps | Time | Trained | de↔fr direct | Pivot | Ratio | Retrieval | Probe |"
-    )
-    print("|---" * 9 + "|")
-    for number, (name, (cost, settings)) in enumerate(OBJECTIVES.items()):
-        compare(name, FOLDER / str(number), round(steps / cost), settings)
+    print_table(COLUMNS, partial(cells, steps=steps), OBJECTIVES)
 
 
 if __name__ == "__main__":

@@ -60,6 +60,17 @@ def test_presets_and_derived_defaults_yield_to_given_keys(load):
     assert load(DATA, "objective.distance=correlation").objective.distance_weight == 1
 
 
+@pytest.mark.parametrize("size", ["small", "base"])
+def test_a_wider_preset_has_a_rate_that_is_lower_in_proportion(load, size):
+    tiny, wider = load(DATA), load(DATA, f"model.size={size}")
+    expected = tiny.train.learning_rate * tiny.model.width / wider.model.width
+    assert wider.train.learning_rate == pytest.approx(expected)
+
+
+def test_a_gru_has_the_buckets_of_any_model(load):
+    assert load(DATA, "model.architecture=gru").train.buckets == load(DATA).train.buckets
+
+
 @pytest.mark.parametrize(
     ("assignment", "tied", "share"),
     [

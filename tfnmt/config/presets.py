@@ -7,7 +7,7 @@ from typing import Any
 from tfnmt import plugins
 from tfnmt.config.schema import ARCHITECTURES, Config
 
-# The schema's own defaults are `tiny`.
+# The schema's own defaults are `tiny`. The learning rate goes as 1 ÷ the Transformer's width.
 _SMALL = {
     "text.vocabulary_size": 8000,
     "text.merges": 8000,
@@ -22,7 +22,7 @@ _SMALL = {
     "model.gru.dropout_hidden": 0.2,
     "train.steps": 30_000,
     "train.batch_tokens": 4096,
-    "train.learning_rate": 3e-3,
+    "train.learning_rate": 5e-3,
     "train.validate_every": 2000,
     "train.checkpoint_every": 2000,
 }
@@ -36,7 +36,7 @@ _BASE = _SMALL | {
     "model.gru.state": 1024,
     "train.steps": 100_000,
     "train.batch_tokens": 8192,
-    "train.learning_rate": 2e-3,
+    "train.learning_rate": 2.5e-3,
 }
 SIZES: dict[str, dict[str, Any]] = {"tiny": {}, "small": _SMALL, "base": _BASE}
 
