@@ -78,13 +78,17 @@ def start_tensorflow(*, to_train: bool = False) -> None:
             tf.config.experimental.set_memory_growth(gpu, True)
 
 
+def name_the_cpu() -> None:
+    log.info("Device: the CPU, with %d thread(s).", cores())
+
+
 def name_the_device(count: int = 1) -> None:
     """TensorFlow falls back on the CPU without a word. `count` is how many GPUs would be used."""
     if found := gpus()[:count]:
         details = map(sys.modules["tensorflow"].config.experimental.get_device_details, found)
         log.info("Device: %s.", ", ".join(one.get("device_name", "a GPU") for one in details))
         return
-    log.info("Device: the CPU, with %d thread(s).", cores())
+    name_the_cpu()
     if _NVIDIA_DRIVER.exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
         log.warning(
             "There is an NVIDIA driver, but TensorFlow finds no GPU. Install tfnmt's `gpu` extra. "

@@ -69,6 +69,7 @@ def test_it_translates_and_serves_without_tensorflow(model, converted, tmp_path)
     )
     expected = tfnmt.load(converted).translate(TEXT["de"][:1], "de", "en")
     assert done.stdout.splitlines() == expected, done.stderr
+    assert done.stderr.startswith("Device: the CPU")
     with gateway(converted, PYTHONPATH=f"{tmp_path}:{ROOT}") as api:
         reply = api.post("/translate", q=TEXT["de"][:1], source="de", target="en")
         assert reply == (200, {"translatedText": expected})

@@ -11,7 +11,7 @@ from tfnmt.extras import require
 from tfnmt.manifest import Manifest, read_manifest
 from tfnmt.runs.folder import Run, is_run, require_model
 from tfnmt.runs.steering import read_steering
-from tfnmt.runtime import start_for_search
+from tfnmt.runtime import name_the_cpu, start_for_search
 from tfnmt.translation.backends import Backend, ExportFiles
 from tfnmt.translation.edits import Edit
 from tfnmt.translation.translator import Translator
@@ -52,6 +52,7 @@ def export_backend(
         require("ctranslate2", "An export for CTranslate2")
         from tfnmt.translation.ctranslate.backend import CTranslateBackend
 
+        name_the_cpu()
         return CTranslateBackend(path, manifest)
     start_for_search()
     from tfnmt.translation.saved_models import ExportBackend
