@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test loader test-slow bench bench-scale bench-gateway replay real-text objectives lint lock
+.PHONY: install demo test loader test-slow bench bench-scale bench-gateway bench-gpu replay real-text objectives rates lint lock
 
 install: $(READY)
 
@@ -50,6 +50,11 @@ RUN ?= runs/multi30k
 bench-gateway: $(READY)
 	$(BIN)/python -m benchmarks.gateway $(RUN)
 
+SIZE ?= tiny
+
+bench-gpu: $(READY)
+	$(BIN)/python -m benchmarks.gpu $(RUN) $(SIZE)
+
 # Then, on a machine with JAX and PyTorch: python -m benchmarks.replay.play
 replay: $(READY)
 	$(BIN)/python -m benchmarks.replay.record
@@ -59,6 +64,9 @@ real-text: $(READY)
 
 objectives: $(READY)
 	$(BIN)/python -m benchmarks.objectives
+
+rates: $(READY)
+	$(BIN)/python -m benchmarks.rates
 
 lint: $(READY)
 	$(BIN)/ruff check .
