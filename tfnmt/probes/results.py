@@ -11,7 +11,7 @@ class Accuracy(BaseModel):
     high: float
     majority: float  # of always guessing the commonest class
     shuffled: float | None  # of the same classifier on shuffled labels
-    by_construction: bool  # the design gives the answer away, so a high value shows nothing
+    by_construction: bool  # the design can give the answer away, so a high value shows nothing
     classes: list[str]
     confusion: list[list[int]]  # rows are true, and columns guessed
 

@@ -12,8 +12,8 @@ Table = list[list[str]]  # its first row is the heading
 GIVEN = "‡"
 LEGEND = (
     "Accuracy in % on held-out sentences (95% interval) [majority class; shuffled labels]. "
-    f"{GIVEN} marks a score that holds by construction, * a zero-shot pair, and † one that was "
-    "trained on synthetic text."
+    f"{GIVEN} marks a score that can be high by construction, * a zero-shot pair, and † one "
+    "that was trained on synthetic text."
 )
 
 
