@@ -1,4 +1,4 @@
-# One of two runs that are trained apart and then joined; see docs/results.md.
+# One of two runs that are trained apart and then joined; see docs/pretrained.md.
 data:
   train:
     - {dataset: multi30k, languages: [de, en], directions: [de->en]}

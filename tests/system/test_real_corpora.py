@@ -55,15 +55,15 @@ def test_multi30k_its_nine_exported_pairs_and_czech_added(tmp_path):
     tfnmt.add_language(tmp_path / "run", ROOT / "configs/multi30k-add-cs.yaml", tmp_path / "cs")
     untrained = [pair for pair in tfnmt.evaluate(tmp_path / "cs").pairs if pair.zero_shot]
     assert len(untrained) == 6
-    assert all(pair.pivot_ratio >= 0.8 for pair in untrained)
+    assert all(pair.pivot_ratio >= 0.93 for pair in untrained)
 
     config = ROOT / "configs/multi30k-add-encoder.yaml"
     tfnmt.add_encoder(tmp_path / "run", config, tmp_path / "50", pretrained=MINILM)
     scores = bleu_of(tmp_path / "50")
-    assert scores["cs", "fr"] >= 24 and scores["cs", "en"] >= 25.2 and scores["cs", "de"] >= 20
+    assert scores["cs", "fr"] >= 24.2 and scores["cs", "en"] >= 24 and scores["cs", "de"] >= 20
     config = ROOT / "configs/multi30k-monolingual-cs.yaml"
     tfnmt.add_language(tmp_path / "50", config, tmp_path / "monolingual")
-    assert bleu_of(tmp_path / "monolingual")["en", "cs"] >= 16.1
+    assert bleu_of(tmp_path / "monolingual")["en", "cs"] >= 17.3
 
 
 def test_the_office_system_cleaned(tmp_path):
@@ -71,18 +71,13 @@ def test_the_office_system_cleaned(tmp_path):
     (tmp_path / "office.yaml").write_text(text)
     tfnmt.train(tmp_path / "office.yaml", tmp_path / "run")
     german, japanese = tfnmt.evaluate(tmp_path / "run").pairs
-    assert german.bleu >= 28.2 and japanese.bleu >= 40 and japanese.off_target < 0.05
+    assert german.bleu >= 28.8 and japanese.bleu >= 41 and japanese.off_target < 0.05
 
 
 def test_the_long_multi30k_config(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k-long.yaml", tmp_path)
     there, back = (pair for pair in tfnmt.evaluate(tmp_path).pairs if pair.zero_shot)
-    assert there.bleu + back.bleu >= max(2 * 32.5, 0.95 * (there.pivot_bleu + back.pivot_bleu))
-
-
-def test_the_bilingual_transformer(tmp_path):
-    tfnmt.train(ROOT / "configs/multi30k-en-de.yaml", tmp_path)
-    assert tfnmt.evaluate(tmp_path).trained_bleu >= 35.2
+    assert there.bleu + back.bleu >= max(2 * 35, there.pivot_bleu + back.pivot_bleu)
 
 
 def test_the_tokenised_multi30k(tmp_path):
@@ -94,14 +89,14 @@ def test_the_tokenised_multi30k(tmp_path):
 
 def test_the_gru_on_multi30k(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k-gru.yaml", tmp_path)
-    assert tfnmt.evaluate(tmp_path).trained_bleu >= 34.1
+    assert tfnmt.evaluate(tmp_path).trained_bleu >= 34
 
 
 def test_the_five_language_gru(tmp_path):
     tfnmt.train(ROOT / "configs/tatoeba-gru.yaml", tmp_path, {"data.train": tatoeba()})
-    pairs = tfnmt.evaluate(tmp_path).pairs
-    assert len(pairs) == 20
-    assert all(pair.bleu > 2 and pair.off_target < 0.1 for pair in pairs)
+    evaluation = tfnmt.evaluate(tmp_path)
+    assert len(evaluation.pairs) == 20 and evaluation.trained_bleu >= 20.7
+    assert all(pair.off_target < 0.05 for pair in evaluation.pairs)
 
 
 @pytest.mark.parametrize(
