@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+from benchmarks.markdown import print_heading, print_row
 from tfnmt.runtime import cores
 
 Row = TypeVar("Row")
@@ -36,7 +37,7 @@ def train(config: Path, run: Path, settings: Settings) -> float:
 
 
 def print_table(columns: list[str], cells: Callable[[Row], list[str]], rows: Iterable[Row]) -> None:
-    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    print_heading(*columns)
     with ThreadPoolExecutor(cores()) as threads:
         for row in threads.map(cells, rows):
-            print(f"| {' | '.join(row)} |", flush=True)
+            print_row(*row)

@@ -13,6 +13,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from benchmarks.markdown import print_heading, print_row
+
 FOLDER = Path("build/bench/gpu")
 CONFIG = Path("configs/multi30k-en-de.yaml")
 STEPS, STEPS_COMPARED = 40, 5  # rounding errors grow with each update
@@ -39,7 +41,7 @@ def on(device: dict[str, str], *arguments: str | Path) -> Any:
 
 
 def _row(name: str, cpu: float, gpu: float) -> None:
-    print(f"| {name} | {cpu:,.0f} | {gpu:,.0f} | {gpu / cpu:.1f}× |", flush=True)
+    print_row(name, f"{cpu:,.0f}", f"{gpu:,.0f}", f"{gpu / cpu:.1f}×")
 
 
 def compare_training(size: str) -> float:
@@ -68,7 +70,7 @@ def main(run: str, size: str = "tiny") -> None:
     if not on(GPU, "count"):
         raise SystemExit("TensorFlow finds no GPU. Install tfnmt's `gpu` extra into .venv.")
     shutil.rmtree(FOLDER, ignore_errors=True)
-    print("| | CPU | GPU | Ratio |\n|---|---|---|---|")
+    print_heading("", "CPU", "GPU", "Ratio")
     agreement = min(compare_search(run, batch_size) for batch_size in BATCH_SIZES)
     deviation = compare_training(size)
     print(

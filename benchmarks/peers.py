@@ -7,6 +7,7 @@ import sys
 from bisect import bisect_left
 from functools import cache
 
+from benchmarks.markdown import print_heading, print_row
 from benchmarks.task import Task
 from benchmarks.toolkits import CHECKPOINT_EVERY, ENVIRONMENTS, Marian, OpenNmt, Tfnmt, Toolkit
 from benchmarks.turns import Contender, ratio, take_turns
@@ -18,14 +19,6 @@ GOAL = 27
 PASSES = 5
 
 
-def _heading(*cells: str) -> None:
-    print(f"\n| {' | '.join(cells)} |\n|{'---|' * len(cells)}")
-
-
-def _row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
 def _speed(contender: Contender) -> tuple[str, str]:
     return f"{statistics.median(contender.speeds):,.0f}", f"{contender.start_up:.0f} s"
 
@@ -34,10 +27,10 @@ def compare_training(title: str, peer: Toolkit, others: list[Toolkit]) -> None:
     print(f"Training: {title}", file=sys.stderr)
     take_turns([toolkit.training for toolkit in (peer, *others)], rounds=sys.maxsize)
     print("Scoring", file=sys.stderr)
-    _heading(title, "Tokens/s", "Start-up", "Tokens a step", f"BLEU at step {STEPS}", "Ratio")
+    print_heading(title, "Tokens/s", "Start-up", "Tokens a step", f"BLEU at step {STEPS}", "Ratio")
     for toolkit in (peer, *others):
         marks = toolkit.training.marks
-        _row(
+        print_row(
             toolkit.name,
             *_speed(toolkit.training),
             f"{sum(mark.units for mark in marks) / marks[-1].step:,.0f}",
@@ -48,7 +41,7 @@ def compare_training(title: str, peer: Toolkit, others: list[Toolkit]) -> None:
 
 def compare_time_to_goal(*toolkits: Toolkit) -> None:
     """Finds the checkpoint by bisection, after training, so that scoring is on no one's clock."""
-    _heading(f"To {GOAL} BLEU", "Step", "BLEU", "Wall time", "Sooner")
+    print_heading(f"To {GOAL} BLEU", "Step", "BLEU", "Wall time", "Sooner")
     times = []
     for toolkit in toolkits:
         marks = [mark for mark in toolkit.training.marks if mark.step % CHECKPOINT_EVERY == 0]
@@ -56,7 +49,7 @@ def compare_time_to_goal(*toolkits: Toolkit) -> None:
         mark = marks[min(bisect_left(marks, GOAL, key=bleu), len(marks) - 1)]
         times.append(mark.seconds)
         sooner = f"{times[0] / mark.seconds:.2f}×" if times[1:] else ""
-        _row(
+        print_row(
             toolkit.name,
             f"{mark.step:,}",
             f"{bleu(mark):.1f}",
@@ -66,7 +59,7 @@ def compare_time_to_goal(*toolkits: Toolkit) -> None:
 
 
 def compare_translation(ours: Tfnmt, opennmt: OpenNmt) -> None:
-    _heading("Translating test2016", "Sentences/s", "Start-up", "BLEU", "Ratio")
+    print_heading("Translating test2016", "Sentences/s", "Start-up", "BLEU", "Ratio")
     saved_models = "saved_model", "OpenNMT-tf's SavedModel", "saved_models", "tfnmt's SavedModels"
     for kind, peer_name, way, our_name, calls in (
         (*saved_models, 1),
@@ -81,7 +74,9 @@ def compare_translation(ours: Tfnmt, opennmt: OpenNmt) -> None:
         names = [peer_name + how, our_name + how]
         for name, contender, out in zip(names, (theirs, own), outputs, strict=True):
             bleu = ours.data.bleu(read_lines(out), "test", pieces=contender is theirs)
-            _row(name, *_speed(contender), f"{bleu:.1f}", ratio(own, theirs) * (contender is own))
+            print_row(
+                name, *_speed(contender), f"{bleu:.1f}", ratio(own, theirs) * (contender is own)
+            )
 
 
 def main() -> None:
