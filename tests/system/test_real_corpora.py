@@ -60,7 +60,7 @@ def test_multi30k_its_nine_exported_pairs_and_czech_added(tmp_path):
     config = ROOT / "configs/multi30k-add-encoder.yaml"
     tfnmt.add_encoder(tmp_path / "run", config, tmp_path / "50", pretrained=MINILM)
     scores = bleu_of(tmp_path / "50")
-    assert scores["cs", "fr"] >= 24.2 and scores["cs", "en"] >= 24 and scores["cs", "de"] >= 20
+    assert scores["cs", "fr"] >= 24.2 and scores["cs", "en"] >= 25.2 and scores["cs", "de"] >= 20
     config = ROOT / "configs/multi30k-monolingual-cs.yaml"
     tfnmt.add_language(tmp_path / "50", config, tmp_path / "monolingual")
     assert bleu_of(tmp_path / "monolingual")["en", "cs"] >= 17.3
@@ -80,6 +80,11 @@ def test_the_long_multi30k_config(tmp_path):
     assert there.bleu + back.bleu >= max(2 * 35, there.pivot_bleu + back.pivot_bleu)
 
 
+def test_the_bilingual_transformer(tmp_path):
+    tfnmt.train(ROOT / "configs/multi30k-en-de.yaml", tmp_path)
+    assert tfnmt.evaluate(tmp_path).trained_bleu >= 35.2
+
+
 def test_the_tokenised_multi30k(tmp_path):
     text = (ROOT / "configs/multi30k-tok.yaml").read_text().replace("../data/", f"{CORPORA}/")
     (tmp_path / "tok.yaml").write_text(text)
@@ -89,7 +94,7 @@ def test_the_tokenised_multi30k(tmp_path):
 
 def test_the_gru_on_multi30k(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k-gru.yaml", tmp_path)
-    assert tfnmt.evaluate(tmp_path).trained_bleu >= 34
+    assert tfnmt.evaluate(tmp_path).trained_bleu >= 34.1
 
 
 def test_the_five_language_gru(tmp_path):
