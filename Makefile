@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test loader test-slow bench bench-scale bench-gateway bench-gpu replay real-text objectives rates lint lock
+.PHONY: install demo test loader test-slow bench bench-quick bench-scale bench-gateway bench-gpu replay real-text objectives rates lint lock
 
 install: $(READY)
 
@@ -32,7 +32,7 @@ test-slow: $(READY)
 	$(BIN)/pytest -m slow
 
 # The peers need Python 3.11, on x86-64 Linux.
-PEERS := $(foreach peer,opennmt marian ctranslate2,build/bench/$(peer)/.ready)
+PEERS := $(foreach peer,opennmt marian,build/bench/$(peer)/.ready)
 
 build/bench/%/.ready: benchmarks/requirements/%.txt
 	$(PYTHON) -m venv --clear $(@D)
@@ -40,7 +40,10 @@ build/bench/%/.ready: benchmarks/requirements/%.txt
 	touch $@
 
 bench: $(READY) $(PEERS)
-	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.peers $(PARTS)
+
+bench-quick: $(READY) build/bench/opennmt/.ready
+	@$(BIN)/python -m benchmarks.quick
 
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.scale

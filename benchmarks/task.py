@@ -1,6 +1,8 @@
 """What every toolkit is given: Multi30k en→de in the same pieces, one model size, one batch."""
 
+import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 import sacrebleu
 from sentencepiece import SentencePieceProcessor
@@ -10,25 +12,52 @@ from tfnmt.corpus.lines import read_lines
 from tfnmt.corpus.splits import read_corpora
 from tfnmt.storage import write_text
 from tfnmt.tokenizers.learning import learn_sentencepiece
-from tfnmt.tokenizers.pieces import CONTROLS, SENTENCEPIECE
+from tfnmt.tokenizers.pieces import CONTROLS
 
-LAYERS, WIDTH, HEADS, FEED_FORWARD, PIECES = 3, 128, 4, 512, 4000
-BATCH_TOKENS, DROPOUT, SMOOTHING = 2048, 0.1, 0.1
-ADAM_RATE, WARMUP, BETAS = 3e-3, 300, (0.9, 0.98)
+WORK = Path("build/bench/work")
+DROPOUT, SMOOTHING, WARMUP, BETAS = 0.1, 0.1, 300, (0.9, 0.98)
+
+
+class Size(NamedTuple):
+    """One of tfnmt's presets, in the terms that the peers need."""
+
+    name: str
+    layers: int
+    width: int
+    heads: int
+    feed_forward: int
+    pieces: int
+    batch_tokens: int
+    steps_in_a_turn: int
+
+
+TINY = Size("tiny", 3, 128, 4, 512, pieces=4000, batch_tokens=2048, steps_in_a_turn=25)
+SMALL = Size("small", 6, 256, 4, 1024, pieces=8000, batch_tokens=4096, steps_in_a_turn=4)
+
+
+def multi30k(split: str) -> dict[str, list[str]]:
+    (corpus,) = read_corpora(CorpusConfig(dataset="multi30k", languages=["en", "de"]), split)
+    return {code: list(column) for code, column in corpus.columns.items()}
+
+
+def write_lines(path: Path, lines: list[str]) -> None:
+    write_text(path, "".join(f"{line}\n" for line in lines))
+
+
+def emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
 
 
 class Task:
-    """Writes `SPLIT.LANG`, `SPLIT.pieces.LANG` and `vocabulary.LANG` into `folder`."""
+    """Writes `SPLIT.LANG`, `SPLIT.pieces.LANG` and `vocabulary.LANG` into a folder of `WORK`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, name: str, size: Size) -> None:
+        self.folder, self.size = emptied(WORK / name), size
         self._pieces: dict[str, SentencePieceProcessor] = {}
         for split in ("train", "valid", "test"):
-            (corpus,) = read_corpora(
-                CorpusConfig(dataset="multi30k", languages=["en", "de"]), split
-            )
-            for code, column in corpus.columns.items():
-                lines = list(column)
+            for code, lines in multi30k(split).items():
                 if split == "train":
                     self._learn(code, lines)
                 self._write(f"{split}.{code}", lines)
@@ -36,13 +65,11 @@ class Task:
                 self._write(f"{split}.pieces.{code}", list(map(" ".join, encoded)))
 
     def _write(self, name: str, lines: list[str]) -> None:
-        write_text(self.folder / name, "".join(f"{line}\n" for line in lines))
+        write_lines(self.folder / name, lines)
 
     def _learn(self, code: str, lines: list[str]) -> None:
         """The vocabulary that tfnmt learns for itself."""
-        learned = learn_sentencepiece(list(dict.fromkeys(lines)), PIECES, code)
-        (self.folder / code).mkdir(parents=True, exist_ok=True)
-        (self.folder / code / SENTENCEPIECE).write_bytes(learned)
+        learned = learn_sentencepiece(list(dict.fromkeys(lines)), self.size.pieces, code)
         model = SentencePieceProcessor(model_proto=learned)
         self._pieces[code] = model
         self._write(f"vocabulary.{code}", model.id_to_piece(list(range(len(CONTROLS), len(model)))))

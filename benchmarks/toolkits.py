@@ -1,7 +1,6 @@
 """How each toolkit is set to the task, trained, and made to translate."""
 
 import json
-import os
 import re
 import shlex
 import subprocess
@@ -9,12 +8,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import ctranslate2
+
 import tfnmt
 from benchmarks import task
 from benchmarks.task import Task
-from benchmarks.turns import Contender, take_turns
-from benchmarks.workers.reports import BATCH, BEAM, STEPS_IN_A_TURN
+from benchmarks.turns import Contender
+from benchmarks.workers.reports import BATCH, BEAM
 from tfnmt.corpus.lines import read_lines
+from tfnmt.runtime import cores
 
 ENVIRONMENTS = Path("build/bench")  # made by `make bench`
 CHECKPOINT_EVERY = 50
@@ -23,7 +25,7 @@ _KEEP_ALL = 1000
 _TO_TRAIN, _TO_SEARCH = (["env", f"TF_ENABLE_ONEDNN_OPTS={value}"] for value in (1, 0))
 
 
-def _worker(environment: str | None, module: str, *arguments: str | Path) -> list[str | Path]:
+def worker(module: str, *arguments: str | Path, environment: str = "") -> list[str | Path]:
     python = ENVIRONMENTS / environment / "bin/python" if environment else sys.executable
     return [python, "-m", f"benchmarks.workers.{module}", *arguments]
 
@@ -33,8 +35,9 @@ class Toolkit:
 
     training: Contender
 
-    def __init__(self, name: str, data: Task, folder: str) -> None:
-        self.name, self.data, self.folder = name, data, data.folder / folder
+    def __init__(self, name: str, data: Task, steps: int, rate: float | None) -> None:
+        self.name, self.data, self.steps, self.rate = name, data, steps, rate
+        self.folder = data.folder / f"{name}-{rate}"
         self.folder.mkdir()
 
     def bleu(self, step: int, split: str) -> float:
@@ -45,11 +48,9 @@ class Toolkit:
         (self.folder / "config.json").write_text(json.dumps(config, default=str))
         return self.folder / "config.json"
 
-    def _translating(self, command: list[str | Path], calls: int) -> Contender:
-        """Several `calls` at a time get one thread for each op, which is faster for every model."""
-        threads = ["TF_NUM_INTRAOP_THREADS=1"] if calls > 1 else []
-        last = [str(calls)] if calls else []
-        return Contender([*_TO_SEARCH, *threads, *command, *last], self.folder / "log")
+    def _serving(self, command: list[str | Path]) -> Contender:
+        """A batch on each core, with one thread for each op, is the fastest for every model."""
+        return Contender([*_TO_SEARCH, "TF_NUM_INTRAOP_THREADS=1", *command], self.folder / "log")
 
     def _run(self, command: list[str | Path]) -> None:
         with (self.folder / "log").open("a") as log:
@@ -57,24 +58,21 @@ class Toolkit:
 
 
 class Tfnmt(Toolkit):
+    """With the defaults, or with Adam at `rate`."""
+
     def __init__(
-        self, name: str, data: Task, steps: int, architecture: str, optimizer: str
+        self, data: Task, steps: int, rate: float | None = None, architecture: str = "transformer"
     ) -> None:
-        super().__init__(name, data, f"tfnmt-{architecture}-{optimizer}")
+        super().__init__("tfnmt, Adam" if rate else "tfnmt", data, steps, rate)
+        size = data.size
         files = {code: (data.folder / f"train.{code}").resolve() for code in ("en", "de")}
         config = {
             "data": {"train": [{"files": files, "directions": ["en-de"]}]},
-            "text": {"vocabulary_size": task.PIECES, "spans": False},
+            "text": {"spans": False},
             "model": {
                 "architecture": architecture,
-                "transformer": {
-                    "encoder_layers": task.LAYERS,
-                    "decoder_layers": task.LAYERS,
-                    "heads": task.HEADS,
-                    "feed_forward": task.FEED_FORWARD,
-                    "dropout": task.DROPOUT,
-                },
-                "gru": {"embedding": task.WIDTH, "state": task.WIDTH},
+                "size": size.name,
+                "transformer": {"dropout": task.DROPOUT},
             },
             "objective": {
                 "reconstruction": "none",
@@ -83,16 +81,16 @@ class Tfnmt(Toolkit):
             },
             "train": {
                 "steps": steps,
-                "batch_tokens": task.BATCH_TOKENS,
-                "optimizer": optimizer,
+                "batch_tokens": size.batch_tokens,
                 "schedule": "inverse_sqrt",
                 "warmup_steps": task.WARMUP,
                 "checkpoint_every": CHECKPOINT_EVERY,
                 "keep_checkpoints": _KEEP_ALL,
             }
-            | ({"learning_rate": task.ADAM_RATE} if optimizer == "adam" else {}),
+            | ({"optimizer": "adam", "learning_rate": rate} if rate else {}),
         }
-        command = _worker(None, "ours", "train", self._config(config), self.folder / "run")
+        turn = str(size.steps_in_a_turn)
+        command = worker("ours", "train", self._config(config), self.folder / "run", turn)
         self.training = Contender([*_TO_TRAIN, *command], self.folder / "log")
 
     def bleu(self, step: int, split: str) -> float:
@@ -100,28 +98,27 @@ class Tfnmt(Toolkit):
         lines = read_lines(self.data.folder / f"{split}.en")
         return self.data.bleu(model.translate(lines, "en", "de", beam=BEAM), split, pieces=False)
 
-    def translating(self, way: str, out: Path, calls: int = 0) -> Contender:
-        """`way` is a function of `workers.ours`. `calls` is for SavedModels."""
+    def saved_models(self, out: Path) -> Contender:
         export = self.folder / "export"
-        if not export.exists():
-            tfnmt.export(self.folder / "run", export, beam=BEAM)
-        command = _worker(None, "ours", way, export, self.data.folder / "test.en", out)
-        return self._translating(command, calls)
+        tfnmt.export(self.folder / "run", export, beam=BEAM)
+        source = self.data.folder / "test.en"
+        return self._serving(worker("ours", "saved_models", export, source, out))
 
 
 class OpenNmt(Toolkit):
-    def __init__(self, data: Task, steps: int) -> None:
-        super().__init__("OpenNMT-tf", data, "opennmt")
+    def __init__(self, data: Task, steps: int, rate: float) -> None:
+        super().__init__("OpenNMT-tf", data, steps, rate)
+        size = data.size
         for code in ("en", "de"):
             pieces = (data.folder / f"vocabulary.{code}").read_bytes()
             (self.folder / code).write_bytes(b"<blank>\n<s>\n</s>\n" + pieces)
         config = {
             "model_dir": self.folder / "run",
             "model": {
-                "num_layers": task.LAYERS,
-                "num_units": task.WIDTH,
-                "num_heads": task.HEADS,
-                "ffn_inner_dim": task.FEED_FORWARD,
+                "num_layers": size.layers,
+                "num_units": size.width,
+                "num_heads": size.heads,
+                "ffn_inner_dim": size.feed_forward,
                 "dropout": task.DROPOUT,
                 "attention_dropout": 0,
                 "ffn_dropout": 0,
@@ -135,49 +132,54 @@ class OpenNmt(Toolkit):
             "params": {
                 "optimizer": "Adam",
                 "optimizer_params": {"beta_1": task.BETAS[0], "beta_2": task.BETAS[1]},
-                "learning_rate": task.ADAM_RATE * (task.WIDTH * task.WARMUP) ** 0.5,
-                "decay_params": {"model_dim": task.WIDTH, "warmup_steps": task.WARMUP},
+                "learning_rate": rate * (size.width * task.WARMUP) ** 0.5,
+                "decay_params": {"model_dim": size.width, "warmup_steps": task.WARMUP},
                 "label_smoothing": task.SMOOTHING,
                 "beam_width": BEAM,
                 "length_penalty": 1.0,
             },
             "train": {
                 "max_step": steps,
-                "batch_size": task.BATCH_TOKENS,
+                "batch_size": size.batch_tokens,
                 "effective_batch_size": None,
-                "save_summary_steps": STEPS_IN_A_TURN,
+                "save_summary_steps": size.steps_in_a_turn,
                 "save_checkpoints_steps": CHECKPOINT_EVERY,
                 "keep_checkpoint_max": _KEEP_ALL,
                 "average_last_checkpoints": 0,
             },
         }
-        self._settings, self._steps = self._config(config), steps
-        command = _worker("opennmt", "opennmt_tf", "train", self._settings)
-        self.training = Contender([*_TO_TRAIN, *command], self.folder / "log")
+        self._settings = self._config(config)
+        self.training = Contender(
+            [*_TO_TRAIN, *self._worker("train", self._settings)], self.folder / "log"
+        )
+
+    @staticmethod
+    def _worker(*arguments: str | Path) -> list[str | Path]:
+        return worker("opennmt_tf", *arguments, environment="opennmt")
+
+    def _exported(self, kind: str, step: int) -> Path:
+        model = self.folder / f"{kind}-{step}"
+        if not model.exists():
+            self._run(self._worker("export", self._settings, str(step), kind, model))
+        return model
 
     def bleu(self, step: int, split: str) -> float:
         """Through CTranslate2, which is quicker."""
-        out = self.folder / f"{split}-{step}.de"
-        take_turns([self.translating("ctranslate2", out, step=step, split=split)], 1)
-        return self.data.bleu(read_lines(out), split, pieces=True)
-
-    def translating(
-        self, kind: str, out: Path, calls: int = 0, step: int | None = None, split: str = "test"
-    ) -> Contender:
-        """`kind` is `saved_model` or `ctranslate2`."""
-        number = str(step or self._steps)
-        model = self.folder / f"{kind}-{number}"
-        if not model.exists():
-            self._run(
-                _worker("opennmt", "opennmt_tf", "export", self._settings, number, kind, model)
-            )
-        worker = (
-            _worker("ctranslate2", "ctranslate")
-            if kind == "ctranslate2"
-            else _worker("opennmt", "opennmt_tf", "translate")
+        model = ctranslate2.Translator(
+            str(self._exported("ctranslate2", step)), inter_threads=cores(), intra_threads=1
         )
-        source = self.data.folder / f"{split}.pieces.en"
-        return self._translating([*worker, model, source, out], calls)
+        lines = read_lines(self.data.folder / f"{split}.pieces.en")
+        found = model.translate_batch(
+            [line.split(" ") for line in lines], max_batch_size=BATCH, beam_size=BEAM
+        )
+        return self.data.bleu([" ".join(one.hypotheses[0]) for one in found], split, pieces=True)
+
+    def saved_model(self, out: Path) -> Contender:
+        model, source = (
+            self._exported("saved_model", self.steps),
+            self.data.folder / "test.pieces.en",
+        )
+        return self._serving(self._worker("translate", model, source, out))
 
 
 def _read_marian_report(line: str) -> tuple[int, int] | None:
@@ -186,18 +188,21 @@ def _read_marian_report(line: str) -> tuple[int, int] | None:
 
 
 class Marian(Toolkit):
-    _MODELS = {  # noqa: RUF012
-        "transformer": f"""--type transformer --enc-depth {task.LAYERS} --dec-depth {task.LAYERS}
-            --transformer-heads {task.HEADS} --transformer-dim-ffn {task.FEED_FORWARD}
-            --transformer-ffn-activation relu --transformer-dropout {task.DROPOUT}
-            --transformer-preprocess n --transformer-postprocess da
-            --transformer-postprocess-top n""",
-        "gru": f"--type s2s --dim-rnn {task.WIDTH} --layer-normalization",
-    }
     _PROGRAM = ENVIRONMENTS / "marian/bin/pymarian"
 
-    def __init__(self, data: Task, steps: int, architecture: str) -> None:
-        super().__init__("Marian", data, f"marian-{architecture}")
+    def __init__(
+        self, data: Task, steps: int, rate: float, architecture: str = "transformer"
+    ) -> None:
+        super().__init__("Marian", data, steps, rate)
+        size = data.size
+        models = {
+            "transformer": f"""--type transformer --enc-depth {size.layers}
+                --dec-depth {size.layers} --transformer-heads {size.heads}
+                --transformer-dim-ffn {size.feed_forward} --transformer-ffn-activation relu
+                --transformer-dropout {task.DROPOUT} --transformer-preprocess n
+                --transformer-postprocess da --transformer-postprocess-top n""",
+            "gru": f"--type s2s --dim-rnn {size.width} --layer-normalization",
+        }
         vocabularies = [self.folder / f"{code}.txt" for code in ("en", "de")]
         for path in vocabularies:
             pieces = (data.folder / f"vocabulary.{path.stem}").read_bytes()
@@ -205,15 +210,15 @@ class Marian(Toolkit):
         self._common: list[str | Path] = [
             "--vocabs",
             *vocabularies,
-            f"--cpu-threads={len(os.sched_getaffinity(0))}",
+            f"--cpu-threads={cores()}",
         ]
-        options = f"""{self._MODELS[architecture]} --dim-emb {task.WIDTH} --tied-embeddings
-            --mini-batch-words {task.BATCH_TOKENS} --maxi-batch 1000 --sync-sgd --max-length 100
+        options = f"""{models[architecture]} --dim-emb {size.width} --tied-embeddings
+            --mini-batch-words {size.batch_tokens} --maxi-batch 1000 --sync-sgd --max-length 100
             --cost-type ce-mean-words --label-smoothing {task.SMOOTHING} --clip-norm 0
-            --learn-rate {task.ADAM_RATE} --lr-warmup {task.WARMUP}
+            --learn-rate {rate} --lr-warmup {task.WARMUP}
             --lr-decay-inv-sqrt {task.WARMUP}
             --optimizer-params {task.BETAS[0]} {task.BETAS[1]} 1e-8 --seed 1 --after {steps}u
-            --disp-freq {STEPS_IN_A_TURN} --workspace 512"""
+            --disp-freq {size.steps_in_a_turn} --workspace 512"""
         text = [data.folder / f"train.pieces.{code}" for code in ("en", "de")]
         files: list[str | Path] = ["--model", self.folder / "model.npz", "--train-sets", *text]
         self.training = Contender(

@@ -66,9 +66,13 @@ class Contender:
         return [b.units / (b.seconds - a.seconds) for a, b in pairwise(self.marks)]
 
     @property
+    def speed(self) -> float:
+        return statistics.median(self.speeds)
+
+    @property
     def start_up(self) -> float:
         """The seconds that the first turn took beyond its work."""
-        return self.marks[0].seconds - self.marks[0].units / statistics.median(self.speeds)
+        return self.marks[0].seconds - self.marks[0].units / self.speed
 
 
 def take_turns(contenders: Sequence[Contender], rounds: int) -> None:

@@ -151,7 +151,7 @@ train:
   log_every: 25 # steps between points in TensorBoard
   replicas: null # all GPUs, or one CPU; a number splits the CPU if there is no GPU
   xla: auto # or true, false; auto is true on GPUs
-  precision: float32 # or bfloat16, for matrix products
+  precision: null # of matrix products: float32; bfloat16 above `tiny`, on a CPU that has it
   profile: [] # the first and the last step to trace for TensorBoard, as in [20, 25]
   freeze: [] # modules whose weights stay, as in [decoder-de, encoder-*]
   probes: true # at each validation, for TensorBoard

@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 _MOST_CHAINS = 8  # each spends some of its time in Python, which runs one thread at a time
 _WORKER = "side by side"
+_CPU_FEATURES = Path("/proc/cpuinfo")
 _NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
 
 
@@ -46,6 +47,12 @@ def cores() -> int:
 def chains() -> int:
     """How many batches are translated at once."""
     return min(cores(), _MOST_CHAINS)
+
+
+def cpu_has_bfloat16() -> bool:
+    """Whether it is an x86 CPU under Linux that multiplies them natively."""
+    features = _CPU_FEATURES.read_text("utf-8").split() if _CPU_FEATURES.exists() else []
+    return "avx512_bf16" in features or "amx_bf16" in features
 
 
 def _imported(*, to_train: bool) -> Any:

@@ -36,7 +36,7 @@ def export(config: str, step: str, kind: str, out: str) -> None:
     )
 
 
-def translate(model: str, source: str, out: str, calls: str) -> None:
+def translate(model: str, source: str, out: str) -> None:
     loaded = tf.saved_model.load(model)
 
     def batch(lines: list[str]) -> list[str]:
@@ -47,7 +47,7 @@ def translate(model: str, source: str, out: str, calls: str) -> None:
         best = zip(outputs["tokens"].numpy()[:, 0], outputs["length"].numpy()[:, 0], strict=True)
         return [b" ".join(pieces[:length]).decode() for pieces, length in best]
 
-    reports.translate_until_stopped(reports.in_sorted_batches(batch, int(calls)), source, out)
+    reports.translate_until_stopped(reports.in_sorted_batches(batch), source, out)
 
 
 if __name__ == "__main__":

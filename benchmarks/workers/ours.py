@@ -8,7 +8,7 @@ from benchmarks.workers import reports
 from tfnmt.runtime import start_tensorflow
 
 
-def train(config: str, run: str) -> None:
+def train(config: str, run: str, turn: str) -> None:
     start_tensorflow(to_train=True)
     from tfnmt.training.callbacks.callback import Callback, Step, Training
 
@@ -17,14 +17,14 @@ def train(config: str, run: str) -> None:
 
         def on_step_end(self, training: Training, step: Step) -> None:
             self.tokens += step.tokens
-            if step.number % reports.STEPS_IN_A_TURN == 0:
+            if step.number % int(turn) == 0:
                 reports.report(step.number, self.tokens)
                 self.tokens = 0
 
     tfnmt.train(config, run, {"train.callbacks": [Counting.name]})
 
 
-def saved_models(export: str, source: str, out: str, calls: str) -> None:
+def saved_models(export: str, source: str, out: str) -> None:
     import tensorflow as tf
     import tensorflow_text  # noqa: F401  (registers the ops that saved graphs use)
 
@@ -38,17 +38,11 @@ def saved_models(export: str, source: str, out: str, calls: str) -> None:
         outputs = decoder.signatures["serving_default"](**inputs)["text"]
         return [text.decode() for text in outputs.numpy()]
 
-    reports.translate_until_stopped(reports.in_sorted_batches(translate, int(calls)), source, out)
+    reports.translate_until_stopped(reports.in_sorted_batches(translate), source, out)
 
 
 def translator(export: str, source: str, out: str) -> None:
-    translate = partial(
-        tfnmt.load(export).translate,
-        source="en",
-        target="de",
-        beam=reports.BEAM,
-        batch_size=reports.BATCH,
-    )
+    translate = partial(tfnmt.load(export).translate, source="en", target="de")
     reports.translate_until_stopped(translate, source, out)
 
 

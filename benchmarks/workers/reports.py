@@ -1,12 +1,12 @@
 """How a worker tells the benchmark what it has done."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, count
 from pathlib import Path
 
 BEAM, BATCH = 4, 32
-STEPS_IN_A_TURN = 25
 
 Translate = Callable[[list[str]], list[str]]
 
@@ -16,15 +16,15 @@ def report(step: int, units: int) -> None:
     print(f"@ {step} {units}", flush=True)
 
 
-def in_sorted_batches(translate: Translate, calls: int) -> Translate:
-    """For a SavedModel, which leaves batching to its caller. `calls` batches run at once."""
+def in_sorted_batches(translate: Translate) -> Translate:
+    """For a SavedModel, which leaves batching to its caller. Each core runs a batch."""
 
     def whole(lines: list[str]) -> list[str]:
         order = sorted(range(len(lines)), key=lambda row: len(lines[row]))
         batches = [
             [lines[row] for row in order[i : i + BATCH]] for i in range(0, len(order), BATCH)
         ]
-        with ThreadPoolExecutor(calls) as threads:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
             found = chain.from_iterable(threads.map(translate, batches))
         outputs = dict(zip(order, found, strict=True))
         return [outputs[row] for row in range(len(lines))]

@@ -57,7 +57,7 @@ def translate(
         int | None, Option(help="Print this many rows for each line: its number, score and text.")
     ] = None,
     length_penalty: LengthPenalty = None,
-    batch_size: BatchSize = 64,
+    batch_size: BatchSize = None,
     checkpoint: Checkpoint = None,
     steer: Annotated[
         bool, Option("--steer", help="Shift untrained pairs by the vectors of `tfnmt probe`.")
@@ -129,7 +129,7 @@ def score(
     target_file: Annotated[Path, Argument(metavar="TARGET", help="Their translations.")],
     source: Source = None,
     target: Target = None,
-    batch_size: BatchSize = 64,
+    batch_size: BatchSize = None,
     checkpoint: Checkpoint = None,
     ensemble: Ensemble = None,
     _: Plugins = None,
@@ -146,7 +146,7 @@ def embed(
     model: Model,
     out: Annotated[Path, Option(metavar="FILE.npy", help="Gets a row for each line.")],
     lang: Annotated[str | None, Option(metavar="LANG", help="The encoder's language.")] = None,
-    batch_size: BatchSize = 64,
+    batch_size: BatchSize = None,
     checkpoint: Checkpoint = None,
     _: Plugins = None,
 ) -> None:

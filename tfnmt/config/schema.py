@@ -174,7 +174,7 @@ class TrainConfig(Section):
     log_every: PositiveInt = 25
     replicas: PositiveInt | None = None
     xla: Literal["auto"] | bool = "auto"
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["float32", "bfloat16"] | None = None  # a run stores the one chosen
     profile: list[PositiveInt] = Field(default=[], max_length=2)
     freeze: list[str] = []
     probes: bool = True

@@ -11,6 +11,8 @@ import tensorflow as tf
 Backward = Callable[[tf.Tensor], tuple[tf.Tensor, ...]]
 
 _NORM_EPSILON = 1e-5
+_CACHE_PERIOD, _STAGGER = 512, 8  # in floats
+_staggering = ContextVar("staggering", default=True)
 _precision = ContextVar("precision", default=tf.float32)
 _already_cast = ContextVar[Mapping[int, tf.Tensor]]("already cast", default=MappingProxyType({}))
 
@@ -23,6 +25,26 @@ def precision(name: str) -> Iterator[None]:
         yield
     finally:
         _precision.reset(token)
+
+
+@contextmanager
+def staggering(wanted: bool) -> Iterator[None]:
+    """Whether what is traced in here gets `spare_columns`. They are of use only on a CPU."""
+    token = _staggering.set(wanted)
+    try:
+        yield
+    finally:
+        _staggering.reset(token)
+
+
+def spare_columns(columns: int) -> int:
+    """How many columns of zeros make a product with a matrix of that many `columns` faster.
+
+    Rows that lie a multiple of 2 KB apart compete for the same few places in a CPU's cache, which
+    can halve the speed. A few more floats in each row stagger them.
+    """
+    wanted = _staggering.get() and _precision.get() == tf.float32
+    return _STAGGER if wanted and columns % _CACHE_PERIOD == 0 else 0
 
 
 @contextmanager

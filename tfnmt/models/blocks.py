@@ -7,12 +7,13 @@ A block reads and writes a matrix, whose rows are a `grid` of [batch, n] positio
 around each product would add a sixth to the ops of a search step.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import tensorflow as tf
 from numpy.random import Generator
 
-from tfnmt.models.arithmetic import matmul, project, shape_of
+from tfnmt.models.arithmetic import matmul, project, shape_of, spare_columns
 from tfnmt.models.interface import ContextEdit, Decoded
 from tfnmt.models.layers import NO_DROPOUT, Dropout, Layer, LayerNorm, Linear, glorot
 
@@ -30,11 +31,36 @@ class BlockShape(NamedTuple):
     normalize_first: bool = True
 
 
-class Fused(NamedTuple):
-    """Linear layers side by side."""
+@dataclass(frozen=True)
+class Projection:
+    """The weights of one product, laid out for it. A search makes them before its loop."""
 
     kernel: tf.Tensor
     bias: tf.Tensor
+    size: int  # of its output; any further columns are spare
+
+    @classmethod
+    def of(cls, kernel: tf.Tensor, bias: tf.Tensor, spare_rows: int = 0) -> Self:
+        size = bias.shape[0]
+        spare = spare_columns(size)
+        if spare or spare_rows:
+            kernel, bias = tf.pad(kernel, [[0, spare_rows], [0, spare]]), tf.pad(bias, [[0, spare]])
+        return cls(kernel, bias, size)
+
+    @property
+    def spare(self) -> int:
+        return self.bias.shape[0] - self.size
+
+    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        product = project(x, self.kernel, self.bias)
+        return tf.split(product, [self.size, self.spare], 1)[0] if self.spare else product
+
+
+class Projections(NamedTuple):
+    """A sublayer's."""
+
+    first: Projection
+    last: Projection
 
 
 class KeysValues(NamedTuple):
@@ -80,54 +106,55 @@ class Attention(Sublayer):
             for part, gain in (("query", 0.7), ("key", 0.7), ("value", 0.7), ("out", 1.0))
         )
 
-    def _fused(self, *layers: Linear) -> Fused:
-        """Keys come scaled by 1 / √depth."""
+    def _fused(self, *layers: Linear) -> Projection:
+        """Side by side. Keys come scaled by 1 / √depth."""
         parts = [
             [w * self.depth**-0.5 if layer is self.key else w for w in (layer.kernel, layer.bias)]
             for layer in layers
         ]
-        return Fused(*(tf.concat(list(column), -1) for column in zip(*parts, strict=True)))
+        return Projection.of(*(tf.concat(list(column), -1) for column in zip(*parts, strict=True)))
 
-    def projections(self) -> Fused:
-        """Queries, keys and values, for `to_self`."""
-        return self._fused(self.query, self.key, self.value)
+    def projections_to_self(self) -> Projections:
+        return Projections(self._fused(self.query, self.key, self.value), self._fused(self.out))
 
-    def _heads(self, x: tf.Tensor, grid: Grid, layers: Fused) -> list[tf.Tensor]:
+    def projections_to_source(self) -> Projections:
+        return Projections(self._fused(self.query), self._fused(self.out))
+
+    def _heads(self, x: tf.Tensor, grid: Grid, layers: Projection) -> list[tf.Tensor]:
         """Each layer's projection [batch, heads, n, depth] of `x`, all in one product."""
-        count = layers.bias.shape[0] // self.width
-        apart = tf.reshape(project(x, *layers), [*grid, count, self.heads, self.depth])
+        apart = tf.reshape(layers(x), [*grid, layers.size // self.width, self.heads, self.depth])
         return tf.unstack(tf.transpose(apart, [2, 0, 3, 1, 4]))
 
     def _attend(
-        self, queries: tf.Tensor, source: KeysValues, bias: tf.Tensor
+        self, queries: tf.Tensor, source: KeysValues, bias: tf.Tensor, out: Projection
     ) -> tuple[tf.Tensor, tf.Tensor]:
         attended, weights = dot_product_attention(queries, source, bias)
-        return self.out(as_rows(tf.transpose(attended, [0, 2, 1, 3]), self.width)), weights
+        return out(as_rows(tf.transpose(attended, [0, 2, 1, 3]), self.width)), weights
 
     def keys_values(self, states: tf.Tensor) -> KeysValues:
         layers = self._fused(self.key, self.value)
         return KeysValues(*self._heads(as_rows(states, self.width), shape_of(states)[:2], layers))
 
     def to_source(
-        self, x: tf.Tensor, grid: Grid, source: KeysValues, bias: tf.Tensor
+        self, x: tf.Tensor, grid: Grid, source: KeysValues, bias: tf.Tensor, weights: Projections
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Gives the output, and the weights."""
-        queries = tf.reshape(self.query(self.entering(x)), [*grid, self.heads, self.depth])
-        return self._attend(tf.transpose(queries, [0, 2, 1, 3]), source, bias)
+        """Gives the output, and the attention."""
+        queries = tf.reshape(weights.first(self.entering(x)), [*grid, self.heads, self.depth])
+        return self._attend(tf.transpose(queries, [0, 2, 1, 3]), source, bias, weights.last)
 
     def to_self(
         self,
         x: tf.Tensor,
         grid: Grid,
         bias: tf.Tensor,
+        weights: Projections,
         past: KeysValues | None = None,
-        projections: Fused | None = None,
     ) -> tuple[tf.Tensor, KeysValues]:
         """Attend to `past` followed by `x` itself. Gives the output, and those keys and values."""
-        queries, *own = self._heads(self.entering(x), grid, projections or self.projections())
+        queries, *own = self._heads(self.entering(x), grid, weights.first)
         if past is not None:
             own = [tf.concat(pair, 2) for pair in zip(past, own, strict=True)]
-        return self._attend(queries, KeysValues(*own), bias)[0], KeysValues(*own)
+        return self._attend(queries, KeysValues(*own), bias, weights.last)[0], KeysValues(*own)
 
 
 class FeedForward(Sublayer):
@@ -137,9 +164,15 @@ class FeedForward(Sublayer):
         self.inner = Linear(f"{name}.inner", glorot(rng, shape.width, shape.inner))
         self.out = Linear(f"{name}.out", glorot(rng, shape.inner, shape.width))
 
-    def call(self, x: tf.Tensor, *, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
-        hidden = ACTIVATIONS[self.activation](self.inner(self.entering(x)))
-        return self.leaving(x, self.out(hidden), dropout)
+    def projections(self) -> Projections:
+        """Spare columns stay in the hidden layer, where they meet rows of zeros."""
+        inner = Projection.of(self.inner.kernel, self.inner.bias)
+        out = Projection.of(self.out.kernel, self.out.bias, spare_rows=inner.spare)
+        return Projections(replace(inner, size=inner.size + inner.spare), out)
+
+    def transform(self, x: tf.Tensor, weights: Projections, dropout: Dropout) -> tf.Tensor:
+        hidden = ACTIVATIONS[self.activation](weights.first(self.entering(x)))
+        return self.leaving(x, weights.last(hidden), dropout)
 
 
 class EncoderBlock(Layer):
@@ -151,9 +184,10 @@ class EncoderBlock(Layer):
     def call(
         self, x: tf.Tensor, bias: tf.Tensor, *, grid: Grid, dropout: Dropout = NO_DROPOUT
     ) -> tf.Tensor:
-        attended, _ = self.self_attention.to_self(x, grid, bias)
-        x = self.self_attention.leaving(x, attended, dropout)
-        return self.feed_forward(x, dropout=dropout)
+        attention, feed_forward = self.self_attention, self.feed_forward
+        attended, _ = attention.to_self(x, grid, bias, attention.projections_to_self())
+        x = attention.leaving(x, attended, dropout)
+        return feed_forward.transform(x, feed_forward.projections(), dropout)
 
 
 class DecoderBlock(Layer):
@@ -163,6 +197,14 @@ class DecoderBlock(Layer):
         self.cross_attention = Attention(f"{name}.cross_attention", shape, rng)
         self.feed_forward = FeedForward(f"{name}.feed_forward", shape, rng)
 
+    def projections(self) -> list[Projections]:
+        """Of each sublayer."""
+        return [
+            self.self_attention.projections_to_self(),
+            self.cross_attention.projections_to_source(),
+            self.feed_forward.projections(),
+        ]
+
     def call(
         self,
         x: tf.Tensor,
@@ -170,16 +212,18 @@ class DecoderBlock(Layer):
         bias: tf.Tensor,
         own_bias: tf.Tensor,
         past: KeysValues | None = None,
-        projections: Fused | None = None,
         *,
+        projections: list[Projections] | None = None,
         grid: Grid,
         dropout: Dropout = NO_DROPOUT,
         edit: ContextEdit = tf.identity,
     ) -> tuple[Decoded, KeysValues]:
         """A whole target [batch, time] or, given `past`, one step [batch, beam]."""
-        attended, past = self.self_attention.to_self(x, grid, own_bias, past, projections)
+        to_self, to_source, forward = projections or self.projections()
+        attended, past = self.self_attention.to_self(x, grid, own_bias, to_self, past)
         x = self.self_attention.leaving(x, attended, dropout)
-        contexts, weights = self.cross_attention.to_source(x, grid, source, bias)
+        contexts, weights = self.cross_attention.to_source(x, grid, source, bias, to_source)
         contexts = edit(contexts)
-        x = self.feed_forward(self.cross_attention.leaving(x, contexts, dropout), dropout=dropout)
+        x = self.cross_attention.leaving(x, contexts, dropout)
+        x = self.feed_forward.transform(x, forward, dropout)
         return Decoded(x, tf.reduce_mean(weights, 1), contexts), past

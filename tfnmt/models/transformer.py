@@ -156,7 +156,7 @@ class TransformerDecoder(TableDecoder, type_name="transformer"):
 
     def make_stepper(self, steps: tf.Tensor, edit: ContextEdit = tf.identity) -> Stepper:
         encodings = sinusoids(steps, self.hidden_dim, self.positions)
-        projections = [block.self_attention.projections() for block in self.blocks]
+        projections = [block.projections() for block in self.blocks]
 
         def step(
             previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest
@@ -197,10 +197,18 @@ class TransformerDecoder(TableDecoder, type_name="transformer"):
         """`known` has each block's `past` and `projections`."""
         sources, bias = memory
         pasts = []
-        for block, source, own in zip(self.blocks, sources, known, strict=True):
+        for block, source, (past, projections) in zip(self.blocks, sources, known, strict=True):
             change = edit if block is self.blocks[-1] else tf.identity
             decoded, past = block(
-                x, source, bias, own_bias, *own, grid=grid, dropout=dropout, edit=change
+                x,
+                source,
+                bias,
+                own_bias,
+                past,
+                projections=projections,
+                grid=grid,
+                dropout=dropout,
+                edit=change,
             )
             x = decoded.features
             pasts.append(past)

@@ -27,7 +27,7 @@ from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.growing import Spellings
 from tfnmt.training import vocabularies
 from tfnmt.training.engine.cluster import Cluster
-from tfnmt.training.engine.devices import Devices
+from tfnmt.training.engine.devices import Devices, choose_precision
 from tfnmt.training.first_weights import first_weights
 from tfnmt.training.loop import Trainer
 from tfnmt.training.run_record import donation_for, record_of
@@ -119,7 +119,12 @@ def lead(job: Job, cluster: Cluster, splits: dict[Split, list[Corpus]], run_log:
     vocabularies.inherit_vocabularies(job)
     donation = donation_for(job)
     record = record_of(job, train, donation)
-    settings = changed(record.config.train, buckets=devices.buckets, lanes=devices.wanted_lanes)
+    settings = changed(
+        record.config.train,
+        buckets=devices.buckets,
+        lanes=devices.wanted_lanes,
+        precision=choose_precision(record.config),
+    )
     record.config = record.config.model_copy(update={"train": settings})
     tokenizers, grown = Tokenizers(job.path / VOCABULARIES, record.system), {}
     ids = CorpusCache(job.path / CACHE, record.system, tokenizers)

@@ -13,6 +13,7 @@ from tfnmt.documents.html import read_html
 from tfnmt.documents.parts import read_line
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction, choose
+from tfnmt.runtime import gpus
 from tfnmt.text.cleaning import clean
 from tfnmt.text.detection import detect, prose_of
 from tfnmt.translation.alignments import Alignment, join_alignments
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Format = Literal["text", "html"]
 
-BATCH_SIZE = 64
+_BATCH_SIZE, _BATCH_SIZE_ON_A_GPU = 64, 256
 _WINDOW = 32  # batches that are read ahead, to sort them by length
 _MOST_READ_AHEAD = 8192  # lines
 
@@ -39,16 +40,23 @@ class Hypothesis(NamedTuple):
     score: float  # natural-log probability, EOS included, with no length penalty
 
 
-def _runner(batch_size: int) -> Runner:
+def _size(batch_size: int | None) -> int:
+    """A GPU waits for the host at each step of a search, however many sentences the step has."""
+    if batch_size is None:
+        return _BATCH_SIZE_ON_A_GPU if gpus() else _BATCH_SIZE
     if batch_size < 1:
         raise TfnmtError(f"The batch size must be at least 1, not {batch_size}.")
-    return partial(in_batches, size=batch_size)
+    return batch_size
 
 
-def _windows(items: Iterable[Item], batch_size: int) -> Iterator[tuple[int, list[Item]]]:
+def _runner(batch_size: int | None) -> Runner:
+    return partial(in_batches, size=_size(batch_size))
+
+
+def _windows(items: Iterable[Item], batch_size: int | None) -> Iterator[tuple[int, list[Item]]]:
     """As many items as are read ahead, with the number of the first, from 1."""
     remaining, first = iter(items), 1
-    size = min(batch_size * _WINDOW, _MOST_READ_AHEAD) if batch_size > 1 else 1
+    size = 1 if batch_size == 1 else min(_size(batch_size) * _WINDOW, _MOST_READ_AHEAD)
     while window := list(islice(remaining, size)):
         yield first, window
         first += len(window)
@@ -90,7 +98,7 @@ class Translator(Parts):
         *,
         via: str | None = None,
         beam: int | None = None,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
         format: Format = "text",
         glossary: Terms | None = None,
         keep: Sequence[str] = (),
@@ -116,7 +124,7 @@ class Translator(Parts):
         n_best: int = 1,
         via: str | None = None,
         beam: int | None = None,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
         format: Format = "text",
         glossary: Terms | None = None,
         keep: Sequence[str] = (),
@@ -141,7 +149,7 @@ class Translator(Parts):
         n_best: int = 1,
         via: str | None = None,
         beam: int | None = None,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
         format: Format = "text",
         glossary: Terms | None = None,
         keep: Sequence[str] = (),
@@ -158,7 +166,7 @@ class Translator(Parts):
         source: str,
         targets: Iterable[str],
         *,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
     ) -> dict[str, list[str]]:
         """What `translate` gives for each of `targets`, from one encoding of each sentence."""
         named = list(dict.fromkeys([targets] if isinstance(targets, str) else targets))
@@ -173,7 +181,7 @@ class Translator(Parts):
         source: str,
         target: str,
         *,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
         raw: bool = False,
     ) -> list[Alignment]:
         """The best translation of each line, with the decoder's attention at each piece."""
@@ -194,7 +202,7 @@ class Translator(Parts):
         source: str | None = None,
         target: str | None = None,
         *,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
     ) -> list[float]:
         """The natural-log probability of each translation, EOS included. A line is one sentence."""
         first, last = choose(source, self.sources, "source"), choose(target, self.targets, "target")
@@ -205,7 +213,11 @@ class Translator(Parts):
         return self._values(Scoring(self._backend, first, last), rows, batch_size)
 
     def embed(
-        self, sentences: Iterable[str], language: str | None = None, *, batch_size: int = BATCH_SIZE
+        self,
+        sentences: Iterable[str],
+        language: str | None = None,
+        *,
+        batch_size: int | None = None,
     ) -> np.ndarray:
         """[sentences, width]: the mean of each sentence's states. Zeros for a blank sentence."""
         work = Embedding(self._backend, choose(language, self.sources, "source"))
@@ -217,7 +229,7 @@ class Translator(Parts):
         source: str | None,
         targets: Sequence[str | None],
         options: Options,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int | None = None,
     ) -> Pipeline:
         return Pipeline(self._backend, _runner(batch_size), source, targets, options, self._edits)
 
@@ -227,7 +239,7 @@ class Translator(Parts):
         source: str | None,
         targets: Sequence[str | None],
         options: Options,
-        batch_size: int,
+        batch_size: int | None,
         format: Format = "text",
     ) -> Iterator[list[Translated]]:
         """Checks its arguments at once, and reads `lines` only as results are asked for."""
@@ -246,7 +258,7 @@ class Translator(Parts):
 
         return translated()
 
-    def _values(self, work: Work, rows: Iterable[Row], batch_size: int) -> list[Any]:
+    def _values(self, work: Work, rows: Iterable[Row], batch_size: int | None) -> list[Any]:
         run, values = _runner(batch_size), []
         for number, window in _windows(rows, batch_size):
             results = run(work, window)

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt import runtime
-from tfnmt.config import TrainConfig
+from tfnmt.config import Config, TrainConfig
 from tfnmt.errors import TfnmtError, WorkerLost
 from tfnmt.training.engine.cluster import Cluster
 
@@ -66,6 +66,18 @@ def _join(cluster: Cluster, replicas: int | None) -> tf.distribute.Strategy:
         raise WorkerLost("The other workers have not yet let go of the last attempt.") from error
     except (tf.errors.OpError, RuntimeError) as error:
         raise TfnmtError(f"Could not join the workers in TF_CONFIG: {error}") from None
+
+
+def choose_precision(config: Config) -> str:
+    """A `tiny` model's products are too small a part of its step to pay for the casts."""
+    chosen = config.train.precision
+    if runtime.gpus():
+        return chosen or "float32"
+    if runtime.cpu_has_bfloat16():
+        return chosen or ("float32" if config.model.size == "tiny" else "bfloat16")
+    if chosen == "bfloat16":
+        log.warning("Found no bfloat16 in this CPU. Set train.precision to float32 if it is slow.")
+    return chosen or "float32"
 
 
 class Devices:

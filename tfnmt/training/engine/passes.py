@@ -9,7 +9,7 @@ from tfnmt.config import Config
 from tfnmt.data.batches import Batch
 from tfnmt.data.tasks import Task
 from tfnmt.errors import TfnmtError
-from tfnmt.models.arithmetic import precision
+from tfnmt.models.arithmetic import precision, staggering
 from tfnmt.models.dvq import Usage
 from tfnmt.models.system import System
 from tfnmt.objectives import WeightedTerm
@@ -58,7 +58,8 @@ class Pass:
         self.names: list[str] = []  # of the losses, once it is traced
 
     def __call__(self, inputs: Inputs) -> Outputs:
-        with precision(self._config.train.precision):
+        products = self._config.train.precision or "float32"
+        with precision(products), staggering(not self._static_shapes):
             return self._differentiate(inputs)
 
     def _differentiate(self, inputs: Inputs) -> Outputs:

@@ -15,6 +15,7 @@ _POLYNOMIALS = {
     # they take all from 0.015 to 1 to within 0.17 of 1.
     3: [(7.8251, -22.1987, 16.0329), (3.3874, -2.4923, 0.4948), (2.3835, -1.7173, 0.4118)],
 }
+_STABLE_STEPS = 3  # on a Gram matrix, whose rounding errors grow with each
 _ADAM_RMS = 0.2  # the typical size of Adam's direction, which Muon's is scaled to
 
 
@@ -36,14 +37,28 @@ def learning_rate(config: TrainConfig, step: int) -> float:
     return config.learning_rate
 
 
+def _polynomial(gram: tf.Tensor, a: float, b: float, c: float) -> tf.Tensor:
+    return a * tf.eye(gram.shape[1]) + b * gram + c * (gram @ gram)
+
+
 def orthogonalize(matrices: tf.Tensor, steps: int) -> tf.Tensor:
-    """Bring the singular values of [count, m, n] near 1, by Newton and Schulz's iteration."""
-    tall = matrices.shape[1] > matrices.shape[2]
+    """Bring the singular values of [count, m, n] near 1, by Newton and Schulz's iteration.
+
+    An oblong matrix takes several steps on its small Gram matrix, and is then multiplied once.
+    """
+    _, rows, columns = matrices.shape
+    tall, oblong = rows > columns, max(rows, columns) >= 2 * min(rows, columns)
+    together = _STABLE_STEPS if oblong else 1
     x = tf.math.l2_normalize(matrices, [1, 2], epsilon=1e-20)
-    for a, b, c in _POLYNOMIALS[steps]:
+    for start in range(0, steps, together):
+        first, *later = _POLYNOMIALS[steps][start : start + together]
         gram = tf.matmul(x, x, transpose_a=tall, transpose_b=not tall)
-        factor = a * tf.eye(gram.shape[1]) + b * gram + c * (gram @ gram)
-        x = x @ factor if tall else factor @ x
+        product = factor = _polynomial(gram, *first)
+        for coefficients in later:
+            gram = factor @ gram @ factor
+            factor = _polynomial(gram, *coefficients)
+            product @= factor
+        x = x @ product if tall else product @ x
     return x
 
 
