@@ -4,24 +4,21 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import sacrebleu
+from sacrebleu.metrics import BLEUScore
 
 from benchmarks.markdown import print_heading, print_row
 from benchmarks.task import WORK, emptied, multi30k, write_lines
 from benchmarks.toolkits import worker
 from benchmarks.turns import Contender, ratio, spread, take_turns
+from benchmarks.workers.reports import BEAM
 from tfnmt.corpus.lines import read_lines
 
-ALONE, TENSORFLOW, FLOAT32, INT8 = "ctranslate2", "tensorflow", "engine-float32", "engine-int8"
-_NAMES = {
-    ALONE: "CTranslate2 alone, float32",
-    TENSORFLOW: "tfnmt, TensorFlow",
-    FLOAT32: "tfnmt, CTranslate2",
-    INT8: "tfnmt, CTranslate2, int8",
-}
+TENSORFLOW, FLOAT32, INT8 = "tensorflow", "float32", "int8"
 _FORMATS = {
     TENSORFLOW: [],
     FLOAT32: ["--format=ctranslate2"],
@@ -29,6 +26,21 @@ _FORMATS = {
 }
 _TFNMT = Path(sys.executable).with_name("tfnmt")
 _CONFIG = Path(__file__).with_name("translating.yaml")
+
+
+class Way(NamedTuple):
+    name: str
+    export: str
+    beam: int = BEAM
+
+
+ALONE = Way("CTranslate2 alone, float32", FLOAT32)
+WAYS = {
+    "tensorflow": Way("tfnmt, TensorFlow", TENSORFLOW),
+    "float32": Way("tfnmt, CTranslate2", FLOAT32),
+    "int8": Way("tfnmt, CTranslate2, int8", INT8),
+    "int8_beam_2": Way("tfnmt, CTranslate2, int8, beam 2", INT8, beam=2),
+}
 
 
 class Model(NamedTuple):
@@ -66,53 +78,59 @@ class Exports:
         self._folder, text = emptied(WORK / f"translating-{run.name}"), multi30k(split)
         self._sources, self._references = text["en"][:sentences], text["de"][:sentences]
         write_lines(self._folder / "source.en", self._sources)
-        for way, options in _FORMATS.items():
-            self._tfnmt("export", run, "--out", self._folder / way, *options)
+        for export, options in _FORMATS.items():
+            self._tfnmt("export", run, "--out", self._folder / export, *options)
 
     def _tfnmt(self, *arguments: str | Path, text: str = "") -> None:
         with (self._folder / "log").open("a") as log:
             command = [_TFNMT, *arguments]
             subprocess.run(command, input=text.encode(), stdout=log, stderr=log, check=True)
 
-    def race(self, passes: int) -> dict[str, Contender]:
-        """A turn is one pass over the sentences."""
+    def _outputs(self, way: Way) -> Path:
+        return self._folder / f"{way.name}.de"
+
+    def race(self, ways: Iterable[Way], passes: int) -> dict[Way, Contender]:
+        """With `ALONE`. A turn is one pass over the sentences."""
         contenders = {}
-        for way in _NAMES:
-            files = self._folder / "source.en", self._folder / f"{way}.de"
-            if way == ALONE:
-                command = worker("ctranslate", self._folder / FLOAT32, *files)
+        for way in (ALONE, *ways):
+            files = self._folder / way.export, self._folder / "source.en", self._outputs(way)
+            if way is ALONE:
+                command = worker("ctranslate", *files)
             else:
-                command = worker("ours", "translator", self._folder / way, *files)
+                command = worker("ours", "translator", *files, str(way.beam))
             contenders[way] = Contender(command, self._folder / "log")
         take_turns(list(contenders.values()), passes)
         return contenders
 
-    def bleu(self, way: str) -> float:
+    def bleu(self, way: Way) -> BLEUScore:
         """Of its outputs in the race."""
-        outputs = read_lines(self._folder / f"{way}.de")
-        return sacrebleu.corpus_bleu(outputs, [self._references]).score
+        return sacrebleu.corpus_bleu(read_lines(self._outputs(way)), [self._references])
 
-    def first_sentence(self, way: str) -> float:
+    def first_sentence(self, export: str) -> float:
         """The seconds that `tfnmt translate` takes with one line."""
         start = time.perf_counter()
-        self._tfnmt("translate", self._folder / way, "--from=en", "--to=de", text=self._sources[0])
+        folder = self._folder / export
+        self._tfnmt("translate", folder, "--from=en", "--to=de", text=self._sources[0])
         return time.perf_counter() - start
 
 
 def _compare(model: Model) -> None:
     exports = Exports(model.trained(), model.sentences)
-    contenders = exports.race(passes=4)
-    starts = [{way: exports.first_sentence(way) for way in _FORMATS} for _ in range(3)]
-    print_heading(f"`{model.size}`", "Sentences/s", "Ratio", "BLEU", "First sentence", "Ratio")
+    contenders = exports.race(WAYS.values(), passes=4)
+    starts = [{export: exports.first_sentence(export) for export in _FORMATS} for _ in range(3)]
+    columns = "Sentences/s", "Ratio", "BLEU", "Words", "First sentence", "Ratio"
+    print_heading(f"`{model.size}`", *columns)
     for way, contender in contenders.items():
         speed_ratio, start, start_ratio = "", "", ""
-        if way != ALONE:
+        if way is not ALONE:
             speed_ratio = ratio(contender, contenders[ALONE])
-            start = f"{statistics.median(one[way] for one in starts):.1f} s"
-        if way in (FLOAT32, INT8):
-            start_ratio = spread([one[way] / one[TENSORFLOW] for one in starts])
-        speed, bleu = f"{contender.speed:,.0f}", f"{exports.bleu(way):.1f}"
-        print_row(_NAMES[way], speed, speed_ratio, bleu, start, start_ratio)
+        if way is not ALONE and way.beam == BEAM:
+            start = f"{statistics.median(one[way.export] for one in starts):.1f} s"
+        if start and way.export != TENSORFLOW:
+            start_ratio = spread([one[way.export] / one[TENSORFLOW] for one in starts])
+        speed, bleu = f"{contender.speed:,.0f}", exports.bleu(way)
+        quality = f"{bleu.score:.1f}", f"{bleu.sys_len:,}"
+        print_row(way.name, speed, speed_ratio, *quality, start, start_ratio)
 
 
 def compare_translation() -> None:

@@ -4,11 +4,12 @@ The text is cut into pieces beforehand, and only the first pass is put together 
 """
 
 import sys
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 from benchmarks.workers import reports
-from tfnmt.manifest import read_manifest
+from tfnmt.manifest import EXTRA_LENGTH, read_manifest
 from tfnmt.translation.ctranslate.assembling import assemble_pair
 from tfnmt.translation.ctranslate.vocabulary import Vocabulary
 
@@ -20,12 +21,26 @@ def main(export: str, source: str, out: str) -> None:
     translator = assemble_pair(folders[0], folders[1], quantization=None)
     lines = Path(source).read_text("utf-8").splitlines()
     tokens = [list(map(str, [*reading.encode(line)[0], reading.spec.end])) for line in lines]
-    for number in count(1):
-        found = translator.translate_batch(
-            tokens, max_batch_size=reports.BATCH, beam_size=reports.BEAM
+    order = sorted(range(len(tokens)), key=lambda row: -len(tokens[row]))
+
+    def start(rows: list[int]) -> list[Any]:
+        """With our limit on the length, so that a loop costs no more than it would cost us."""
+        limit = int(len(tokens[rows[0]]) * manifest.search.length_ratio) + EXTRA_LENGTH
+        return translator.translate_batch(
+            [tokens[row] for row in rows],
+            beam_size=reports.BEAM,
+            max_decoding_length=limit,
+            asynchronous=True,
         )
+
+    for number in count(1):
+        started = [start(order[i : i + reports.BATCH]) for i in range(0, len(order), reports.BATCH)]
+        results = dict(zip(order, (one.result() for one in chain(*started)), strict=True))
         if number == 1:
-            outputs = (writing.decode(list(map(int, one.hypotheses[0]))) for one in found)
+            outputs = (
+                writing.decode(list(map(int, results[row].hypotheses[0])))
+                for row in sorted(results)
+            )
             Path(out).write_text("".join(f"{line}\n" for line in outputs), "utf-8")
         reports.report(number, len(lines))
 

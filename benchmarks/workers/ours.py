@@ -41,8 +41,8 @@ def saved_models(export: str, source: str, out: str) -> None:
     reports.translate_until_stopped(reports.in_sorted_batches(translate), source, out)
 
 
-def translator(export: str, source: str, out: str) -> None:
-    translate = partial(tfnmt.load(export).translate, source="en", target="de")
+def translator(export: str, source: str, out: str, beam: str) -> None:
+    translate = partial(tfnmt.load(export).translate, source="en", target="de", beam=int(beam))
     reports.translate_until_stopped(translate, source, out)
 
 

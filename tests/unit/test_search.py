@@ -137,7 +137,7 @@ def test_the_best_extensions_are_found_among_many_symbols():
     barred = np.tile(np.where(np.arange(640) == 70, -np.inf, 0).astype("float32"), (9, 1, 1))
     totals = (scores[..., None] + log_probs + barred).reshape(9, -1)
     places = np.argsort(-totals)[:, :5]
-    found, origins, symbols = _best_extensions(*map(tf.constant, (scores, log_probs, barred, 2)))
+    found, origins, symbols = _best_extensions(*map(tf.constant, (scores, log_probs, barred, 2, 5)))
     assert_allclose(found, np.take_along_axis(totals, places, 1))
     assert (np.array([origins, symbols]) == np.divmod(places, 640)).all()
 

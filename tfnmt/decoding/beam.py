@@ -34,8 +34,8 @@ class _Open(NamedTuple):
     memory: Nest
     cache: Nest
     processed: list[Nest]  # each processor's state
-    previous: tf.Tensor  # [n, beam]
-    scores: tf.Tensor  # [n, beam]
+    previous: tf.Tensor  # [n, beam]; at first [n, 1], since there is one way to begin
+    scores: tf.Tensor  # likewise
     finished: tf.Tensor  # [n, beam]: the best penalised scores of those that have ended
 
 
@@ -69,18 +69,20 @@ def _group_maxima(log_probs: tf.Tensor) -> tf.Tensor:
 
 
 def _best_extensions(
-    scores: tf.Tensor, log_probs: tf.Tensor, barred: tf.Tensor, head: tf.Tensor
+    scores: tf.Tensor, log_probs: tf.Tensor, barred: tf.Tensor, head: tf.Tensor, width: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The totals, origins and symbols [n, beam] of the best `scores` + `log_probs` + `barred`.
+    """The totals, origins and symbols [n, width] of the best `scores` + `log_probs` + `barred`.
 
     `top_k` is slow on long rows. The k best lie in the k groups that have the highest maxima. Only
     the first `head` groups have barred symbols, so the others need no sweep to add them.
     """
-    rows, width = tf.unstack(tf.shape(scores))
+    rows, slots = tf.unstack(tf.shape(scores))
     groups = log_probs.shape[-1] // GROUP
     first = log_probs[:, :, : head * GROUP] + barred[:, :, : head * GROUP]
     maxima = tf.concat([_group_maxima(first), _group_maxima(log_probs)[:, :, head:]], 2)
-    _, chosen = _top(tf.reshape(maxima + scores[:, :, None], [rows, -1]), width)
+    _, chosen = _top(
+        tf.reshape(maxima + scores[:, :, None], [rows, -1]), tf.minimum(width, slots * groups)
+    )
     members = _take(tf.reshape(log_probs, [rows, -1, GROUP]), chosen)
     members += _take(tf.reshape(barred, [rows, -1, GROUP]), chosen % groups)
     members += _take(scores, chosen // groups)[:, :, None]
@@ -150,7 +152,7 @@ def beam_search(
             log_probs = processor.process(state, log_probs, now.caps - position)
         capped = (position >= now.caps)[:, None]
         ending = tf.where(capped | (position > 0), now.scores + log_probs[:, :, end], NEVER)
-        scores, origins, symbols = _best_extensions(now.scores, log_probs, now.barred, head)
+        scores, origins, symbols = _best_extensions(now.scores, log_probs, now.barred, head, width)
         scores = tf.where(~capped & (tf.range(width) < now.beam[:, None]), scores, NEVER)
         bar = _take(tf.math.top_k(tf.concat([scores, ending], 1), width).values, now.beam - 1)
         ending = tf.where(ending >= bar[:, None], ending, NEVER)
@@ -172,25 +174,33 @@ def beam_search(
             finished=finished,
         )
         places = position * batch + now.rows
-        return later, _Trail(places, now.previous, attention, ending, origins), going
+        empty = [[0, 0], [0, width - tf.shape(ending)[1]]]
+        trail = _Trail(
+            places,
+            tf.pad(now.previous, empty),
+            tf.pad(attention, [*empty, [0, 0]]),
+            tf.pad(ending, empty, constant_values=NEVER),
+            origins,
+        )
+        return later, trail, going
 
     def step(position: tf.Tensor, now: _Open, kept: _Trail) -> tuple[tf.Tensor, _Open, _Trail]:
-        later, one, going = advance(position, now)
-        kept = _Trail(*(array.write(position, part) for array, part in zip(kept, one, strict=True)))
+        later, new, going = advance(position, now)
+        kept = _Trail(*(array.write(position, part) for array, part in zip(kept, new, strict=True)))
         later = tf.cond(tf.reduce_all(going), lambda: later, lambda: _only(later, going))
         return position + 1, later, kept
 
-    nothing = tf.fill([batch, width], NEVER)
+    one = tf.minimum(width, 1)  # a tensor, so that the loop does not take its shapes for fixed
     first = _Open(
         tf.range(batch),
         beam,
         caps,
         tf.where(extending, 0.0, NEVER)[:, None],
-        *scorer.start(width, tf.reduce_max(caps) + 1),
-        processed=[processor.start(width) for processor in processors],
-        previous=tf.fill([batch, width], start),
-        scores=tf.where(tf.range(width) == 0, 0.0, nothing),
-        finished=nothing,
+        *scorer.start(one, tf.reduce_max(caps) + 1),
+        processed=[processor.start(one) for processor in processors],
+        previous=tf.fill([batch, one], start),
+        scores=tf.zeros([batch, one]),
+        finished=tf.fill([batch, width], NEVER),
     )
     kinds = _Trail((tf.int32, 1), (tf.int32, 2), (tf.float32, 3), (tf.float32, 2), (tf.int32, 2))
     empty = _Trail(

@@ -31,15 +31,13 @@ class Processor(Protocol):
         """The state after `symbols` [n, beam]."""
 
 
-def _with_values(log_probs: tf.Tensor, symbols: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-    """Put `values` [n, beam, k] at `symbols` [n, beam, k] or [k], without a sweep of the rest."""
-    shape, size = tf.shape(log_probs), log_probs.shape[2]
-    starts = tf.reshape(tf.range(shape[0] * shape[1]) * size, [shape[0], shape[1], 1])
-    places = tf.reshape(starts + symbols, [-1, 1])
-    flat = tf.tensor_scatter_nd_update(
-        tf.reshape(log_probs, [-1]), places, tf.reshape(values, [-1])
-    )
-    return tf.reshape(flat, [shape[0], shape[1], size])
+def _with_values(log_probs: tf.Tensor, symbols: np.ndarray, values: tf.Tensor) -> tf.Tensor:
+    """Put `values` [n, beam, k] at `symbols` [k]. A scatter would take longer than the model."""
+    count = symbols.max() + 1
+    head, tail = tf.split(log_probs, [count, -1], 2)
+    sources = np.arange(count)
+    sources[symbols] = count + np.arange(len(symbols))
+    return tf.concat([tf.gather(tf.concat([head, values], 2), sources, axis=2), tail], 2)
 
 
 class _History(NamedTuple):
@@ -64,8 +62,10 @@ class NoLoops:
         looping = state.runs >= _ONE_SHORT
 
         def barred() -> tf.Tensor:
-            symbols = tf.where(looping, state.recent, self._unused)
-            return _with_values(log_probs, symbols, tf.fill(tf.shape(symbols), NEVER))
+            found = tf.where(looping)  # each place of a scatter is dear, so it gets only these
+            symbols = tf.cast(tf.gather_nd(state.recent, found), tf.int64)
+            places = tf.concat([found[:, :2], symbols[:, None]], 1)
+            return tf.tensor_scatter_nd_update(log_probs, places, tf.fill(tf.shape(symbols), NEVER))
 
         return tf.cond(tf.reduce_any(looping), barred, lambda: log_probs)  # which is rare
 

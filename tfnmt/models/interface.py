@@ -162,7 +162,8 @@ class Decoder(Module):
         """The memory and the first cache.
 
         Both are [batch, ...]. The memory is fixed, and common to a sentence's hypotheses. The
-        cache may grow at each step along the axes that have size 0 at first.
+        cache may grow at each step along the axes that have size 0 at first. A search starts with a
+        `beam` of 1, and widens it through `reorder_cache`.
         """
         return (states, lengths), tf.zeros([shape_of(states)[0], beam, 0], tf.int32)
 

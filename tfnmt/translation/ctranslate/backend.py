@@ -67,7 +67,10 @@ class CTranslateBackend(ExportFiles):
             return self._made[make, *arguments]
 
     def _vocabulary(self, model: str) -> Vocabulary:
-        return self._once(Vocabulary, self._folder(model), self.manifest.max_length)
+        return self._once(self._read_vocabulary, model)
+
+    def _read_vocabulary(self, model: str) -> Vocabulary:
+        return Vocabulary(self._folder(model), self.manifest.max_length)
 
     def _pair(self, encoder: str, decoder: str) -> Any:
         folders = self._folder(encoder), self._folder(decoder)
