@@ -30,6 +30,7 @@ _ALIKE = {
     "model.transformer.dropout": 0.0,
     "objective.sampled_symbols": None,
     "train.buckets": 8,
+    "train.precision": "float32",
     "train.replicas": 1,
     "train.steps": STEPS,
 }

@@ -9,7 +9,7 @@ from sentencepiece import SentencePieceProcessor
 
 from tfnmt.config import CorpusConfig
 from tfnmt.corpus.lines import read_lines
-from tfnmt.corpus.splits import read_corpora
+from tfnmt.corpus.splits import Split, read_corpora
 from tfnmt.storage import write_text
 from tfnmt.tokenizers.learning import learn_sentencepiece
 from tfnmt.tokenizers.pieces import CONTROLS
@@ -35,7 +35,7 @@ TINY = Size("tiny", 3, 128, 4, 512, pieces=4000, batch_tokens=2048, steps_in_a_t
 SMALL = Size("small", 6, 256, 4, 1024, pieces=8000, batch_tokens=4096, steps_in_a_turn=4)
 
 
-def multi30k(split: str) -> dict[str, list[str]]:
+def multi30k(split: Split) -> dict[str, list[str]]:
     (corpus,) = read_corpora(CorpusConfig(dataset="multi30k", languages=["en", "de"]), split)
     return {code: list(column) for code, column in corpus.columns.items()}
 

@@ -46,7 +46,7 @@ def _at_the_goal(toolkit: Toolkit) -> tuple[Mark, float]:
     """The first checkpoint there, or else the last, and its BLEU. Scoring is on no one's clock."""
     marks = [mark for mark in toolkit.training.marks if mark.step % CHECKPOINT_EVERY == 0]
     bleu = cache(lambda mark: toolkit.bleu(mark.step, "valid"))
-    mark = marks[min(bisect_left(marks, GOAL, key=bleu), len(marks) - 1)]
+    mark = marks[min(bisect_left(marks, True, key=lambda one: bleu(one) >= GOAL), len(marks) - 1)]
     return mark, bleu(mark)
 
 

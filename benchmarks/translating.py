@@ -1,5 +1,6 @@
 """Our ways of translating beside CTranslate2 alone, all on the same weights."""
 
+import json
 import statistics
 import subprocess
 import sys
@@ -32,14 +33,16 @@ class Way(NamedTuple):
     name: str
     export: str
     beam: int = BEAM
+    raw: bool = False
 
 
 ALONE = Way("CTranslate2 alone, float32", FLOAT32)
 WAYS = {
     "tensorflow": Way("tfnmt, TensorFlow", TENSORFLOW),
+    "tensorflow_raw": Way("tfnmt, TensorFlow, raw", TENSORFLOW, raw=True),
     "float32": Way("tfnmt, CTranslate2", FLOAT32),
     "int8": Way("tfnmt, CTranslate2, int8", INT8),
-    "int8_beam_2": Way("tfnmt, CTranslate2, int8, beam 2", INT8, beam=2),
+    "int8_beam_3": Way("tfnmt, CTranslate2, int8, beam 3", INT8, beam=3),
 }
 
 
@@ -50,6 +53,7 @@ class Model(NamedTuple):
     steps: int
     batch_tokens: int
     sentences: int  # of the test set
+    passes: int  # over them; the first is not timed
 
     def trained(self) -> Path:
         """The run is kept, and an unfinished one goes on."""
@@ -65,21 +69,23 @@ class Model(NamedTuple):
 
 
 MODELS = [
-    Model("tiny", steps=1000, batch_tokens=1024, sentences=1000),
-    Model("small", steps=400, batch_tokens=2048, sentences=1000),
-    Model("base", steps=100, batch_tokens=1024, sentences=500),
+    Model("tiny", steps=1000, batch_tokens=1024, sentences=1000, passes=8),
+    Model("small", steps=400, batch_tokens=2048, sentences=1000, passes=4),
+    Model("base", steps=100, batch_tokens=1024, sentences=400, passes=3),
 ]
 
 
 class Exports:
-    """A run in each format, and the first `sentences` of a split for them to translate."""
+    """A model in the formats that `ways` and `ALONE` need, and sentences for it to translate."""
 
-    def __init__(self, run: Path, sentences: int, split: str = "test") -> None:
-        self._folder, text = emptied(WORK / f"translating-{run.name}"), multi30k(split)
-        self._sources, self._references = text["en"][:sentences], text["de"][:sentences]
+    def __init__(self, model: Model, ways: Iterable[Way]) -> None:
+        run, text = model.trained(), multi30k("test")
+        self._folder = emptied(WORK / f"translating-{run.name}")
+        self._ways, self._passes = [ALONE, *ways], model.passes
+        self._sources, self._references = (text[code][: model.sentences] for code in ("en", "de"))
         write_lines(self._folder / "source.en", self._sources)
-        for export, options in _FORMATS.items():
-            self._tfnmt("export", run, "--out", self._folder / export, *options)
+        for export in dict.fromkeys(way.export for way in self._ways):
+            self._tfnmt("export", run, "--out", self._folder / export, *_FORMATS[export])
 
     def _tfnmt(self, *arguments: str | Path, text: str = "") -> None:
         with (self._folder / "log").open("a") as log:
@@ -89,17 +95,18 @@ class Exports:
     def _outputs(self, way: Way) -> Path:
         return self._folder / f"{way.name}.de"
 
-    def race(self, ways: Iterable[Way], passes: int) -> dict[Way, Contender]:
-        """With `ALONE`. A turn is one pass over the sentences."""
+    def race(self) -> dict[Way, Contender]:
+        """A turn is one pass over the sentences."""
         contenders = {}
-        for way in (ALONE, *ways):
+        for way in self._ways:
             files = self._folder / way.export, self._folder / "source.en", self._outputs(way)
             if way is ALONE:
                 command = worker("ctranslate", *files)
             else:
-                command = worker("ours", "translator", *files, str(way.beam))
+                options = json.dumps({"beam": way.beam, "raw": way.raw})
+                command = worker("ours", "translator", *files, options)
             contenders[way] = Contender(command, self._folder / "log")
-        take_turns(list(contenders.values()), passes)
+        take_turns(list(contenders.values()), self._passes)
         return contenders
 
     def bleu(self, way: Way) -> BLEUScore:
@@ -115,8 +122,8 @@ class Exports:
 
 
 def _compare(model: Model) -> None:
-    exports = Exports(model.trained(), model.sentences)
-    contenders = exports.race(WAYS.values(), passes=4)
+    exports = Exports(model, WAYS.values())
+    contenders = exports.race()
     starts = [{export: exports.first_sentence(export) for export in _FORMATS} for _ in range(3)]
     columns = "Sentences/s", "Ratio", "BLEU", "Words", "First sentence", "Ratio"
     print_heading(f"`{model.size}`", *columns)
@@ -124,7 +131,7 @@ def _compare(model: Model) -> None:
         speed_ratio, start, start_ratio = "", "", ""
         if way is not ALONE:
             speed_ratio = ratio(contender, contenders[ALONE])
-        if way is not ALONE and way.beam == BEAM:
+        if way is not ALONE and way.beam == BEAM and not way.raw:
             start = f"{statistics.median(one[way.export] for one in starts):.1f} s"
         if start and way.export != TENSORFLOW:
             start_ratio = spread([one[way.export] / one[TENSORFLOW] for one in starts])

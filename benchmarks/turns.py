@@ -90,6 +90,10 @@ def spread(ratios: list[float]) -> str:
     return f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
 
 
+def ratios(ours: Contender, theirs: Contender) -> list[float]:
+    """Of their speeds, in the rounds that both ran in."""
+    return [a / b for a, b in zip(ours.speeds, theirs.speeds, strict=False)]
+
+
 def ratio(ours: Contender, theirs: Contender) -> str:
-    """The median and the range of the ratio of speeds, over the rounds that both ran in."""
-    return spread([a / b for a, b in zip(ours.speeds, theirs.speeds, strict=False)])
+    return spread(ratios(ours, theirs))

@@ -1,5 +1,6 @@
 """tfnmt. The arguments are one of these functions' names, and then its own."""
 
+import json
 import sys
 from functools import partial
 
@@ -41,8 +42,10 @@ def saved_models(export: str, source: str, out: str) -> None:
     reports.translate_until_stopped(reports.in_sorted_batches(translate), source, out)
 
 
-def translator(export: str, source: str, out: str, beam: str) -> None:
-    translate = partial(tfnmt.load(export).translate, source="en", target="de", beam=int(beam))
+def translator(export: str, source: str, out: str, options: str) -> None:
+    translate = partial(
+        tfnmt.load(export).translate, source="en", target="de", **json.loads(options)
+    )
     reports.translate_until_stopped(translate, source, out)
 
 

@@ -131,10 +131,33 @@ def test_input_is_read_only_a_window_ahead(model):
     assert next(taken) <= 256
 
 
-def test_batches_are_bounded_by_tokens_whatever_their_size(model, monkeypatch):
-    sizes, call = [], Work.__call__
-    monkeypatch.setattr(
-        Work, "__call__", lambda work, rows: sizes.append(len(rows)) or call(work, rows)
-    )
+@pytest.fixture
+def batches(monkeypatch):
+    """The texts of each batch that is worked on."""
+    seen, call = [], Work.__call__
+
+    def recording(work, rows):
+        seen.append([row.text for row in rows])
+        return call(work, rows)
+
+    monkeypatch.setattr(Work, "__call__", recording)
+    return seen
+
+
+def test_batches_are_bounded_by_tokens_whatever_their_size(model, batches):
     model.translate(["The man sees a hat."] * 300, "en", "de", beam=16, batch_size=100_000)
-    assert sorted(sizes) == [8, 146, 146]  # 146 rows × 7 tokens × 16 fit in 16,384
+    assert sorted(map(len, batches)) == [8, 146, 146]  # 146 rows × 7 tokens × 16 fit in 16,384
+
+
+@pytest.mark.parametrize(("gpus", "sizes"), [([], [44, 64, 64, 64, 64]), (["a GPU"], [44, 256])])
+def test_a_gpu_gets_larger_batches(model, batches, monkeypatch, gpus, sizes):
+    monkeypatch.setattr("tfnmt.translation.translator.gpus", lambda: gpus)
+    model.translate(["The man sees a hat."] * 300, "en", "de")
+    assert sorted(map(len, batches)) == sizes
+
+
+def test_batches_are_sorted_by_pieces_and_not_by_characters(model, batches):
+    known, unknown = "The man sees a hat.", "Qxz jqw zzkq xwqj q"
+    assert len(known) == len(unknown)
+    model.embed([known, unknown] * 8, "en", batch_size=4)
+    assert [len(set(batch)) for batch in batches] == [1] * 4

@@ -6,7 +6,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from tests.helpers import randomize, small_config, system_of
-from tfnmt.models.arithmetic import layer_norm
+from tfnmt.models.arithmetic import layer_norm, staggering
 from tfnmt.models.blocks import BlockShape, DecoderBlock, EncoderBlock
 from tfnmt.models.layers import Dropout, padding_bias
 
@@ -79,6 +79,22 @@ def test_the_decoder_block_equals_keras_nlps(shape):
     causal = tf.constant(np.triu(np.full((4, 4), -1e9, "float32"), 1))
     rows, _ = block(tf.reshape(x, [8, 32]), source, bias[:, None, None], causal, grid=[2, 4])
     assert_allclose(tf.reshape(rows.features, x.shape), expected, atol=1e-4)
+
+
+def test_spare_columns_change_neither_a_wide_block_nor_its_gradients():
+    block = randomize(
+        DecoderBlock("block", BlockShape(512, 8, 1024, 0.0), np.random.default_rng(0))
+    )
+    x, states = (tf.random.stateless_normal(shape, [0, 1]) for shape in ([8, 512], [2, 5, 512]))
+    weights, found = [one.value for one in block.weights], {}
+    for wanted in (False, True):
+        with staggering(wanted), tf.GradientTape() as tape:
+            assert [bool(one.last.spare) for one in block.projections()] == [wanted] * 3
+            source = block.cross_attention.keys_values(states)
+            rows = block(x, source, tf.zeros([5]), tf.zeros([4]), grid=[2, 4])[0].features
+        found[wanted] = [rows, *tape.gradient(rows, weights, x)]
+    for plain, staggered in zip(found[False], found[True], strict=True):
+        assert_allclose(staggered, plain, atol=1e-3 * max(np.abs(plain).max(), 1))
 
 
 def test_cached_steps_equal_the_full_pass(pair):

@@ -6,7 +6,14 @@ from numpy.testing import assert_allclose
 
 from tfnmt.config import TrainConfig
 from tfnmt.training.engine.layout import Layout
-from tfnmt.training.engine.rules import Moments, clipping, learning_rate, update
+from tfnmt.training.engine.rules import (
+    _POLYNOMIALS,
+    Moments,
+    clipping,
+    learning_rate,
+    orthogonalize,
+    update,
+)
 
 LAYOUT = Layout(("a/kernel", "b/kernel", "c/kernel", "c/bias"), ((4, 9), (4, 9), (9, 4), (4,)))
 SIZE = sum(LAYOUT.sizes)
@@ -63,6 +70,18 @@ def test_muon_keeps_a_matrixs_singular_vectors_and_evens_out_its_singular_values
         assert_allclose(spectrum, np.diag(np.diag(spectrum)), atol=1e-4)
         assert_allclose(np.diag(spectrum), 1, atol=0.33)
     assert_allclose(moved["c/bias"], -0.1 * np.sign(given["c/bias"]), atol=1e-5)
+
+
+@pytest.mark.parametrize("count", [3, 5])
+@pytest.mark.parametrize("shape", [(32, 32), (32, 128), (128, 32)])
+def test_orthogonalising_applies_the_polynomials_to_singular_values_of_any_size(shape, count):
+    u, _, vt = np.linalg.svd(np.random.default_rng(0).normal(size=shape), full_matrices=False)
+    values = np.geomspace(1, 1e-7, 32)
+    found = orthogonalize(tf.constant([u * values @ vt], tf.float32), count)[0]
+    values /= np.linalg.norm(values)
+    for a, b, c in _POLYNOMIALS[count]:
+        values = a * values + b * values**3 + c * values**5
+    assert_allclose(found, u * values @ vt, atol=1e-3)
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "muon"])

@@ -2,8 +2,9 @@ import os
 
 import pytest
 
-from tests.helpers import python
+from tests.helpers import python, small_config
 from tfnmt import TfnmtError, runtime
+from tfnmt.training.engine.devices import choose_precision
 
 THREADS = """
 from tfnmt import runtime
@@ -44,3 +45,25 @@ def test_a_driver_without_a_gpu_is_reported(tmp_path, monkeypatch, caplog, visib
     runtime.name_the_device()
     assert "Device: the CPU" in caplog.text
     assert ("TensorFlow finds no GPU" in caplog.text) == warned
+
+
+@pytest.mark.parametrize(
+    ("flags", "gpus", "size", "given", "chosen"),
+    [
+        ("avx2 avx512_bf16", [], "small", None, "bfloat16"),
+        ("amx_bf16 amx_tile", [], "base", None, "bfloat16"),
+        ("avx2 avx512_bf16", [], "small", "float32", "float32"),
+        ("avx2 avx512_bf16", [], "tiny", None, "float32"),
+        ("avx2 avx512_bf16", ["a GPU"], "small", None, "float32"),
+        ("avx2 avx512f", [], "small", None, "float32"),
+        ("avx2", [], "small", "bfloat16", "bfloat16"),
+    ],
+)
+def test_bfloat16_is_chosen_where_the_cpu_has_it(
+    tmp_path, monkeypatch, caplog, flags, gpus, size, given, chosen
+):
+    (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n")
+    monkeypatch.setattr(runtime, "_CPU_FEATURES", tmp_path / "cpuinfo")
+    monkeypatch.setattr(runtime, "gpus", lambda: gpus)
+    assert choose_precision(small_config({"model.size": size, "train.precision": given})) == chosen
+    assert ("Found no bfloat16" in caplog.text) == (given == "bfloat16")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from tfnmt.languages import Direction
@@ -17,6 +18,7 @@ from tfnmt.translation.edits import Edit
 
 MAX_COST = 16_384  # of a batch: its rows × the tokens of the longest × the beam
 _BYTES_IN_A_TOKEN = 3
+_FEW_BATCHES = 2
 
 
 class Row(NamedTuple):
@@ -60,6 +62,11 @@ class Work:
         """An estimate, since only the graphs tokenise."""
         size = max(len(row.text.encode()), len(row.reference.encode())) // _BYTES_IN_A_TOKEN
         return min(size, self.backend.manifest.max_length) + 1
+
+    def lengths(self, rows: Sequence[Row]) -> list[int]:
+        """In the encoder's pieces, which take a call to count."""
+        batch = SourceBatch(self.backend, [row.text for row in rows], self.source)
+        return batch.encode(self.source, "pieces")["lengths"].tolist()
 
     def values(self, batch: SourceBatch, rows: Sequence[Row]) -> Any:
         raise NotImplementedError
@@ -154,14 +161,27 @@ def _batches(work: Work, rows: Sequence[Row], order: list[int], size: int) -> It
         yield batch
 
 
+def _mapped(
+    function: Callable[[list[Row]], list[Any]], rows: Sequence[Row], batches: list[list[int]]
+) -> list[Any]:
+    """What `function` gives for each row, in the order of the rows."""
+    done = side_by_side(lambda batch: function([rows[index] for index in batch]), batches)
+    values = dict(zip(chain(*batches), chain(*done), strict=True))
+    return [values[index] for index in range(len(rows))]
+
+
 def in_batches(work: Work, rows: Sequence[Row], *, size: int) -> list[Result]:
     """A `Runner` for one caller: batches of like length, side by side.
 
     Rows that owe symbols go together, since they slow their batch. The slowest batches go first, so
     that no thread is left working alone.
     """
-    order = sorted(range(len(rows)), key=lambda i: (not rows[i].owed, -len(rows[i].text)))
-    batches = _batches(work, rows, order, min(size, work.backend.max_rows))
-    done = side_by_side(lambda batch: work([rows[index] for index in batch]), batches)
-    results = dict(zip(order, (result for batch in done for result in batch), strict=True))
-    return [results[index] for index in range(len(rows))]
+
+    def batched(lengths: list[int]) -> list[list[int]]:
+        order = sorted(range(len(rows)), key=lambda i: (not rows[i].owed, -lengths[i]))
+        return list(_batches(work, rows, order, min(size, work.backend.max_rows)))
+
+    batches = batched([len(row.text) for row in rows])
+    if len(batches) > _FEW_BATCHES:  # sorted by characters, they may be a third padding
+        batches = batched(_mapped(work.lengths, rows, batches))
+    return _mapped(work, rows, batches)

@@ -1,0 +1,43 @@
+"""`make bench-quick`: the main ratios as JSON, from short races and briefly trained models."""
+
+import json
+import statistics
+
+from benchmarks.task import SMALL, TINY, Size, Task
+from benchmarks.training import race_with_opennmt
+from benchmarks.translating import ALONE, FLOAT32, TENSORFLOW, WAYS, Exports, Model
+from benchmarks.turns import Contender, ratios
+
+
+def _median(ours: Contender, theirs: Contender) -> float:
+    return round(statistics.median(ratios(ours, theirs)), 2)
+
+
+def _training(size: Size, turns: int) -> float:
+    opennmt, ours = race_with_opennmt(Task("quick", size), turns)
+    return _median(ours.training, opennmt.training)
+
+
+def _translating(model: Model, *names: str) -> tuple[Exports, dict[str, float]]:
+    exports = Exports(model, [WAYS[name] for name in names])
+    raced = exports.race()
+    return exports, {name: _median(raced[WAYS[name]], raced[ALONE]) for name in names}
+
+
+def main() -> None:
+    training = {"tiny": _training(TINY, turns=5), "small": _training(SMALL, turns=3)}
+    model = Model("tiny", steps=300, batch_tokens=1024, sentences=1000, passes=4)
+    exports, tiny = _translating(model, "tensorflow", "tensorflow_raw")
+    start = exports.first_sentence(FLOAT32) / exports.first_sentence(TENSORFLOW)
+    model = Model("small", steps=80, batch_tokens=1024, sentences=400, passes=3)
+    _, small = _translating(model, "int8", "int8_beam_3")
+    figures = {
+        "training_over_opennmt": training,
+        "translating_over_ctranslate2": {"tiny": tiny, "small": small},
+        "first_sentence_engine_over_tensorflow": round(start, 2),
+    }
+    print(json.dumps(figures, indent=2))
+
+
+if __name__ == "__main__":
+    main()
