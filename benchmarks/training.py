@@ -1,9 +1,7 @@
 """Training beside OpenNMT-tf and Marian, which each try three learning rates."""
 
 import sys
-from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cache
 
 from benchmarks.markdown import print_heading, print_row
 from benchmarks.task import SMALL, TINY, Task
@@ -44,10 +42,12 @@ def _print_speeds(title: str, groups: Sequence[Sequence[Toolkit]]) -> None:
 
 def _at_the_goal(toolkit: Toolkit) -> tuple[Mark, float]:
     """The first checkpoint there, or else the last, and its BLEU. Scoring is on no one's clock."""
-    marks = [mark for mark in toolkit.training.marks if mark.step % CHECKPOINT_EVERY == 0]
-    bleu = cache(lambda mark: toolkit.bleu(mark.step, "valid"))
-    mark = marks[min(bisect_left(marks, True, key=lambda one: bleu(one) >= GOAL), len(marks) - 1)]
-    return mark, bleu(mark)
+    for mark in toolkit.training.marks:
+        if mark.step >= STEPS and mark.step % CHECKPOINT_EVERY == 0:
+            found = mark, toolkit.bleu(mark.step, "valid")
+            if found[1] >= GOAL:
+                break
+    return found
 
 
 def _print_times_to_goal(peers: Sequence[Toolkit], ours: Toolkit) -> None:
