@@ -69,7 +69,7 @@ def _join(cluster: Cluster, replicas: int | None) -> tf.distribute.Strategy:
 
 
 def choose_precision(config: Config) -> str:
-    """A `tiny` model's products are too small a part of its step to pay for the casts."""
+    """`tiny` stays in float32: the narrower a product, the more its casts weigh against it."""
     chosen = config.train.precision
     if runtime.gpus():
         return chosen or "float32"
