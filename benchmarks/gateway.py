@@ -20,10 +20,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tfnmt
+from benchmarks.texts import multi30k
 from benchmarks.turns import spread
 from tests.serving.servers import eventually, gateway, model_server
-from tfnmt.config import CorpusConfig
-from tfnmt.corpus.splits import read_corpora
 
 EXPORT = Path("build/bench/gateway")
 LANGUAGES = ["de", "en", "fr"]
@@ -150,8 +149,7 @@ def main(run: str, through: str = "") -> None:
     shutil.rmtree(EXPORT, ignore_errors=True)
     for checkpoint in ("average", "best"):
         tfnmt.export(run, EXPORT, checkpoint=checkpoint)
-    (corpus,) = read_corpora(CorpusConfig(dataset="multi30k", languages=LANGUAGES), "test")
-    text = {code: list(column) for code, column in corpus.columns.items()}
+    text = multi30k("test", LANGUAGES)
     with ExitStack() as stack:
         options = []
         if through == "grpc":

@@ -10,15 +10,13 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.experiments import Settings, print_table, tfnmt, train
-from tfnmt.config import CorpusConfig
-from tfnmt.corpus.splits import read_corpora
+from benchmarks.texts import multi30k, write_lines
 from tfnmt.evaluation.pairs import held_out_text
 from tfnmt.probes.accuracy import Request, run_probe
 from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.collecting import Collector
 from tfnmt.probes.command import SENTENCES, VECTORS
 from tfnmt.probes.sample import Sample
-from tfnmt.storage import write_text
 from tfnmt.translation.inspection import STATES
 from tfnmt.translation.loading import open_run
 
@@ -57,10 +55,8 @@ COLUMNS = [
 def write_halves() -> None:
     """en–de from the even lines and en–fr from the odd ones, so that they share no picture."""
     for half, other in enumerate(("de", "fr")):
-        (corpus,) = read_corpora(CorpusConfig(dataset="multi30k", languages=["en", other]), "train")
-        for code, column in corpus.columns.items():
-            lines = list(column)[half::2]
-            write_text(FOLDER / f"{other}.{code}", "".join(f"{line}\n" for line in lines))
+        for code, lines in multi30k("train", ["en", other]).items():
+            write_lines(FOLDER / f"{other}.{code}", lines[half::2])
 
 
 def _source_probe(run: Path) -> str:

@@ -17,9 +17,9 @@ import numpy as np
 import sacrebleu
 
 import tfnmt
+from benchmarks.texts import multi30k
 from benchmarks.turns import spread
-from tfnmt.config import CorpusConfig
-from tfnmt.corpus.splits import Split, read_corpora
+from tfnmt.corpus.splits import Split
 
 DIRECTIONS = [("en", "de"), ("de", "en"), ("en", "fr"), ("fr", "en")]
 SPANS = """4077719 12.03.2021 3.75 https://example.org/hund?id=7 info@example.org /usr/share/doc 🐕
@@ -111,8 +111,7 @@ def measure(
 
 def main(run: str, split: Split = "test") -> None:
     logging.getLogger("tfnmt").setLevel(logging.ERROR)
-    (corpus,) = read_corpora(CorpusConfig(dataset="multi30k", languages=list(FROM)), split)
-    text = {code: list(column) for code, column in corpus.columns.items()}
+    text = multi30k(split, FROM)
     model = tfnmt.load(run)
     columns = [measure(model, text, *direction) for direction in DIRECTIONS]
     print(f"| | {' | '.join(map('→'.join, DIRECTIONS))} |\n|---|{'---|' * len(columns)}")

@@ -7,10 +7,8 @@ from typing import NamedTuple
 import sacrebleu
 from sentencepiece import SentencePieceProcessor
 
-from tfnmt.config import CorpusConfig
+from benchmarks.texts import multi30k, write_lines
 from tfnmt.corpus.lines import read_lines
-from tfnmt.corpus.splits import Split, read_corpora
-from tfnmt.storage import write_text
 from tfnmt.tokenizers.learning import learn_sentencepiece
 from tfnmt.tokenizers.pieces import CONTROLS
 
@@ -33,15 +31,6 @@ class Size(NamedTuple):
 
 TINY = Size("tiny", 3, 128, 4, 512, pieces=4000, batch_tokens=2048, steps_in_a_turn=25)
 SMALL = Size("small", 6, 256, 4, 1024, pieces=8000, batch_tokens=4096, steps_in_a_turn=4)
-
-
-def multi30k(split: Split) -> dict[str, list[str]]:
-    (corpus,) = read_corpora(CorpusConfig(dataset="multi30k", languages=["en", "de"]), split)
-    return {code: list(column) for code, column in corpus.columns.items()}
-
-
-def write_lines(path: Path, lines: list[str]) -> None:
-    write_text(path, "".join(f"{line}\n" for line in lines))
 
 
 def emptied(folder: Path) -> Path:

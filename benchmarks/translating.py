@@ -13,7 +13,8 @@ import sacrebleu
 from sacrebleu.metrics import BLEUScore
 
 from benchmarks.markdown import print_heading, print_row
-from benchmarks.task import WORK, emptied, multi30k, write_lines
+from benchmarks.task import WORK, emptied
+from benchmarks.texts import multi30k, write_lines
 from benchmarks.toolkits import worker
 from benchmarks.turns import Contender, ratio, spread, take_turns
 from benchmarks.workers.reports import BEAM

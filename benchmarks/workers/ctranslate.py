@@ -8,6 +8,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from benchmarks.texts import write_lines
 from benchmarks.workers import reports
 from tfnmt.manifest import EXTRA_LENGTH, read_manifest
 from tfnmt.translation.ctranslate.assembling import assemble_pair
@@ -41,7 +42,7 @@ def main(export: str, source: str, out: str) -> None:
                 writing.decode(list(map(int, results[row].hypotheses[0])))
                 for row in sorted(results)
             )
-            Path(out).write_text("".join(f"{line}\n" for line in outputs), "utf-8")
+            write_lines(Path(out), outputs)
         reports.report(number, len(lines))
 
 

@@ -9,8 +9,7 @@ import time
 from typing import Any
 
 import tfnmt
-from tfnmt.config import CorpusConfig
-from tfnmt.corpus.splits import read_corpora
+from benchmarks.texts import multi30k
 from tfnmt.runtime import gpus, start_tensorflow
 
 _WARMING = 20  # steps, in which every bucket is compiled
@@ -44,8 +43,7 @@ def train(config: str, run: str, settings: str) -> dict[str, Any]:
 
 
 def translate(run: str, batch_size: str) -> dict[str, Any]:
-    (corpus,) = read_corpora(CorpusConfig(dataset="multi30k", languages=["en", "de"]), "valid")
-    model, lines = tfnmt.load(run), list(corpus.columns["en"])
+    model, lines = tfnmt.load(run), multi30k("valid")["en"]
     model.translate(lines[:1], "en", "de")
     start = time.perf_counter()
     outputs = model.translate(lines, "en", "de", batch_size=int(batch_size))
