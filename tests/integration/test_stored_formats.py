@@ -15,6 +15,13 @@ from tfnmt.config import Config
 from tfnmt.runs.folder import Record, Run
 
 ARCHIVES = ["format1-transformer", "format1-shared-gru-moses", "format2-dvq-added"]
+# From format 3 on, `outputs.json` has figures for each model in the archive.
+MODELS = {
+    "format3-tied-stopped": ["run", "export", "ctranslate2"],
+    "format3-shared": ["run", "export"],
+    "format3-pretrained": ["run", "export"],
+    "format3-imported": ["run", "ctranslate2"],
+}
 
 
 @pytest.fixture(params=ARCHIVES)
@@ -30,6 +37,23 @@ def test_outputs_are_unchanged(stored, kind):
     best = [found[0] for found in tfnmt.load(stored / kind).search(outputs["en"], "en", "de")]
     assert [one.text for one in best] == outputs["de"]
     assert [one.score for one in best] == pytest.approx(outputs["scores"], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("stored", "kind"),
+    [(archive, kind) for archive, kinds in MODELS.items() for kind in kinds],
+    indirect=["stored"],
+)
+def test_scores_embeddings_and_greedy_outputs_are_unchanged(stored, kind):
+    outputs, model = json.loads((stored / "outputs.json").read_bytes()), tfnmt.load(stored / kind)
+    sentences, expected = outputs["sentences"], outputs[kind]
+    scores = model.score(sentences, outputs["references"], "en", "de")
+    if '"int8"' in "".join(path.read_text() for path in (stored / kind).glob("manifest.json")):
+        assert scores == pytest.approx(expected["scores"], rel=0.1)  # each CPU rounds its own way
+        return
+    assert scores == pytest.approx(expected["scores"], abs=1e-3)
+    assert model.translate(sentences, "en", "de", beam=1, raw=True) == expected["greedy"]
+    assert model.embed(sentences[:1], "en")[0] == pytest.approx(expected["embedding"], abs=1e-4)
 
 
 def test_no_setting_comes_from_todays_defaults(stored):
