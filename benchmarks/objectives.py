@@ -11,13 +11,13 @@ from statistics import fmean
 
 from benchmarks.experiments import Settings, print_table, tfnmt, train
 from benchmarks.texts import multi30k, write_lines
+from tfnmt.engines.inspection import STATES
 from tfnmt.evaluation.pairs import held_out_text
 from tfnmt.probes.accuracy import Request, run_probe
 from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.collecting import Collector
-from tfnmt.probes.command import SENTENCES, VECTORS
+from tfnmt.probes.probe import SENTENCES, VECTORS
 from tfnmt.probes.sample import Sample
-from tfnmt.translation.inspection import STATES
 from tfnmt.translation.loading import open_run
 
 FOLDER = Path("build/objectives").resolve()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tfnmt.config import CorpusConfig
 from tfnmt.corpus.splits import Split, read_corpora
-from tfnmt.storage import write_text
+from tfnmt.files import write_text
 
 
 def multi30k(split: Split, languages: Iterable[str] = ("en", "de")) -> dict[str, list[str]]:

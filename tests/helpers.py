@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 import yaml
 
+from tfnmt.cli.phrasebook import phrasebook
 from tfnmt.config import Settings, TextConfig, resolve
 from tfnmt.config.loading import assign
+from tfnmt.config.modules import bottleneck_spec, discriminator_spec, module_spec
+from tfnmt.config.specs import SystemSpec
 from tfnmt.corpus.aligned import Column, Corpus
-from tfnmt.data.sentences import Sentences
-from tfnmt.demo.phrasebook import phrasebook
-from tfnmt.models.expanding import bottleneck_spec, discriminator_spec, module_spec
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Checkpoints
-from tfnmt.specs import SystemSpec
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.learning import learn_tokenizers, tokenizer_spec
+from tfnmt.training.data.sentences import Sentences
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

@@ -13,30 +13,30 @@ from tfnmt.errors import TfnmtError, Unavailable
 from tfnmt.runtime import start_tensorflow
 
 if TYPE_CHECKING:
-    from tfnmt.card import Info
-    from tfnmt.checks.command import check
-    from tfnmt.checks.findings import Check
-    from tfnmt.demo.workflow import run_demo
+    from tfnmt.cli.demo import run_demo
+    from tfnmt.config.plugins import load_plugin
+    from tfnmt.corpus.check import check
+    from tfnmt.corpus.findings import Check
+    from tfnmt.engines.tf_serving import connect
+    from tfnmt.evaluation.evaluate import evaluate
     from tfnmt.evaluation.info import info
-    from tfnmt.evaluation.matrix import evaluate
     from tfnmt.evaluation.results import Evaluation
-    from tfnmt.exporting.folder import export
+    from tfnmt.exporting.export import export
     from tfnmt.exporting.versions import roll_back
-    from tfnmt.interop.marian import import_marian
-    from tfnmt.interop.nematus import import_nematus
+    from tfnmt.importers.marian import import_marian
+    from tfnmt.importers.nematus import import_nematus
     from tfnmt.models.gru import GruDecoder, GruEncoder
     from tfnmt.models.interface import Decoder, Encoder
     from tfnmt.models.transformer import TransformerDecoder, TransformerEncoder
-    from tfnmt.objectives.forward import ForwardPass
-    from tfnmt.objectives.term import LossTerm
-    from tfnmt.plugins import load_plugin
-    from tfnmt.probes.command import probe
+    from tfnmt.probes.probe import probe
     from tfnmt.probes.probing import Probing
-    from tfnmt.reporting.command import report
-    from tfnmt.serving.command import serve
-    from tfnmt.serving.remote import connect
+    from tfnmt.reporting.report import report
+    from tfnmt.runs.card import Info
+    from tfnmt.serving.serve import serve
     from tfnmt.training.callbacks.callback import Callback, Training
-    from tfnmt.training.command import add_encoder, add_language, train
+    from tfnmt.training.objectives.forward import ForwardPass
+    from tfnmt.training.objectives.term import LossTerm
+    from tfnmt.training.train import add_encoder, add_language, train
     from tfnmt.translation.alignments import Alignment
     from tfnmt.translation.doubts import Translation
     from tfnmt.translation.files import translate_file
@@ -51,16 +51,16 @@ if "keras" in sys.modules:  # so that it can load a saved module
 _HOMES = {
     "Alignment": "translation.alignments",
     "Callback": "training.callbacks.callback",
-    "Check": "checks.findings",
+    "Check": "corpus.findings",
     "Decoder": "models.interface",
     "Encoder": "models.interface",
     "Evaluation": "evaluation.results",
-    "ForwardPass": "objectives.forward",
+    "ForwardPass": "training.objectives.forward",
     "GruDecoder": "models.gru",
     "GruEncoder": "models.gru",
     "Hypothesis": "translation.translator",
-    "Info": "card",
-    "LossTerm": "objectives.term",
+    "Info": "runs.card",
+    "LossTerm": "training.objectives.term",
     "Probing": "probes.probing",
     "States": "translation.parts",
     "Tokens": "translation.parts",
@@ -69,35 +69,35 @@ _HOMES = {
     "TransformerEncoder": "models.transformer",
     "Translation": "translation.doubts",
     "Translator": "translation.translator",
-    "add_encoder": "training.command",
-    "add_language": "training.command",
-    "check": "checks.command",
-    "connect": "serving.remote",
-    "evaluate": "evaluation.matrix",
-    "export": "exporting.folder",
-    "import_marian": "interop.marian",
-    "import_nematus": "interop.nematus",
+    "add_encoder": "training.train",
+    "add_language": "training.train",
+    "check": "corpus.check",
+    "connect": "engines.tf_serving",
+    "evaluate": "evaluation.evaluate",
+    "export": "exporting.export",
+    "import_marian": "importers.marian",
+    "import_nematus": "importers.nematus",
     "info": "evaluation.info",
     "load": "translation.loading",
-    "load_plugin": "plugins",
-    "probe": "probes.command",
-    "report": "reporting.command",
+    "load_plugin": "config.plugins",
+    "probe": "probes.probe",
+    "report": "reporting.report",
     "roll_back": "exporting.versions",
-    "run_demo": "demo.workflow",
-    "serve": "serving.command",
-    "train": "training.command",
+    "run_demo": "cli.demo",
+    "serve": "serving.serve",
+    "train": "training.train",
     "translate_file": "translation.files",
 }
 
 # These need none, or start it themselves once they know that they do.
 _WITHOUT_TENSORFLOW = {
-    "card",
-    "checks.command",
-    "checks.findings",
+    "runs.card",
+    "corpus.check",
+    "corpus.findings",
     "evaluation.info",
-    "serving.command",
-    "serving.remote",
-    "training.command",
+    "serving.serve",
+    "engines.tf_serving",
+    "training.train",
     "translation.alignments",
     "translation.doubts",
     "translation.files",

@@ -11,17 +11,17 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import Config, Settings, resolve
-from tfnmt.data.batches import Batch
-from tfnmt.data.tasks import Task, translation
-from tfnmt.models.expanding import module_spec
+from tfnmt.config.modules import module_spec
+from tfnmt.config.specs import SystemSpec
 from tfnmt.models.system import System
-from tfnmt.objectives import terms_of
-from tfnmt.objectives.forward import Sides
-from tfnmt.specs import SystemSpec
 from tfnmt.tokenizers.learning import tokenizer_spec
-from tfnmt.training.engine.passes import Inputs, Pass
-from tfnmt.training.engine.rules import Moments, update
-from tfnmt.training.engine.vectors import Vectors
+from tfnmt.training.data.batches import Batch
+from tfnmt.training.data.tasks import Task, translation
+from tfnmt.training.objectives.forward import Sides
+from tfnmt.training.objectives.terms import terms_of
+from tfnmt.training.step.passes import Inputs, Pass
+from tfnmt.training.step.rules import Moments, update
+from tfnmt.training.step.vectors import FlatWeights
 
 FOLDER = Path("build/replay")
 LENGTH = 32
@@ -63,7 +63,7 @@ def record(size: str, precision: str) -> None:
     folder.mkdir(parents=True)
     symbols, rows = config.text.vocabulary_size, config.train.batch_tokens // LENGTH
     system = System(_system_spec(config), seed=1)
-    modules = {name: Vectors(system)[name] for name in system.spec.modules}
+    modules = {name: FlatWeights(system)[name] for name in system.spec.modules}
     task = Task(("en", "de"), (translation(0, 1, config),), ())
     terms = [one for one in terms_of(config) if one.term.applies_to(task)]
     one_pass = Pass(system, config, task, terms, modules, parts=1, static_shapes=True)

@@ -10,9 +10,9 @@ from typing import Any
 
 from benchmarks.texts import write_lines
 from benchmarks.workers import reports
-from tfnmt.manifest import EXTRA_LENGTH, read_manifest
-from tfnmt.translation.ctranslate.assembling import assemble_pair
-from tfnmt.translation.ctranslate.vocabulary import Vocabulary
+from tfnmt.engines.ctranslate.assembling import assemble_pair
+from tfnmt.engines.ctranslate.vocabulary import Vocabulary
+from tfnmt.engines.manifest import EXTRA_LENGTH, read_manifest
 
 
 def main(export: str, source: str, out: str) -> None:

@@ -24,9 +24,9 @@ from tests.helpers import (
     write_lines,
 )
 from tfnmt import TfnmtError
-from tfnmt.manifest import read_manifest
+from tfnmt.engines.manifest import read_manifest
+from tfnmt.engines.saved_models import ExportBackend
 from tfnmt.runs.folder import Run
-from tfnmt.translation.saved_models import ExportBackend
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN] for code in ("de", "en", "fr")}
 

@@ -11,7 +11,7 @@ import tfnmt
 from tests.helpers import PHRASES, ROOT, UNSEEN, python
 from tests.serving.servers import gateway
 from tfnmt import TfnmtError
-from tfnmt.converted import read_arrays
+from tfnmt.engines.ctranslate.stored import read_arrays
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN] for code in ("de", "en", "fr")}
 

@@ -10,9 +10,9 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 import tfnmt
 from tests.helpers import ROOT, UNSEEN, contents, one_way, python, write_config
 from tfnmt import TfnmtError
-from tfnmt.manifest import read_manifest
+from tfnmt.engines.manifest import read_manifest
+from tfnmt.engines.saved_models import ExportBackend
 from tfnmt.runs.folder import Run
-from tfnmt.translation.saved_models import ExportBackend
 
 TEXT = {code: [getattr(p, code) for p in UNSEEN[:6]] + [""] for code in ("de", "en", "fr")}
 

@@ -16,17 +16,17 @@ from tests.helpers import (
     system_of,
 )
 from tests.unit.test_objectives import correlation
-from tfnmt.data.batches import Batches
-from tfnmt.data.cache import CorpusCache
-from tfnmt.data.examples import examples_of
 from tfnmt.models.arithmetic import precision
 from tfnmt.models.interface import shift_right
 from tfnmt.runs.folder import Record
 from tfnmt.tokenizers import BOS
-from tfnmt.training.engine.cluster import Cluster
-from tfnmt.training.engine.devices import Devices
-from tfnmt.training.engine.gradients import Gradients
-from tfnmt.training.engine.vectors import Vectors
+from tfnmt.training.data.batches import Batches
+from tfnmt.training.data.cache import CorpusCache
+from tfnmt.training.data.examples import examples_of
+from tfnmt.training.step.cluster import Cluster
+from tfnmt.training.step.devices import Devices
+from tfnmt.training.step.gradients import Gradients
+from tfnmt.training.step.vectors import FlatWeights
 
 PAPER = {
     "objective.reconstruction": "copying",
@@ -57,7 +57,7 @@ class Rig:
         ]
         if config.model.quantized:
             randomize(self.system.bottleneck, scale=1)
-        self.vectors, devices = Vectors(self.system), Devices(config.train, Cluster())
+        self.vectors, devices = FlatWeights(self.system), Devices(config.train, Cluster())
         self.gradients = Gradients(config, self.system, self.vectors, self.tokenizers, devices)
 
     def __call__(self, draw=None, index=0):

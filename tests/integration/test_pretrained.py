@@ -21,7 +21,7 @@ from tests.helpers import (
     write_corpus,
 )
 from tfnmt import TfnmtError
-from tfnmt.manifest import read_manifest
+from tfnmt.engines.manifest import read_manifest
 from tfnmt.runs.folder import Run
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN] for code in ("de", "en", "fr")}

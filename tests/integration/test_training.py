@@ -24,15 +24,15 @@ from tests.helpers import (
     write_lines,
 )
 from tfnmt import TfnmtError
-from tfnmt.config import presets
+from tfnmt.config import defaults as presets
+from tfnmt.files import sole_writer
 from tfnmt.runs.folder import Run
-from tfnmt.storage import sole_writer
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.training.callbacks.callback import Scores, Step
 from tfnmt.training.callbacks.validation import Validation
-from tfnmt.training.divergence import Watch
-from tfnmt.training.engine.gradients import Gradients, Result
+from tfnmt.training.divergence import DivergenceCheck
 from tfnmt.training.loop import Trainer
+from tfnmt.training.step.gradients import Gradients, Result
 
 LOSS = {"total": 1.0}
 
@@ -101,7 +101,7 @@ def test_an_ignored_signal_stays_ignored(tmp_path, planted):
 
 def test_an_updates_gradients_are_averaged(tmp_path, planted, monkeypatch):
     norms = []
-    monkeypatch.setattr(Watch, "add", lambda _, step: norms.append(step.gradient_norm))
+    monkeypatch.setattr(DivergenceCheck, "add", lambda _, step: norms.append(step.gradient_norm))
     planted([3.0, -2.0, 4.0, 6.0])
     tfnmt.train(
         write_config(tmp_path, one_way(tmp_path) | {"train.accumulate": 2}), tmp_path / "run"

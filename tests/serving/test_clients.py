@@ -11,7 +11,7 @@ import tfnmt
 from tests.helpers import PHRASES, UNSEEN
 from tests.serving.servers import REAL_SERVER, free_port, model_server
 from tfnmt import TfnmtError, Unavailable
-from tfnmt.serving.grpc_transport import Grpc
+from tfnmt.engines.grpc_transport import Grpc
 
 EN = [*(phrase.en for phrase in UNSEEN[:5]), "", "A “hat” <b>日本</b>\t\\."]
 DE = [*(phrase.de for phrase in UNSEEN[:5]), "", "Ein Hut."]

@@ -14,8 +14,8 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 import tfnmt
 from tests.backbones import as_a_preset
 from tests.helpers import ROOT, UNSEEN, one_way, write_config
+from tfnmt.engines.saved_models import ExportBackend
 from tfnmt.translation.batch import SourceBatch
-from tfnmt.translation.saved_models import ExportBackend
 
 LIBRARIES = ROOT / "build/loader"
 pytestmark = pytest.mark.skipif(not (LIBRARIES / ".ready").exists(), reason="needs `make loader`")

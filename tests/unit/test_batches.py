@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from tests.helpers import sentences_of, small_config
-from tfnmt.data.batches import Batches, bucket_lengths
-from tfnmt.data.examples import Examples
-from tfnmt.data.noise import add_noise
-from tfnmt.data.prefetching import Prefetcher
-from tfnmt.data.sentences import Text
-from tfnmt.data.tasks import Task
+from tfnmt.training.data.batches import Batches, bucket_lengths
+from tfnmt.training.data.examples import Examples
+from tfnmt.training.data.noise import add_noise
+from tfnmt.training.data.prefetching import Prefetcher
+from tfnmt.training.data.sentences import Text
+from tfnmt.training.data.tasks import Task
 
 
 def examples(name, counts):

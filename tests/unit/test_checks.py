@@ -21,11 +21,11 @@ from tests.helpers import (
     write_config,
     write_lines,
 )
-from tfnmt.checks.cleaning import clean_corpus
-from tfnmt.checks.sentences import sentences_in
-from tfnmt.checks.slips import Slip, find_slips
 from tfnmt.config import read_settings, resolve
 from tfnmt.corpus import read_splits
+from tfnmt.corpus.cleaning import clean_corpus
+from tfnmt.corpus.hashes import sentences_in
+from tfnmt.corpus.slips import Slip, find_slips
 
 ROWS = 2000
 RNG = random.Random(0)
@@ -166,7 +166,7 @@ def test_the_command_needs_no_tensorflow_and_fails_only_if_it_cannot_read(dirty,
 @needs_shared
 def test_clean_multi30k_gets_no_serious_finding(monkeypatch):
     monkeypatch.setenv("TFNMT_DATA", str(SHARED / "corpora"))
-    monkeypatch.setattr("tfnmt.checks.command._SAMPLE", 10_000)
+    monkeypatch.setattr("tfnmt.corpus.check._SAMPLE", 10_000)
     corpora = tfnmt.check(ROOT / "configs/multi30k.yaml").corpora
     found = [finding for corpus in corpora for finding in corpus.findings]
     assert found and not any(finding.serious for finding in found)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tfnmt import TfnmtError
-from tfnmt.training.engine.cluster import Cluster, read_cluster
+from tfnmt.training.step.cluster import Cluster, read_cluster
 
 THREE = {"worker": ["b:1", "c:1"], "chief": ["a:1"]}
 

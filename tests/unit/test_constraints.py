@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfnmt.decoding.beam import beam_search
 from tfnmt.decoding.constraints import NoLoops, Owed
-from tfnmt.decoding.scorers import Scores
+from tfnmt.decoding.scorers import Prediction
 from tfnmt.tokenizers import BOS, EOS, RESERVED_IDS
 
 SIZE = 64
@@ -24,7 +24,7 @@ class Bigrams:
 
     def score(self, previous, position, memory, cache):
         log_probs = tf.gather(self._table, previous)
-        return Scores(log_probs, log_probs[:, :, :1], cache)
+        return Prediction(log_probs, log_probs[:, :, :1], cache)
 
     def reorder(self, cache, origins):
         return cache

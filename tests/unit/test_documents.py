@@ -9,7 +9,7 @@ from lxml import etree
 
 from tests.helpers import SHARED, needs_shared
 from tfnmt import TfnmtError
-from tfnmt.documents.files import read_file
+from tfnmt.formats.files import read_file
 from tfnmt.text.spans import hide_verbatim
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from tests.helpers import randomize
 from tfnmt.config import DvqConfig
 from tfnmt.models.dvq import Dvq, Usage, perplexity, running_means, straight_through
-from tfnmt.objectives.commitment import commitment
+from tfnmt.training.objectives.terms import commitment
 
 STATES = np.random.default_rng(0).normal(size=(3, 5, 32)).astype("float32")
 REAL = (np.arange(5) < np.array([[5], [2], [0]])).astype("float32")

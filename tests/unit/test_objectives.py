@@ -8,8 +8,12 @@ from numpy.testing import assert_allclose
 from tests.helpers import log_softmax
 from tfnmt.models.interface import OutputLayer
 from tfnmt.models.layers import MASKED
-from tfnmt.objectives.cross_entropy import cross_entropy, sampled
-from tfnmt.objectives.distance import contrastive_distance, correlation_distance, maximum_distance
+from tfnmt.training.objectives.cross_entropy import cross_entropy, sampled
+from tfnmt.training.objectives.distance import (
+    contrastive_distance,
+    correlation_distance,
+    maximum_distance,
+)
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(2, 6, 5)).astype("float32")

@@ -5,8 +5,8 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from tfnmt.config import TrainConfig
-from tfnmt.training.engine.layout import Layout
-from tfnmt.training.engine.rules import (
+from tfnmt.training.step.layout import Layout
+from tfnmt.training.step.rules import (
     _POLYNOMIALS,
     Moments,
     clipping,

@@ -1,7 +1,7 @@
 from tests.helpers import PHRASES
+from tfnmt.cli.demo import CONFIG, write_corpus
 from tfnmt.config import read_settings, resolve
 from tfnmt.corpus import read_splits
-from tfnmt.demo.workflow import CONFIG, write_corpus
 
 
 def test_articles_adjectives_and_word_order_agree():

@@ -4,7 +4,7 @@ import pytest
 
 from tests.helpers import python, small_config
 from tfnmt import TfnmtError, runtime
-from tfnmt.training.engine.devices import choose_precision
+from tfnmt.training.step.devices import choose_precision
 
 THREADS = """
 from tfnmt import runtime

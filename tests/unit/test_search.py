@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from tests.helpers import log_softmax, randomize, small_config, system_of
 from tfnmt.decoding.beam import _best_extensions, beam_search
-from tfnmt.decoding.scorers import DecoderScorer, Reading
+from tfnmt.decoding.scorers import DecoderInput, DecoderScorer
 from tfnmt.models.interface import shift_right
 from tfnmt.tokenizers import BOS, EOS
 
@@ -19,7 +19,7 @@ LENGTHS = np.array([4, 2, 3], "int32")
 
 def search_with(decoder, states, lengths, **options):
     return beam_search(
-        DecoderScorer(Reading(decoder, states, lengths), SIZE), start=BOS, end=EOS, **options
+        DecoderScorer(DecoderInput(decoder, states, lengths), SIZE), start=BOS, end=EOS, **options
     )
 
 

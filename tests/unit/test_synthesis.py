@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import sentences_of
-from tfnmt.data.greedy import loops, translate_rows
+from tfnmt.training.data.greedy import loops, translate_rows
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import pytest
 
 from tests.helpers import small_config, spec_of
 from tfnmt.corpus import Outline
-from tfnmt.data.synthetic_tasks import pivoted_tasks
-from tfnmt.data.tasks import tasks_of
 from tfnmt.runs.folder import Record
+from tfnmt.training.data.synthetic_tasks import pivoted_tasks
+from tfnmt.training.data.tasks import tasks_of
 
 
 def pivoted(pairs, settings=None):

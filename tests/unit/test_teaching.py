@@ -2,20 +2,20 @@ import re
 from unittest.mock import patch
 
 from tests.helpers import PHRASES, corpus_of, small_config
-from tfnmt.data.teaching import habits_of, teach
-from tfnmt.data.word_alignment import align_words
 from tfnmt.text.symbols import RESERVED
+from tfnmt.training.data.spans import habits_of, with_symbols
+from tfnmt.training.data.word_alignment import align_words
 
 SHOWN = {ord(symbol): f"[{index}]" for index, symbol in enumerate(RESERVED)}
 TEXT = {code: [getattr(phrase, code) for phrase in PHRASES[:2000]] for code in ("en", "fr")}
 
 
-@patch("tfnmt.data.teaching._LEFT_AS_THEY_ARE", 0)
+@patch("tfnmt.training.data.spans._LEFT_AS_THEY_ARE", 0)
 def taught(pairs=(), share=0):
     text = {code: [*(pair[i] for pair in pairs), *TEXT[code]] for i, code in enumerate(TEXT)}
     corpus = corpus_of(text, [("en", "fr")])
     habits = {code: habits_of([corpus], code) for code in text}
-    return teach(corpus, habits, small_config({"text.made_up_share": share}))
+    return with_symbols(corpus, habits, small_config({"text.made_up_share": share}))
 
 
 def test_only_spans_that_stand_on_both_sides_become_symbols():

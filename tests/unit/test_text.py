@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tfnmt import TfnmtError
-from tfnmt.documents.html import read_html
+from tfnmt.formats.html import read_html
 from tfnmt.languages import choose
 from tfnmt.text.detection import Detector, prose_of
 from tfnmt.text.glossary import Glossary

@@ -25,7 +25,7 @@ from tfnmt.cli.options import (
     Target,
 )
 from tfnmt.corpus.lines import decode_lines, read_lines, require_aligned
-from tfnmt.storage import atomic_file
+from tfnmt.files import atomic_file
 
 Via = Annotated[str | None, Option(metavar="LANG", help="Pivot through this language.")]
 Glossary = Annotated[

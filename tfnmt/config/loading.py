@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from tfnmt.config.presets import SIZES, conflicts, derived_defaults
+from tfnmt.config.defaults import SIZES, conflicts, derived_defaults
 from tfnmt.config.schema import Config
 from tfnmt.config.section import Section, UnknownKey, nearest
 from tfnmt.errors import TfnmtError

@@ -11,7 +11,7 @@ import pooch
 
 from tfnmt.corpus.lines import COMPRESSIONS
 from tfnmt.errors import TfnmtError
-from tfnmt.storage import atomic_file
+from tfnmt.files import atomic_file
 
 
 def cache_folder(dataset: str) -> Path:

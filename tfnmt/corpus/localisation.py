@@ -6,9 +6,9 @@ from tfnmt.config import CorpusConfig
 from tfnmt.corpus.aligned import Columns
 from tfnmt.corpus.lines import open_bytes
 from tfnmt.corpus.units import align_units
-from tfnmt.documents.gettext import read_catalog, translated_pairs
-from tfnmt.documents.xliff import Xliff, plain_text
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.gettext import read_catalog, translated_pairs
+from tfnmt.formats.xliff import Xliff, plain_text
 from tfnmt.languages import matches
 
 

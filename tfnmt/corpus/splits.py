@@ -17,7 +17,7 @@ from tfnmt.errors import TfnmtError
 log = logging.getLogger(__name__)
 
 Split = Literal["train", "valid", "test"]
-Sentence = tuple[str, str]  # language, text
+LabelledText = tuple[str, str]  # language, text
 
 
 def _read_matching(config: CorpusConfig) -> Columns:
@@ -69,7 +69,7 @@ def read_splits(data: DataConfig, wanted: Sequence[Split]) -> dict[Split, list[C
     return {split: splits[split] for split in wanted}
 
 
-def _sentences(corpus: Corpus, row: Row) -> list[Sentence]:
+def _sentences(corpus: Corpus, row: Row) -> list[LabelledText]:
     return list(zip(corpus.columns, row, strict=True))
 
 

@@ -12,7 +12,7 @@ from tfnmt.models.layers import MASKED
 GROUP = 64  # a scorer gives a multiple of this many symbols, which the search takes in groups
 
 
-class Scores(NamedTuple):
+class Prediction(NamedTuple):
     log_probs: tf.Tensor  # [n, beam, symbols]
     attention: tf.Tensor  # [n, beam, source time]
     cache: Nest
@@ -24,14 +24,16 @@ class Scorer(Protocol):
     def start(self, beam: tf.Tensor, steps: tf.Tensor) -> tuple[Nest, Nest]:
         """The memory and the first cache, for at most `steps` steps."""
 
-    def score(self, previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest) -> Scores:
+    def score(
+        self, previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest
+    ) -> Prediction:
         """`previous` [n, beam] has each hypothesis's last symbol."""
 
     def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
         """The cache in which hypothesis j of sentence i goes on from `origins`[i, j]."""
 
 
-class Reading(NamedTuple):
+class DecoderInput(NamedTuple):
     """A decoder, and the states that it reads."""
 
     decoder: Decoder
@@ -51,9 +53,9 @@ def _to_size(x: tf.Tensor, size: int, filler: float = 0.0) -> tf.Tensor:
 class DecoderScorer:
     """One decoder, with a vocabulary of `size`."""
 
-    def __init__(self, reading: Reading, size: int, edit: ContextEdit = tf.identity) -> None:
-        self._reading, self._edit = reading, edit
-        output = reading.decoder.make_output_layer(size)
+    def __init__(self, source: DecoderInput, size: int, edit: ContextEdit = tf.identity) -> None:
+        self._source, self._edit = source, edit
+        output = source.decoder.make_output_layer(size)
         self._symbols = size + -size % GROUP
         self._bias = _to_size(output.bias, self._symbols, MASKED)
         self._matrix = None
@@ -61,20 +63,22 @@ class DecoderScorer:
             self._matrix = _to_size(tf.transpose(output.table), self._symbols)
 
     def start(self, beam: tf.Tensor, steps: tf.Tensor) -> tuple[Nest, Nest]:
-        decoder, states, lengths = self._reading
+        decoder, states, lengths = self._source
         self._step = decoder.make_stepper(steps, self._edit)
         return decoder.start_search(states, tf.maximum(lengths, 1), beam)
 
-    def score(self, previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest) -> Scores:
+    def score(
+        self, previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest
+    ) -> Prediction:
         decoded, cache = self._step(previous, position, memory, cache)
         if self._matrix is None:
             logits = _to_size(decoded.features, self._symbols) + self._bias
         else:
             logits = project(decoded.features, self._matrix, self._bias)
-        return Scores(tf.nn.log_softmax(logits), decoded.attention, cache)
+        return Prediction(tf.nn.log_softmax(logits), decoded.attention, cache)
 
     def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
-        return self._reading.decoder.reorder_cache(cache, origins)
+        return self._source.decoder.reorder_cache(cache, origins)
 
 
 def mean_probability(log_probs: Sequence[tf.Tensor], present: tf.Tensor) -> tf.Tensor:
@@ -87,29 +91,31 @@ def mean_probability(log_probs: Sequence[tf.Tensor], present: tf.Tensor) -> tf.T
     return tf.reduce_logsumexp(tf.stack(weighted), 0)
 
 
-def presence(readings: Sequence[Reading]) -> tf.Tensor:
-    return tf.stack([reading.lengths > 0 for reading in readings], 1)
+def presence(sources: Sequence[DecoderInput]) -> tf.Tensor:
+    return tf.stack([source.lengths > 0 for source in sources], 1)
 
 
 class EnsembleScorer:
     """Averages the probabilities of decoders with one vocabulary. Its attention is the first's."""
 
-    def __init__(self, readings: Sequence[Reading], size: int) -> None:
-        self._members = [DecoderScorer(reading, size) for reading in readings]
-        self._present = presence(readings)
+    def __init__(self, sources: Sequence[DecoderInput], size: int) -> None:
+        self._members = [DecoderScorer(source, size) for source in sources]
+        self._present = presence(sources)
 
     def start(self, beam: tf.Tensor, steps: tf.Tensor) -> tuple[Nest, Nest]:
         memories, caches = zip(*(one.start(beam, steps) for one in self._members), strict=True)
         return (list(memories), self._present), list(caches)
 
-    def score(self, previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest) -> Scores:
+    def score(
+        self, previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest
+    ) -> Prediction:
         memories, present = memory
         every = [
             member.score(previous, position, *own)
             for member, *own in zip(self._members, memories, cache, strict=True)
         ]
         log_probs = mean_probability([one.log_probs for one in every], present)
-        return Scores(log_probs, every[0].attention, [one.cache for one in every])
+        return Prediction(log_probs, every[0].attention, [one.cache for one in every])
 
     def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
         return [one.reorder(own, origins) for one, own in zip(self._members, cache, strict=True)]

@@ -7,8 +7,8 @@ import tensorflow as tf
 from tfnmt.config import MAX_BEAM, SearchConfig
 from tfnmt.decoding.beam import Hypotheses, beam_search
 from tfnmt.decoding.constraints import NoLoops, Owed, Processor
-from tfnmt.decoding.scorers import DecoderScorer, EnsembleScorer, Reading, Scorer
-from tfnmt.manifest import EXTRA_LENGTH
+from tfnmt.decoding.scorers import DecoderInput, DecoderScorer, EnsembleScorer, Scorer
+from tfnmt.engines.manifest import EXTRA_LENGTH
 from tfnmt.models.interface import ContextEdit
 from tfnmt.tokenizers.tokenizer import Tokenizer
 
@@ -19,7 +19,7 @@ def length_caps(lengths: tf.Tensor, settings: SearchConfig) -> tf.Tensor:
 
 
 def search(
-    readings: Sequence[Reading],
+    sources: Sequence[DecoderInput],
     tokenizer: Tokenizer,
     settings: SearchConfig,
     *,
@@ -31,7 +31,7 @@ def search(
 ) -> tuple[Hypotheses, tf.Tensor]:
     """The hypotheses, and the length limits, which grow to hold what is owed.
 
-    Several `readings` are an ensemble. `owed` [batch, time] has the ids of the reserved symbols
+    Several `sources` are an ensemble. `owed` [batch, time] has the ids of the reserved symbols
     that are to be written. Without it, the search is held to nothing.
     """
     spec = tokenizer.spec
@@ -44,10 +44,10 @@ def search(
         processors.append(debts)
         allowed, caps = debts.allow(allowed), tf.maximum(caps, debts.counts)
     scorer: Scorer
-    if len(readings) == 1:
-        scorer = DecoderScorer(readings[0], tokenizer.size, edit)
+    if len(sources) == 1:
+        scorer = DecoderScorer(sources[0], tokenizer.size, edit)
     else:
-        scorer = EnsembleScorer(readings, tokenizer.size)
+        scorer = EnsembleScorer(sources, tokenizer.size)
     found = beam_search(
         scorer,
         allowed=allowed,

@@ -3,13 +3,13 @@
 from os import PathLike
 from pathlib import Path
 
-from tfnmt.card import Info, Part, Score
+from tfnmt.engines.manifest import Manifest, read_manifest
 from tfnmt.evaluation.results import RESULTS, Evaluation
+from tfnmt.files import read_if_whole
 from tfnmt.languages import label
-from tfnmt.manifest import Manifest, read_manifest
+from tfnmt.runs.card import Info, Part, Score
 from tfnmt.runs.checkpoints import Arrays, space_of
 from tfnmt.runs.folder import EVALUATIONS, Run, is_run, require_model
-from tfnmt.storage import read_if_whole
 
 
 def _scores(run: Run, weights: str) -> list[Score]:

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from tfnmt.checks.sentences import among, hashes_of
+from tfnmt.corpus.hashes import among, hashes_of
 from tfnmt.evaluation.language_id import LanguageIdentifier
 from tfnmt.evaluation.metrics import Metrics, shares_kept
+from tfnmt.evaluation.models import EvaluatedModel
 from tfnmt.evaluation.pairs import Pairs
 from tfnmt.evaluation.results import PairResult
 from tfnmt.evaluation.retrieval import retrieval_accuracy
-from tfnmt.evaluation.subject import Subject
 from tfnmt.languages import Direction, label
 from tfnmt.translation.translator import Translator
 
@@ -30,16 +30,21 @@ class PairFigures:
     """Gathers the hypotheses in `outputs`, by file name. Pairs are tested against any `rival`."""
 
     def __init__(
-        self, subject: Subject, rival: Subject | None, text: dict[Direction, Pairs], *, raw: bool
+        self,
+        model: EvaluatedModel,
+        rival: EvaluatedModel | None,
+        text: dict[Direction, Pairs],
+        *,
+        raw: bool,
     ) -> None:
         self.outputs: dict[str, Sequence[str]] = {}
-        self._model, self._synthetic = Translator(subject.backend), subject.synthetic
-        self._metrics = Metrics(tokenized=subject.backend.manifest.tokenized)
-        self._seen = subject.training_sentences()
+        self._model, self._synthetic = Translator(model.backend), model.synthetic
+        self._metrics = Metrics(tokenized=model.backend.manifest.tokenized)
+        self._seen = model.training_sentences()
         self._rival = Translator(rival.backend) if rival else None
         self._rival_options = {"beam": rival.beam, "raw": raw} if rival else {}
         # In many-way parallel text, a pivot's first leg and an autoencoding serve several pairs.
-        translate = partial(self._model.translate, beam=subject.beam, raw=raw)
+        translate = partial(self._model.translate, beam=model.beam, raw=raw)
         self._translate: Callable[..., list[str]] = cache(translate)
         self._embed = cache(self._model.embed)
         by_language: dict[str, set[str]] = {}

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from tfnmt.config import DataConfig, read_settings, resolve
 from tfnmt.corpus import Corpus, read_splits
 from tfnmt.corpus.aligned import text_digest
+from tfnmt.engines.manifest import Manifest
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
-from tfnmt.manifest import Manifest
 
 Pairs = list[tuple[str, str]]  # source, reference
 

@@ -3,14 +3,14 @@
 import shutil
 from pathlib import Path
 
-from tfnmt import converted
+from tfnmt.engines.ctranslate import stored as converted
+from tfnmt.engines.manifest import EXTRA_LENGTH
+from tfnmt.engines.run import RunBackend
 from tfnmt.errors import TfnmtError
 from tfnmt.exporting.saved_model import copy_moses_files
-from tfnmt.manifest import EXTRA_LENGTH
 from tfnmt.models.transformer import sinusoids
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.tokenizers.pieces import SENTENCEPIECE
-from tfnmt.translation.run_backend import RunBackend
 
 
 def require_convertible(loaded: LoadedRun) -> None:

@@ -6,13 +6,13 @@ from pathlib import Path
 import tensorflow as tf
 from google.protobuf.wrappers_pb2 import BytesValue
 
+from tfnmt.engines.manifest import MOSES_ASSETS, Manifest
+from tfnmt.engines.run import RunBackend
+from tfnmt.engines.warm_up import warm_up_requests
 from tfnmt.errors import TfnmtError
-from tfnmt.manifest import MOSES_ASSETS, Manifest
 from tfnmt.text.habits import HABITS
 from tfnmt.tokenizers.pieces import PIECE_LIST
 from tfnmt.translation.backends import Inputs
-from tfnmt.translation.requests import warm_up_requests
-from tfnmt.translation.run_backend import RunBackend
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfnmt.manifest import MAX_SERVER_BATCH, Manifest
-from tfnmt.storage import write_text
+from tfnmt.engines.manifest import MAX_SERVER_BATCH, Manifest
+from tfnmt.files import write_text
 
 SERVER_ROOT = "/models"  # where the server is expected to find the export
 # Each model list, and what the names in it start with.

@@ -6,12 +6,12 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 
+from tfnmt.engines.manifest import MANIFEST, Manifest, read_manifest, read_manifest_file
+from tfnmt.engines.saved_models import require_whole
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.info import export_info
 from tfnmt.exporting.server_configs import write_configs
-from tfnmt.manifest import MANIFEST, Manifest, read_manifest, read_manifest_file
-from tfnmt.storage import sole_writer, write_record, write_text
-from tfnmt.translation.saved_models import require_whole
+from tfnmt.files import sole_writer, write_record, write_text
 
 log = logging.getLogger(__name__)
 

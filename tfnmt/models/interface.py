@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import keras
 import tensorflow as tf
 
-from tfnmt import plugins
+from tfnmt.config import plugins
 from tfnmt.models.arithmetic import project, shape_of
 from tfnmt.models.layers import MASKED, real_tokens
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import keras
 import tensorflow as tf
 
+from tfnmt.config.specs import PRETRAINED
 from tfnmt.models.bases import LayeredEncoder
-from tfnmt.specs import PRETRAINED
 
 Kind = Literal["bert", "xlm-roberta"]
 

@@ -14,12 +14,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfnmt import plugins
+from tfnmt.config import plugins
+from tfnmt.config.specs import BOTTLENECK, ModuleSpec, SystemSpec
 from tfnmt.errors import TfnmtError
 from tfnmt.models.bridge import BridgedEncoder
 from tfnmt.models.discriminator import Discriminator
 from tfnmt.models.dvq import Dvq, straight_through
-from tfnmt.specs import BOTTLENECK, ModuleSpec, SystemSpec
 from tfnmt.tokenizers.framing import framed
 
 Weights = Mapping[str, Mapping[str, np.ndarray]]  # by module, then by the weight's name

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from tfnmt.engines.inspection import layer_names
+from tfnmt.engines.run import RunBackend
 from tfnmt.languages import Direction
 from tfnmt.probes.sample import Pair, Sample
 from tfnmt.probes.vectors import Vectors
 from tfnmt.runtime import side_by_side
 from tfnmt.translation.backends import Arrays
 from tfnmt.translation.batch import SourceBatch
-from tfnmt.translation.inspection import layer_names
-from tfnmt.translation.run_backend import RunBackend
 
 _BATCH = 64
 

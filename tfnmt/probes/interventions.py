@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 
+from tfnmt.engines.run import RunBackend
 from tfnmt.evaluation.language_id import LanguageIdentifier
 from tfnmt.evaluation.metrics import Metrics
 from tfnmt.languages import Direction, label
@@ -10,7 +11,6 @@ from tfnmt.probes.results import Change
 from tfnmt.probes.sample import Sample
 from tfnmt.runtime import side_by_side
 from tfnmt.translation.edits import Edit
-from tfnmt.translation.run_backend import RunBackend
 from tfnmt.translation.translator import Translator
 
 

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfnmt.engines.inspection import STATES
+from tfnmt.engines.run import RunBackend
 from tfnmt.languages import Direction
 from tfnmt.probes.accuracy import Request, run_probe
 from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.collecting import Collector
 from tfnmt.probes.sample import Sample
 from tfnmt.translation.alignments import Alignment
-from tfnmt.translation.inspection import STATES
-from tfnmt.translation.run_backend import RunBackend
 from tfnmt.translation.translator import Translator
 
 QUICK_SENTENCES = 100  # sentences in each direction

@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from tfnmt.config.specs import SystemSpec
 from tfnmt.corpus import Corpus
-from tfnmt.corpus.splits import Sentence
+from tfnmt.corpus.splits import LabelledText
 from tfnmt.languages import Direction
-from tfnmt.specs import SystemSpec
 
 MIN_GROUPS = 8  # with fewer, there is too little to hold out a quarter of
 
@@ -38,11 +38,11 @@ def _rows(corpora: list[Corpus], direction: Direction, most: int) -> list[dict[s
     )
 
 
-def _groups(rows: list[dict[str, str]]) -> dict[Sentence, int]:
+def _groups(rows: list[dict[str, str]]) -> dict[LabelledText, int]:
     """Numbers the sets of sentences that rows connect, by union–find."""
-    parents: dict[Sentence, Sentence] = {}
+    parents: dict[LabelledText, LabelledText] = {}
 
-    def root(sentence: Sentence) -> Sentence:
+    def root(sentence: LabelledText) -> LabelledText:
         while (parent := parents.setdefault(sentence, sentence)) != sentence:
             parents[sentence], sentence = parents[parent], parent
         return sentence

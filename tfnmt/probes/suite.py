@@ -6,6 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
+from tfnmt.engines.inspection import STATES
+from tfnmt.engines.run import RunBackend
 from tfnmt.evaluation.pair_figures import pivot_for
 from tfnmt.languages import Direction
 from tfnmt.probes.accuracy import Request, run_probe
@@ -22,8 +24,6 @@ from tfnmt.runs.checkpoints import DamagedCheckpoint
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runtime import side_by_side
 from tfnmt.translation.edits import Edit
-from tfnmt.translation.inspection import STATES
-from tfnmt.translation.run_backend import RunBackend
 
 log = logging.getLogger(__name__)
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfnmt.engines.run import RunBackend
 from tfnmt.languages import Direction
 from tfnmt.probes.quick import alignments
 from tfnmt.probes.sample import Sample
 from tfnmt.translation.alignments import Alignment
 from tfnmt.translation.batch import SourceBatch
-from tfnmt.translation.run_backend import RunBackend
 from tfnmt.translation.translator import Translator
 
 _POINTS = 600  # on the map

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from tfnmt.errors import TfnmtError
-from tfnmt.storage import PARTIAL, atomic_file
+from tfnmt.files import PARTIAL, atomic_file
 
 log = logging.getLogger(__name__)
 

@@ -8,15 +8,15 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from tfnmt.card import Ancestor, TrainedOn
 from tfnmt.config import Config
+from tfnmt.config.specs import SystemSpec
+from tfnmt.engines.manifest import MANIFEST
 from tfnmt.errors import TfnmtError
+from tfnmt.files import read_record, write_record
 from tfnmt.languages import Direction
-from tfnmt.manifest import MANIFEST
+from tfnmt.runs.card import Ancestor, TrainedOn
 from tfnmt.runs.checkpoints import Checkpoints
 from tfnmt.runs.migrations import MIGRATIONS
-from tfnmt.specs import SystemSpec
-from tfnmt.storage import read_record, write_record
 
 FORMAT = 3
 RECORD = "run.json"

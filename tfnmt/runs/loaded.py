@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tfnmt.config import Config, SearchConfig
-from tfnmt.manifest import Feature, Manifest
+from tfnmt.engines.manifest import Feature, Manifest
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import space_of
 from tfnmt.runs.folder import VOCABULARIES, Run

@@ -6,7 +6,7 @@ Values are written out here, never taken from the schema, whose defaults may cha
 from fnmatch import fnmatchcase
 from typing import Any
 
-from tfnmt.storage import Migrations
+from tfnmt.files import Migrations
 
 
 def _from_format_1(record: dict[str, Any]) -> None:

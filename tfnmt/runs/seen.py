@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tfnmt.checks.sentences import Hashes
-from tfnmt.storage import atomic_file
+from tfnmt.corpus.hashes import Hashes
+from tfnmt.files import atomic_file
 
 SEEN = "seen.npz"
 

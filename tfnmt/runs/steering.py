@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from tfnmt.errors import TfnmtError
+from tfnmt.files import read_record, write_record
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import PROBES
-from tfnmt.storage import read_record, write_record
 
 if TYPE_CHECKING:
     from tfnmt.runs.loaded import LoadedRun

@@ -7,10 +7,10 @@ import weakref
 from pathlib import Path
 from typing import NamedTuple
 
+from tfnmt.engines.manifest import Manifest, read_manifest
+from tfnmt.engines.tf_serving import RemoteBackend, Servers
 from tfnmt.errors import TfnmtError
-from tfnmt.manifest import Manifest, read_manifest
 from tfnmt.runtime import return_freed_memory
-from tfnmt.serving.remote import RemoteBackend, Servers
 from tfnmt.translation.backends import ExportFiles
 from tfnmt.translation.loading import export_backend
 

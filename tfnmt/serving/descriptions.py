@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tfnmt.documents.files import SUFFIXES
+from tfnmt.engines.manifest import Manifest
+from tfnmt.formats.files import SUFFIXES
 from tfnmt.languages import Direction, name_of
-from tfnmt.manifest import Manifest
 from tfnmt.serving import messages
 from tfnmt.serving.deployment import Deployment
 from tfnmt.serving.service import Limits

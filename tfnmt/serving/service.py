@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
-from tfnmt.documents.files import read_file
-from tfnmt.documents.html import read_html
-from tfnmt.documents.parts import read_text
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.documents import read_text
+from tfnmt.formats.files import read_file
+from tfnmt.formats.html import read_html
 from tfnmt.languages import choose, matches, spellings
 from tfnmt.serving import messages
 from tfnmt.serving.batching import Batcher, Ticket

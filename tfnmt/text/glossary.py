@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from tfnmt.text.casing import capitalize
 from tfnmt.text.cleaning import clean, without_invisibles
-from tfnmt.text.segments import TOKEN, Found, Segment
+from tfnmt.text.segments import TOKEN, Range, Segment
 
 
 def _key(token: str) -> str:
@@ -26,7 +26,7 @@ class Glossary:
     def hide(self, segment: Segment) -> Segment:
         return segment.hide(list(self._find(segment.text))) if self._terms else segment
 
-    def _find(self, text: str) -> Iterator[Found]:
+    def _find(self, text: str) -> Iterator[Range]:
         tokens = list(TOKEN.finditer(text))
         keys, first = [_key(token[0]) for token in tokens], 0
         while first < len(tokens):
@@ -34,7 +34,7 @@ class Glossary:
             while end <= len(tokens) and (key := tuple(keys[first:end])) in self._beginnings:
                 start, stop = tokens[first].start(), tokens[end - 1].end()
                 if translation := self._translation(key, text[start:stop]):
-                    longest, after = Found(start, stop, replacement=translation), end
+                    longest, after = Range(start, stop, replacement=translation), end
                 end += 1
             if longest:
                 yield longest

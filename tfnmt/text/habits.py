@@ -9,8 +9,8 @@ from typing import Self
 import regex
 from pydantic import BaseModel
 
+from tfnmt.files import read_record, write_text
 from tfnmt.languages import primary
-from tfnmt.storage import read_record, write_text
 
 FORMAT = 1
 HABITS = "habits.json"

@@ -6,7 +6,7 @@ from functools import cache
 import regex
 
 from tfnmt.text.habits import WORDS, Habits, is_title_case
-from tfnmt.text.segments import MARKS, Found, Segment
+from tfnmt.text.segments import MARKS, Range, Segment
 
 _LATIN = regex.compile(r"[\p{Latin}\p{M}]+")
 _WORD_OR_SIGN = regex.compile(rf"[\p{{L}}\p{{M}}]+|[^\s\p{{STerm}},:;…'‘’\"“”„«»\-{MARKS}]")
@@ -32,7 +32,7 @@ def _is_derived(word: str, known: Mapping[str, str]) -> bool:
     return len(word) <= _LONGEST_WORD and reads_from(0)
 
 
-def _unseen(text: str, source: Habits, writable: Set[str]) -> Iterator[Found]:
+def _unseen(text: str, source: Habits, writable: Set[str]) -> Iterator[Range]:
     words = WORDS.findall(text)
     if source.forms.issuperset(words) and source.alphabet.issuperset(text):
         return
@@ -42,11 +42,11 @@ def _unseen(text: str, source: Habits, writable: Set[str]) -> Iterator[Found]:
         if word.casefold() in source.usual:
             continue
         if source.alphabet.isdisjoint(word):
-            yield Found(*match.span())
+            yield Range(*match.span())
         elif word != word.lower() and (_LATIN.fullmatch(word) or set(word) <= writable):
             doubtful = any_word_has_a_capital or word == words[0]
             if not (doubtful and _is_derived(word.casefold(), source.usual)):
-                yield Found(*match.span())
+                yield Range(*match.span())
 
 
 def hide_names(sentence: Segment, source: Habits, writable: Set[str]) -> Segment:

@@ -14,7 +14,7 @@ from tfnmt.text.placing import Placer
 from tfnmt.text.segments import CLOSE, MARK, MARKS, OPEN, Segment
 from tfnmt.text.spans import without_inventions
 
-Range = tuple[int, int]  # of the model's output
+Place = tuple[int, int]  # of the model's output
 
 _RESERVED = regex.compile(f"[{symbols.RESERVED}{MARKS}]")
 # The search makes a model that forgot a symbol write it after the full stop.
@@ -33,13 +33,13 @@ class Restored(NamedTuple):
     by_fallback: bool  # the model did not put every span in a possible place
 
 
-def _find(slot: Slot, output: str, *, reserved: bool) -> Range | None:
+def _find(slot: Slot, output: str, *, reserved: bool) -> Place | None:
     pattern = slot.token if reserved else rf"(?<!\d){slot.token}(?!\d)"
     match = regex.search(pattern, output) if slot.token else None
     return match.span() if match else None
 
 
-def _by_attention(masked: Masked, found: Sequence[Range | None], placer: Placer) -> list[Range]:
+def _by_attention(masked: Masked, found: Sequence[Place | None], placer: Placer) -> list[Place]:
     """A range for every span. It is empty unless a word of the output gives way."""
     ranges = {index: one for index, one in enumerate(found) if one}
     for opening, closing in masked.sentence.pairs().items():

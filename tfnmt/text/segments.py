@@ -37,7 +37,7 @@ class Span(NamedTuple):
         return self.mark in (OPEN, CLOSE)
 
 
-class Found(NamedTuple):
+class Range(NamedTuple):
     """A range of a segment's text that is to become a span."""
 
     start: int
@@ -99,7 +99,7 @@ class Segment(NamedTuple):
             used += count
         return parts
 
-    def hide(self, ranges: Sequence[Found]) -> Self:
+    def hide(self, ranges: Sequence[Range]) -> Self:
         """Make a span of each range, with any spans inside it. They are in order, and apart."""
         if not ranges:
             return self

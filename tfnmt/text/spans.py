@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import regex
 
 from tfnmt.errors import TfnmtError
-from tfnmt.text.segments import CLOSE, ICON, MARK, MARKS, OPEN, WORD, Found, Segment
+from tfnmt.text.segments import CLOSE, ICON, MARK, MARKS, OPEN, WORD, Range, Segment
 
 # Elements whose content is no prose.
 VERBATIM_ELEMENTS = (
@@ -107,17 +107,17 @@ def has_unnumbered(text: str) -> bool:
     )
 
 
-def _verbatim(text: str) -> Iterator[Found]:
+def _verbatim(text: str) -> Iterator[Range]:
     matches = list(_VERBATIM.finditer(text))
     closed = {match["name"] for match in matches if match["closing"]}
     for match in matches:
         start, end = match.span()
         if match["name"] in closed and not match[0].endswith("/>"):
-            yield Found(start, end, CLOSE if match["closing"] else OPEN, match["name"])
+            yield Range(start, end, CLOSE if match["closing"] else OPEN, match["name"])
         elif match["emoji"]:
-            yield Found(start, end, ICON)
+            yield Range(start, end, ICON)
         else:
-            yield Found(start, end, ordered=has_unnumbered(match[0]))
+            yield Range(start, end, ordered=has_unnumbered(match[0]))
 
 
 def hide_verbatim(segment: Segment, patterns: Sequence[regex.Pattern] = ()) -> Segment:
@@ -125,7 +125,7 @@ def hide_verbatim(segment: Segment, patterns: Sequence[regex.Pattern] = ()) -> S
     for pattern in patterns:
         matches = pattern.finditer(segment.text)
         segment = segment.hide(
-            [Found(*m.span()) for m in matches if m[0] and not MARK.search(m[0])]
+            [Range(*m.span()) for m in matches if m[0] and not MARK.search(m[0])]
         )
     if not _SIGN_OF_A_SPAN.search(segment.text):
         return segment
@@ -136,21 +136,21 @@ def hide_figures(segment: Segment) -> Segment:
     """Numbers, dates, identifiers, and signs such as € and →."""
     if not _SIGN_OF_A_SPAN.search(segment.text):
         return segment
-    return segment.hide([Found(*match.span()) for match in _FIGURES.finditer(segment.text)])
+    return segment.hide([Range(*match.span()) for match in _FIGURES.finditer(segment.text)])
 
 
 def merge(segment: Segment) -> Segment:
     """Fewer spans: neighbours become one, and so does a pair of tags with no words between."""
     if len(segment.spans) < 2:
         return segment
-    offsets, wordless = segment.offsets(), list[Found]()
+    offsets, wordless = segment.offsets(), list[Range]()
     for opening, closing in segment.pairs().items():
         start, end = offsets[opening], offsets[closing] + 1
         inside = Segment(segment.text[start:end])
         if not inside.has_words and (not wordless or start >= wordless[-1].end):
-            wordless.append(Found(start, end, WORD if WORD in inside.text else ICON))
+            wordless.append(Range(start, end, WORD if WORD in inside.text else ICON))
     segment = segment.hide(wordless)
-    return segment.hide([Found(*match.span()) for match in _NEIGHBOURS.finditer(segment.text)])
+    return segment.hide([Range(*match.span()) for match in _NEIGHBOURS.finditer(segment.text)])
 
 
 def without_inventions(output: Segment) -> Segment:

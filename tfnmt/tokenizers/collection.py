@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.specs import SHARED, SystemSpec
+from tfnmt.config.specs import SHARED, SystemSpec
 from tfnmt.text.habits import Habits, read_habits
 from tfnmt.tokenizers.pretokenizers import Pretokenizer, load_pretokenizer
 from tfnmt.tokenizers.tokenizer import Tokenizer

@@ -9,8 +9,8 @@ import tensorflow as tf
 import tensorflow_text
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from tfnmt.specs import TokenizerSpec
-from tfnmt.storage import atomic_file, reading, write_text
+from tfnmt.config.specs import TokenizerSpec
+from tfnmt.files import atomic_file, reading, write_text
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.pieces import SENTENCEPIECE, Pieces
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfnmt.specs import TokenizerSpec
+from tfnmt.config.specs import TokenizerSpec
 
 
 def force_target(

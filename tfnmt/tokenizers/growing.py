@@ -9,7 +9,7 @@ import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from tfnmt.errors import TfnmtError
-from tfnmt.storage import atomic_file
+from tfnmt.files import atomic_file
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.learning import learn_sentencepiece, samples_of

@@ -12,9 +12,9 @@ import numpy as np
 import sentencepiece
 
 from tfnmt.config import TextConfig
+from tfnmt.config.specs import SHARED, TokenizerSpec
 from tfnmt.errors import TfnmtError
-from tfnmt.specs import SHARED, TokenizerSpec
-from tfnmt.storage import atomic_file
+from tfnmt.files import atomic_file
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers import BOS, EOS, RESERVED_IDS, UNK
 from tfnmt.tokenizers.coding import language_coding

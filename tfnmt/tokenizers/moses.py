@@ -16,7 +16,7 @@ from subword_nmt.apply_bpe import BPE
 
 from tfnmt.corpus.lines import read_lines
 from tfnmt.errors import TfnmtError
-from tfnmt.storage import reading, write_text
+from tfnmt.files import reading, write_text
 from tfnmt.text.symbols import CLOSING, OPENING, RESERVED
 
 SETTINGS, TRUECASER, CODES, BPE_VOCABULARY = (

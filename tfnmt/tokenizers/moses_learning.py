@@ -12,7 +12,7 @@ from subword_nmt.learn_bpe import learn_bpe
 
 from tfnmt.config import TextConfig
 from tfnmt.errors import TfnmtError
-from tfnmt.storage import write_text
+from tfnmt.files import write_text
 from tfnmt.tokenizers.moses import BPE_VOCABULARY, CODES, JOINER, TRUECASER, Moses, start_folder
 
 

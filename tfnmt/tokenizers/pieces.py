@@ -8,7 +8,7 @@ import sentencepiece
 import tensorflow as tf
 import tensorflow_text
 
-from tfnmt.storage import reading, write_text
+from tfnmt.files import reading, write_text
 from tfnmt.tokenizers import UNK
 
 sentencepiece.set_min_log_level(2)

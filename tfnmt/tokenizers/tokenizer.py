@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
-from tfnmt.specs import TokenizerSpec
-from tfnmt.storage import reading
+from tfnmt.config.specs import TokenizerSpec
+from tfnmt.files import reading
 from tfnmt.text.cleaning import BREAKS, MARGINS
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.foreign import MappedPieces, WordPieces

@@ -18,7 +18,7 @@ _TIME_TO_LEARN = 200  # steps
 _SOME_BLEU = 10
 
 
-class Watch:
+class DivergenceCheck:
     def __init__(self, settings: TrainConfig, progress: Progress, symbols: int) -> None:
         self._settings, self._progress = settings, progress
         self._guessing = math.log(symbols)  # the loss of guessing evenly

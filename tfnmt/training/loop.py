@@ -11,29 +11,29 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import TrainConfig
+from tfnmt.config.specs import BOTTLENECK
 from tfnmt.corpus import Corpus
-from tfnmt.data.batches import Batches
-from tfnmt.data.examples import Examples
-from tfnmt.data.prefetching import Prefetcher
-from tfnmt.data.synthesis import Synthesis
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.board import Board
 from tfnmt.runs.checkpoints import FIGURES, Arrays, Checkpoint, Progress
 from tfnmt.runs.folder import TENSORBOARD
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runs.resuming import is_finished
-from tfnmt.specs import BOTTLENECK
 from tfnmt.training.callbacks import callbacks_of
 from tfnmt.training.callbacks.callback import Step, Training
-from tfnmt.training.divergence import Watch
-from tfnmt.training.engine.codebook import quantization, update_codebook
-from tfnmt.training.engine.devices import Devices
-from tfnmt.training.engine.gradients import Gradients, Result
-from tfnmt.training.engine.optimizer import Optimizer
-from tfnmt.training.engine.rules import learning_rate
-from tfnmt.training.engine.tying import start_alike, ties_of
-from tfnmt.training.engine.vectors import Vectors
+from tfnmt.training.data.batches import Batches
+from tfnmt.training.data.examples import Examples
+from tfnmt.training.data.prefetching import Prefetcher
+from tfnmt.training.data.synthesis import Synthesis
+from tfnmt.training.divergence import DivergenceCheck
 from tfnmt.training.signals import deferred_signals
+from tfnmt.training.step.codebook import quantization, update_codebook
+from tfnmt.training.step.devices import Devices
+from tfnmt.training.step.gradients import BatchResult, Gradients
+from tfnmt.training.step.optimizer import Optimizer
+from tfnmt.training.step.rules import learning_rate
+from tfnmt.training.step.tying import start_alike, ties_of
+from tfnmt.training.step.vectors import FlatWeights
 
 log = logging.getLogger(__name__)
 
@@ -65,12 +65,12 @@ class Trainer:
         self.progress = start.progress if start else Progress()
         self.progress.best_by = config.train.best_by
         sizes = [loaded.tokenizers.of(name).size for name in system.spec.decoders.values()]
-        self._watch = Watch(config.train, self.progress, max(sizes))
+        self._divergence = DivergenceCheck(config.train, self.progress, max(sizes))
         self._synthesis = Synthesis(loaded, examples)
         self._round: int | None = None  # that `_batches` belongs to
         if self._synthesis.round_of(self.progress.step) is None:
             self._batches = self._resumed(Batches(examples, config))
-        self._vectors = Vectors(system)
+        self._vectors = FlatWeights(system)
         self._learning = [name for name, one in system.spec.modules.items() if not one.frozen]
         ties = ties_of(loaded.run.record, self._vectors)
         if not start:
@@ -99,8 +99,8 @@ class Trainer:
                 interrupted = devices.total(len(signals))
                 finished = training.stopped or is_finished(self._settings, self.progress)
                 if finished or interrupted or self._is_due():
-                    self._watch.catch_up()
-                    if devices.cluster.writes and (interrupted or self._watch.is_sound):
+                    self._divergence.catch_up()
+                    if devices.cluster.writes and (interrupted or self._divergence.is_sound):
                         self._save()
                 # No worker leaves before the checkpoint is whole.
                 if devices.total(finished) or interrupted:
@@ -131,7 +131,7 @@ class Trainer:
             log.info(
                 "Stopping early: %s has not improved in %d validations.", name, progress.stalled
             )
-        self._watch.conclude()
+        self._divergence.conclude()
 
     def _take_the_first_workers_weights(self) -> None:
         for name in self._loaded.system.spec.modules:
@@ -184,14 +184,14 @@ class Trainer:
         norm = self._optimizer.apply(sums, rate)
         step = Step(progress.step, rate, results, norm)
         self._follow_the_statistics(results, step)
-        self._watch.add(step)
+        self._divergence.add(step)
         periods = settings.log_every, settings.validate_every, settings.steps
         if any(step.number % period == 0 for period in periods):
-            self._watch.catch_up()
+            self._divergence.catch_up()
         step.seconds = time.perf_counter() - began
         return step
 
-    def _follow_the_statistics(self, results: list[Result], step: Step) -> None:
+    def _follow_the_statistics(self, results: list[BatchResult], step: Step) -> None:
         """Move the weights that no gradient moves: a batch norm's means, and the codebook."""
         has_any = any(result.statistics or result.usage for result in results)
         if not (has_any and math.isfinite(step.gradient_norm)):

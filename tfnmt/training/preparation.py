@@ -4,17 +4,14 @@ import logging
 from contextlib import nullcontext
 from functools import cache, partial
 
-from tfnmt.card import TrainedOn
-from tfnmt.checks.cleaning import LIST_HEADER, clean_corpus
-from tfnmt.checks.sentences import sentences_in
 from tfnmt.config import changed
 from tfnmt.corpus import Corpus, Split
-from tfnmt.data.cache import CorpusCache
-from tfnmt.data.completion import completed
-from tfnmt.data.examples import examples_of
-from tfnmt.data.features import attach_features
-from tfnmt.data.teaching import teach
+from tfnmt.corpus.cleaning import LIST_HEADER, clean_corpus
+from tfnmt.corpus.hashes import sentences_in
+from tfnmt.engines.run import RunBackend
+from tfnmt.files import atomic_file
 from tfnmt.models.system import System
+from tfnmt.runs.card import TrainedOn
 from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import CACHE, DROPPED, SYNTHETIC, VOCABULARIES, Record, Run
 from tfnmt.runs.inheriting import Inheritance
@@ -22,16 +19,19 @@ from tfnmt.runs.job import Job
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runs.log import RunLog
 from tfnmt.runs.seen import write_seen
-from tfnmt.storage import atomic_file
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.growing import Spellings
 from tfnmt.training import vocabularies
-from tfnmt.training.engine.cluster import Cluster
-from tfnmt.training.engine.devices import Devices, choose_precision
+from tfnmt.training.data.cache import CorpusCache
+from tfnmt.training.data.examples import examples_of
+from tfnmt.training.data.features import attach_features
+from tfnmt.training.data.missing_sides import completed
+from tfnmt.training.data.spans import with_symbols
 from tfnmt.training.first_weights import first_weights
 from tfnmt.training.loop import Trainer
 from tfnmt.training.run_record import donation_for, record_of
-from tfnmt.translation.run_backend import RunBackend
+from tfnmt.training.step.cluster import Cluster
+from tfnmt.training.step.devices import Devices, choose_precision
 from tfnmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ def _write_ids(
     if config.text.spans and all(system.tokenizer_of(name).reserved for name in learning):
         log.info("Finding spans, and making up examples of them.")
         habits = {code: tokenizers.habits(code) for corpus in train for code in corpus.columns}
-        train = [teach(corpus, habits, config) for corpus in train]
+        train = [with_symbols(corpus, habits, config) for corpus in train]
     vocabularies.learn_vocabularies(job, system, tokenizers, train)
     grown = vocabularies.grow_vocabularies(job, system, tokenizers, train)
     log.info("Encoding the training text into %s.", job.path / CACHE)

@@ -3,22 +3,21 @@
 from pathlib import Path
 from typing import TypeVar
 
-from tfnmt import plugins
-from tfnmt.card import Ancestor
-from tfnmt.config import Config
+from tfnmt.config import Config, plugins
 from tfnmt.config.extensions import CallbackConfig
 from tfnmt.corpus import Corpus, Outline
 from tfnmt.corpus.aligned import text_digest
-from tfnmt.data import completion
-from tfnmt.data.synthetic_tasks import pivoted_tasks
-from tfnmt.data.tasks import Task, tasks_of
-from tfnmt.donors.backbones import from_backbone
-from tfnmt.donors.donor import Donation
-from tfnmt.donors.other_runs import from_run
 from tfnmt.errors import TfnmtError
+from tfnmt.importers.backbones import from_backbone
+from tfnmt.importers.encoders import ImportedEncoders
+from tfnmt.importers.other_runs import from_run
 from tfnmt.languages import label
+from tfnmt.runs.card import Ancestor
 from tfnmt.runs.folder import VOCABULARIES, Completion, Record, is_run
 from tfnmt.runs.job import Job
+from tfnmt.training.data import missing_sides as completion
+from tfnmt.training.data.synthetic_tasks import pivoted_tasks
+from tfnmt.training.data.tasks import Task, tasks_of
 from tfnmt.training.system_spec import first_system, system_of
 
 Named = TypeVar("Named", bound=CallbackConfig)
@@ -64,7 +63,7 @@ def _lineage(job: Job) -> list[Ancestor]:
     return [nearest, *record.lineage]
 
 
-def donation_for(job: Job) -> Donation | None:
+def donation_for(job: Job) -> ImportedEncoders | None:
     """Of a new system with `model.pretrained.source`, or of one that gets a new encoder."""
     source = job.config.model.pretrained.source
     if not source or (job.earlier and job.adding != "encoder"):
@@ -75,7 +74,9 @@ def donation_for(job: Job) -> Donation | None:
     return from_backbone(job.config, system, folder)
 
 
-def _completions(job: Job, corpora: list[Outline], donation: Donation | None) -> list[Completion]:
+def _completions(
+    job: Job, corpora: list[Outline], donation: ImportedEncoders | None
+) -> list[Completion]:
     if not (job.adding and job.earlier):
         return job.resumed.completions if job.resumed else []
     if not donation:
@@ -84,7 +85,7 @@ def _completions(job: Job, corpora: list[Outline], donation: Donation | None) ->
     return completion.for_new_encoders(corpora, job.earlier, reads)
 
 
-def record_of(job: Job, corpora: list[Corpus], donation: Donation | None) -> Record:
+def record_of(job: Job, corpora: list[Corpus], donation: ImportedEncoders | None) -> Record:
     digest = text_digest(corpora)
     if job.resumed and job.resumed.text_digest not in (None, digest):
         raise TfnmtError(

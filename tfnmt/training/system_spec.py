@@ -1,19 +1,19 @@
 """The modules that a config and its corpora call for, beside those that a run already has."""
 
 from tfnmt.config import Config, changed
-from tfnmt.corpus import Outline
-from tfnmt.data.tasks import tasks_of
-from tfnmt.donors.donor import Donation
-from tfnmt.errors import TfnmtError
-from tfnmt.models.expanding import (
+from tfnmt.config.modules import (
     bottleneck_spec,
     discriminator_spec,
     module_spec,
     options_from_keys,
 )
+from tfnmt.config.specs import BOTTLENECK, DISCRIMINATOR, SHARED, Side, SystemSpec
+from tfnmt.corpus import Outline
+from tfnmt.errors import TfnmtError
+from tfnmt.importers.encoders import ImportedEncoders
 from tfnmt.runs.job import Job
-from tfnmt.specs import BOTTLENECK, DISCRIMINATOR, SHARED, Side, SystemSpec
 from tfnmt.tokenizers.learning import tokenizer_spec
+from tfnmt.training.data.tasks import tasks_of
 
 Needs = dict[Side, list[str]]  # the languages that need an encoder, and a decoder
 
@@ -94,7 +94,7 @@ def _freeze_the_unused(system: SystemSpec, config: Config, needs: Needs) -> None
             module.frozen = True
 
 
-def _take(system: SystemSpec, donation: Donation) -> None:
+def _take(system: SystemSpec, donation: ImportedEncoders) -> None:
     """A language with an encoder of its own keeps that."""
     for name, module in donation.modules.items():
         served = [code for code in module.languages if not system.has_own_encoder(code)]
@@ -134,7 +134,7 @@ def first_system(job: Job) -> SystemSpec:
     return system
 
 
-def system_of(job: Job, corpora: list[Outline], donation: Donation | None) -> SystemSpec:
+def system_of(job: Job, corpora: list[Outline], donation: ImportedEncoders | None) -> SystemSpec:
     config, system = job.config, first_system(job)
     if donation:
         _take(system, donation)

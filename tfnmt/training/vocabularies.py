@@ -5,16 +5,16 @@ import shutil
 from collections.abc import Iterable
 from itertools import chain
 
+from tfnmt.config.specs import SHARED, SystemSpec
 from tfnmt.corpus import Corpus
-from tfnmt.data.teaching import habits_of
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import VOCABULARIES
 from tfnmt.runs.job import Job
-from tfnmt.specs import SHARED, SystemSpec
 from tfnmt.text.habits import Habits, read_habits, write_habits
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.growing import Spellings, grow_tokenizer
 from tfnmt.tokenizers.learning import learn_tokenizers
+from tfnmt.training.data.spans import habits_of
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from tfnmt.engines.manifest import MOSES_ASSETS, Manifest, read_manifest
 from tfnmt.errors import TfnmtError
-from tfnmt.manifest import MOSES_ASSETS, Manifest, read_manifest
 from tfnmt.text.habits import Habits
 from tfnmt.tokenizers.pretokenizers import Pretokenizer, Unchanged, load_pretokenizer
 

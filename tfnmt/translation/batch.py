@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfnmt.engines.manifest import FOREIGN, TRUNCATED, on_codes
 from tfnmt.errors import TfnmtError
-from tfnmt.manifest import FOREIGN, TRUNCATED, on_codes
 from tfnmt.translation.alignments import Alignment
 from tfnmt.translation.backends import Arrays, Backend, Inputs
 from tfnmt.translation.edits import Edit

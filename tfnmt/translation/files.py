@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 
 from tfnmt.corpus.glossaries import Terms
-from tfnmt.documents.files import MAX_FILE_BYTES, read_file
 from tfnmt.errors import TfnmtError
-from tfnmt.storage import atomic_file
+from tfnmt.files import atomic_file
+from tfnmt.formats.files import MAX_FILE_BYTES, read_file
 from tfnmt.translation.doubts import flags_of
 from tfnmt.translation.loading import load
 from tfnmt.translation.pipeline import Options

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfnmt.config import SearchConfig, changed
+from tfnmt.engines.manifest import Manifest, read_manifest
 from tfnmt.errors import TfnmtError
 from tfnmt.extras import require
-from tfnmt.manifest import Manifest, read_manifest
 from tfnmt.runs.folder import Run, is_run, require_model
 from tfnmt.runs.steering import read_steering
 from tfnmt.runtime import name_the_cpu, start_for_search
@@ -17,7 +17,7 @@ from tfnmt.translation.edits import Edit
 from tfnmt.translation.translator import Translator
 
 if TYPE_CHECKING:
-    from tfnmt.translation.run_backend import RunBackend
+    from tfnmt.engines.run import RunBackend
 
 Folder = str | PathLike[str]
 
@@ -29,8 +29,8 @@ def open_run(
     run = Run.open(path)
     search: SearchConfig = changed(run.config.search, beam=beam, length_penalty=length_penalty)
     start_for_search()
+    from tfnmt.engines.run import RunBackend
     from tfnmt.runs.loaded import LoadedRun
-    from tfnmt.translation.run_backend import RunBackend
 
     return RunBackend(LoadedRun.load(run, checkpoint), search)
 
@@ -39,7 +39,7 @@ def open_ensemble(
     paths: Sequence[Folder], checkpoint: str | int, beam: int | None, length_penalty: float | None
 ) -> Backend:
     members = [open_run(path, checkpoint, beam, length_penalty) for path in paths]
-    from tfnmt.translation.run_backend import EnsembleBackend
+    from tfnmt.engines.run import EnsembleBackend
 
     return EnsembleBackend(members)
 
@@ -50,12 +50,12 @@ def export_backend(
     """What `earlier` has loaded of the same versions is not loaded again."""
     if manifest.engine == "ctranslate2":
         require("ctranslate2", "An export for CTranslate2")
-        from tfnmt.translation.ctranslate.backend import CTranslateBackend
+        from tfnmt.engines.ctranslate.backend import CTranslateBackend
 
         name_the_cpu()
         return CTranslateBackend(path, manifest)
     start_for_search()
-    from tfnmt.translation.saved_models import ExportBackend
+    from tfnmt.engines.saved_models import ExportBackend
 
     return ExportBackend(path, manifest, earlier if isinstance(earlier, ExportBackend) else None)
 

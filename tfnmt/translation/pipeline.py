@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tfnmt.config import MAX_BEAM
 from tfnmt.corpus.glossaries import Glossaries, Terms
-from tfnmt.documents.parts import Document
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.documents import Document
 from tfnmt.languages import Direction, choose
 from tfnmt.text.detection import detect, prose_of
 from tfnmt.text.glossary import Glossary

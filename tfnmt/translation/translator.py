@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from tfnmt.corpus.glossaries import Terms
-from tfnmt.documents.html import read_html
-from tfnmt.documents.parts import read_line
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.documents import read_line
+from tfnmt.formats.html import read_html
 from tfnmt.languages import Direction, choose
 from tfnmt.runtime import gpus
 from tfnmt.text.cleaning import clean

@@ -1,6 +1,6 @@
 """What happens beside the steps: validation, probes, TensorBoard, and a user's own callbacks."""
 
-from tfnmt import plugins
+from tfnmt.config import plugins
 from tfnmt.corpus import Corpus
 from tfnmt.training.callbacks.callback import Callback, Training
 from tfnmt.training.callbacks.probes import Probes

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfnmt import plugins
+from tfnmt.config import plugins
+from tfnmt.engines.run import RunBackend
 from tfnmt.languages import Direction
 from tfnmt.runs.board import Board
 from tfnmt.runs.checkpoints import Progress
 from tfnmt.runs.loaded import LoadedRun
-from tfnmt.training.engine.gradients import Result
-from tfnmt.translation.run_backend import RunBackend
+from tfnmt.training.step.gradients import BatchResult
 from tfnmt.translation.translator import Translator
 
 
@@ -20,7 +20,7 @@ class Step:
     """Reading its losses, its norm or its code counts waits for the device."""
 
     def __init__(
-        self, number: int, learning_rate: float, results: list[Result], norm: tf.Tensor
+        self, number: int, learning_rate: float, results: list[BatchResult], norm: tf.Tensor
     ) -> None:
         self.number, self.learning_rate, self.seconds = number, learning_rate, 0.0
         self.tokens = sum(result.tokens for result in results)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfnmt.languages import label
 from tfnmt.training.callbacks.callback import Callback, Scores, Step, Training
-from tfnmt.training.engine.codebook import code_figures
+from tfnmt.training.step.codebook import code_figures
 
 
 def _summary(steps: list[Step]) -> dict[str, float]:

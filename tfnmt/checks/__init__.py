@@ -1,1 +1,0 @@
-"""What is wrong with a corpus, and dropping it when asked. No TensorFlow."""

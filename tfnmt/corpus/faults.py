@@ -1,0 +1,127 @@
+"""Which sentences of a corpus have which fault."""
+
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from tfnmt.config import Config
+from tfnmt.corpus import Corpus
+from tfnmt.corpus.hashes import Hashes, among, hashes_of
+from tfnmt.corpus.row_features import RowCheck
+from tfnmt.corpus.slips import Slip, find_slips
+from tfnmt.languages import primary
+from tfnmt.text.spans import without_tags
+
+ROW_FAULTS = ("copies", "language", "numbers", "tags", "placeholders", "entities")
+
+_SHORTEST_ODD = 20  # characters of the longer side, below which no ratio is odd
+_ROWS_FOR_MARKUP, _TAGGED = 20_000, 0.02
+
+
+class Faults:
+    """Flags are [rows, sides]. Faults within a row are looked for in every `stride`-th row."""
+
+    def __init__(self, corpus: Corpus, config: Config, held_out: Hashes, stride: int = 1) -> None:
+        self.corpus, self.stride = corpus, stride
+        self._config, self._held_out, self._codes = config, held_out, list(corpus.columns)
+        self.wrong_languages = Counter[tuple[str, str]]()  # stated, and found
+        self.swapped = 0  # rows in which each of two sides is in the other's language
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return np.stack([hashes_of(column) for column in self.corpus.columns.values()], 1)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """In characters, without tags."""
+        columns = self.corpus.columns.values()
+        return np.stack([np.fromiter(map(len, map(without_tags, c)), np.int32) for c in columns], 1)
+
+    @cached_property
+    def slips(self) -> dict[int, list[Slip]]:
+        """Of each side against the first."""
+        sides = range(1, len(self._codes))
+        return {side: find_slips(self.lengths[:, 0], self.lengths[:, side]) for side in sides}
+
+    def find(self, kinds: Collection[str]) -> dict[str, np.ndarray]:
+        whole = {
+            "slipped": self._slipped,
+            "overlap": self._overlap,
+            "duplicates": self._duplicates,
+            "length_ratio": self._length_ratio,
+        }
+        found = self._within_rows([kind for kind in ROW_FAULTS if kind in kinds])
+        return found | {kind: find() for kind, find in whole.items() if kind in kinds}
+
+    def _none(self) -> np.ndarray:
+        return np.zeros((len(self.corpus), len(self._codes)), bool)
+
+    def _duplicates(self) -> np.ndarray:
+        """Every row after the first of its text."""
+        mixed = np.zeros(len(self.corpus), np.uint64)
+        for side in self.hashes.T:
+            mixed = mixed * np.uint64(0x9E3779B97F4A7C15) + side
+        flags = self.hashes != 0
+        flags[np.unique(mixed, return_index=True)[1]] = False
+        return flags
+
+    def _overlap(self) -> np.ndarray:
+        """The whole row, since a translation of a test sentence gives it away too."""
+        flags = self._none()
+        for side, code in enumerate(self._codes):
+            if code in self._held_out:
+                flags[among(self.hashes[:, side], self._held_out[code])] = True
+        return flags & (self.hashes != 0)
+
+    def _slipped(self) -> np.ndarray:
+        flags = self._none()
+        for side, slips in self.slips.items():
+            for slip in slips:
+                flags[slip.start : slip.end, side] = True
+        return flags
+
+    def _length_ratio(self) -> np.ndarray:
+        """Against the corpus's own usual ratio, which for Japanese and English is far from 1."""
+        flags, first = self._none(), self.lengths[:, 0]
+        for side in range(1, len(self._codes)):
+            own = self.lengths[:, side]
+            usable = (first > 0) & (own > 0)
+            translated = usable & (self.hashes[:, 0] != self.hashes[:, side])
+            if not translated.any():
+                continue
+            scaled = own / np.median(own[translated] / first[translated])
+            longer, shorter = np.maximum(first, scaled), np.minimum(first, scaled)
+            odd = longer > self._config.data.clean.max_length_ratio * shorter
+            flags[:, side] = translated & odd & (longer >= _SHORTEST_ODD)
+        return flags
+
+    def _has_escapes_by_design(self) -> bool:
+        rows = list(islice(next(iter(self.corpus.columns.values())), _ROWS_FOR_MARKUP))
+        is_markup = sum("</" in row for row in rows) > _TAGGED * len(rows)
+        return is_markup or self._config.text.tokenized
+
+    def _within_rows(self, kinds: list[str]) -> dict[str, np.ndarray]:
+        found = {kind: self._none() for kind in kinds}
+        if "entities" in kinds and self._has_escapes_by_design():
+            kinds = [kind for kind in kinds if kind != "entities"]
+        rows = islice(enumerate(self.corpus.rows()), 0, None, self.stride) if kinds else ()
+        for number, row in rows:
+            check = RowCheck(row, self._codes)
+            for kind in kinds:
+                for side in getattr(check, kind)():
+                    found[kind][number, side] = True
+            if "language" in kinds and check.other_languages:
+                copied = "copies" in kinds and found["copies"][number].any()
+                if copied:  # which says more
+                    found["language"][number] = False
+                else:
+                    self._count_languages(check.other_languages)
+        return found
+
+    def _count_languages(self, others: dict[int, str]) -> None:
+        pairs = {(primary(self._codes[side]), primary(other)) for side, other in others.items()}
+        self.wrong_languages.update(pairs)
+        self.swapped += any((other, stated) in pairs for stated, other in pairs)

@@ -1,1 +1,0 @@
-"""A phrasebook, and the workflow from end to end."""

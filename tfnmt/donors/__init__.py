@@ -1,1 +1,0 @@
-"""Encoders that were trained elsewhere, on their way into a system."""

@@ -1,0 +1,134 @@
+"""`tfnmt.export`: a new version of each model, written atomically."""
+
+import logging
+import os
+import re
+import shutil
+from copy import deepcopy
+from os import PathLike
+from pathlib import Path
+from typing import Literal, get_args
+
+from tfnmt.engines.manifest import MANIFEST, Engine, Manifest, read_manifest
+from tfnmt.errors import TfnmtError
+from tfnmt.evaluation.info import run_info
+from tfnmt.exporting.ctranslate import convert_module, require_convertible
+from tfnmt.exporting.saved_model import save_module
+from tfnmt.exporting.server_configs import CONFIGS
+from tfnmt.exporting.versions import CARD, HISTORY, put_in_service
+from tfnmt.files import LOCK, PARTIAL, sole_writer
+from tfnmt.translation.loading import open_run
+
+log = logging.getLogger(__name__)
+
+_STAGING = ".staging"
+_MODEL = re.compile(r"(encoder|decoder)(-.+)?")
+
+
+def _require_room(out: Path) -> None:
+    """An export, or what an interrupted one left, is no obstacle."""
+    if (out / MANIFEST).exists() or not out.exists():
+        return
+    ours = {LOCK, _STAGING, HISTORY, MANIFEST, CARD, *CONFIGS}
+    if out.is_file() or any(
+        e.name.removesuffix(PARTIAL) not in ours and not _MODEL.fullmatch(e.name)
+        for e in out.iterdir()
+    ):
+        raise TfnmtError(f"{out} is neither empty nor an export. Choose another folder.")
+
+
+def _require_engine(out: Path, engine: str, quantization: str | None) -> None:
+    if engine not in get_args(Engine):
+        raise TfnmtError(f"The format must be {' or '.join(get_args(Engine))}, not {engine!r}.")
+    if quantization and (engine, quantization) != ("ctranslate2", "int8"):
+        raise TfnmtError("The only quantization is int8, with the format ctranslate2.")
+    if (out / MANIFEST).exists() and (present := read_manifest(out).engine) != engine:
+        raise TfnmtError(f"{out} is an export of the format {present}. Choose another folder.")
+
+
+def _pairing(manifest: Manifest) -> tuple[object, ...]:
+    """What the modules of two exports must share, to serve side by side."""
+    return manifest.space, manifest.search, manifest.quantization
+
+
+def _flush(folder: Path) -> None:
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def _joined(old: Manifest, new: Manifest) -> Manifest:
+    """Modules of one space all pair, whichever run brought them. A language keeps its own."""
+    own = {code: name for code, name in old.encoders.items() if name == f"encoder-{code}"}
+    seen = {code for one in (old, new) for code in one.encoders if code not in one.unseen}
+    return new.model_copy(
+        update={
+            "encoders": dict(sorted((old.encoders | new.encoders | own).items())),
+            "decoders": dict(sorted((old.decoders | new.decoders).items())),
+            "trained": sorted({*old.trained, *new.trained}),
+            "unseen": sorted({*old.unseen, *new.unseen} - seen),
+        }
+    )
+
+
+def export(
+    run: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    checkpoint: str | int = "best",
+    beam: int | None = None,
+    length_penalty: float | None = None,
+    format: Engine = "savedmodel",
+    quantization: Literal["int8"] | None = None,
+) -> None:
+    """Write each of the run's encoders and decoders to `out` as a SavedModel.
+
+    With `format="ctranslate2"`, the export is for that engine, which may compute in `int8`.
+
+    If `out` is an export already, each model gets a new version and the old ones stay; but of
+    a run that added a language to the exported one, only the new modules are written. The manifest
+    is replaced last, so a reader sees the old export or the new one, never a mixture.
+    """
+    out = Path(out)
+    _require_room(out)
+    _require_engine(out, format, quantization)
+    backend = open_run(run, checkpoint, beam, length_penalty)
+    backend.manifest.engine, backend.manifest.quantization = format, quantization
+    if format == "ctranslate2":
+        require_convertible(backend.loaded)
+    save = convert_module if format == "ctranslate2" else save_module
+    manifest, record = backend.manifest, backend.loaded.run.record
+    card = run_info(backend.loaded.run, backend.loaded.checkpoint)
+    with sole_writer(out):
+        old = read_manifest(out) if (out / MANIFEST).exists() else None
+        versions, models = deepcopy(old.versions) if old else {}, manifest.models
+        if old and _pairing(old) == _pairing(manifest):
+            manifest = _joined(old, manifest)
+            inherited = record.parent.modules if record.parent and record.system.space else []
+            models = [model for model in models if model not in {*inherited} & {*old.models}]
+        staging = out / _STAGING
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            for model in models:
+                log.info("Exporting %s.", model)
+                save(backend, model, staging / model)
+            _flush(staging)
+            # One number for all, so that equal versions of two models always pair.
+            version = 1 + max(
+                (int(p.name) for p in out.glob("*/*") if p.name.isdecimal()), default=0
+            )
+            for model in models:
+                (out / model).mkdir(exist_ok=True)
+                (staging / model).rename(out / model / str(version))
+                versions.setdefault(model, {})[version] = manifest.space
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        features = {
+            model: (manifest if model in models or not old else old).features.get(model, [])
+            for model in manifest.models
+        }
+        manifest = manifest.model_copy(
+            update={"versions": versions, "features": features, "card": card}
+        )
+        put_in_service(out, manifest, old)
+    log.info("Exported checkpoint %s to %s as version %d.", backend.loaded.checkpoint, out, version)

@@ -1,0 +1,1 @@
+"""All that brings weights from outside: whole models as runs, and encoders that join a system."""

@@ -1,0 +1,116 @@
+"""`tfnmt.serve`."""
+
+import gc
+import logging
+import re
+import socket
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+
+from tfnmt.engines.tf_serving import TIMEOUT, Servers
+from tfnmt.errors import TfnmtError
+from tfnmt.extras import require
+from tfnmt.serving.batching import Batcher
+from tfnmt.serving.deployment import POLL_SECONDS, Deployment
+from tfnmt.text.detection import detector_of
+
+log = logging.getLogger(__name__)
+
+
+_ORIGIN = re.compile(r"\*|[A-Za-z][\w+.-]*://[^/\s]+/?")
+
+
+def _keep_doing(chores: list[Callable[[], None]], stopped: threading.Event) -> None:
+    while True:
+        for chore in chores:
+            chore()
+        if stopped.wait(POLL_SECONDS):
+            return
+
+
+def _tune_python() -> None:
+    """For many short requests beside a few threads that search."""
+    sys.setswitchinterval(0.0003)  # or a search waits 5 ms each time that it returns to Python
+    gc.set_threshold(50_000)  # a request makes many objects, and nearly no cycles
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise TfnmtError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(
+    export: str | PathLike[str],
+    *,
+    port: int = 5000,
+    host: str = "127.0.0.1",
+    tf_serving: str | None = None,
+    decoders_at: str | None = None,
+    api_key: str | None = None,
+    timeout: float = TIMEOUT,
+    max_body: int = 2**18,
+    max_sentences: int = 256,
+    max_queue: int = 2048,
+    max_file: int = 2**20,
+    read_timeout: float = 30.0,
+    cors_origins: Sequence[str] = (),
+) -> None:
+    """Answer HTTP requests until SIGTERM or Ctrl-C, and follow the export as it changes.
+
+    The models run in this process, unless `tf_serving` is a server's address; that, `decoders_at`
+    and `timeout` are as for `connect`. A request may hold `max_body` bytes and `max_sentences`
+    sentences, a file `max_file` bytes, and `max_queue` sentences may wait. A request must arrive
+    within `read_timeout` seconds. Web pages of `cors_origins` may call the gateway.
+    """
+    require("serve")
+    import uvicorn
+
+    from tfnmt.serving.app import create_app
+    from tfnmt.serving.connections import impatient_protocol
+    from tfnmt.serving.metrics import Metrics
+    from tfnmt.serving.service import Limits, Service
+
+    if decoders_at and not tf_serving:
+        raise TfnmtError("--decoders-at needs --tf-serving, for the encoders.")
+    if max_queue < max_sentences:
+        raise TfnmtError(f"--max-queue must be at least --max-sentences, which is {max_sentences}.")
+    for origin in cors_origins:
+        if not _ORIGIN.fullmatch(origin):
+            raise TfnmtError(f"{origin!r} is no origin such as https://example.org, and not *.")
+    servers = Servers(tf_serving, decoders_at, timeout) if tf_serving else None
+    with _listen(host, port) as listener:
+        deployment, metrics = Deployment(Path(export), servers), Metrics()
+        batcher = Batcher(max_queue, max_sentences, metrics.batches.observe)
+        metrics.waiting.set_function(lambda: batcher.waiting)
+        metrics.ready.set_function(lambda: deployment.ready)
+        metrics.version.set_function(lambda: deployment.backend.manifest.number)
+        metrics.behind.set_function(lambda: bool(deployment.failure))
+        metrics.failures.set_function(lambda: deployment.failures)
+        detector_of(tuple(deployment.backend.manifest.encoders))  # slow to load
+        service = Service(deployment, batcher, Limits(max_body, max_file, max_sentences, max_queue))
+        # No access log, since a query string may hold the user's text.
+        config = uvicorn.Config(
+            create_app(service, metrics, api_key, cors_origins),
+            access_log=False,
+            http=impatient_protocol(read_timeout),
+            log_level="warning",
+            timeout_graceful_shutdown=60,
+        )
+        stopped, chores = threading.Event(), [deployment.refresh, service.downloads.forget_the_old]
+        threading.Thread(target=_keep_doing, args=[chores, stopped], daemon=True).start()
+        shown = f"[{host}]" if ":" in host else host
+        log.info("Serving %s at http://%s:%d", export, shown, listener.getsockname()[1])
+        _tune_python()
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            stopped.set()
+            batcher.close()

@@ -1,0 +1,163 @@
+"""A corpus as translation will present its text: in sentences, with symbols for the spans."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+
+from tfnmt.config import Config
+from tfnmt.corpus import Corpus
+from tfnmt.corpus.aligned import Row
+from tfnmt.text import sentences, symbols
+from tfnmt.text.cleaning import clean, without_invisibles
+from tfnmt.text.detection import prose_of
+from tfnmt.text.habits import WORDS, Habits, learn_habits
+from tfnmt.text.masking import arrange_tags
+from tfnmt.text.passages import Rules, hide_spans
+from tfnmt.text.segments import MARK, Segment
+from tfnmt.text.spans import compile_patterns, hide_verbatim
+from tfnmt.tokenizers.learning import distinct_sample
+from tfnmt.training.data.made_up import ExampleMaker
+
+_ROWS_READ = 500_000  # of a language for its habits, and of a corpus for its names
+_ROWS_ALIGNED, _MOST_MADE_UP = 30_000, 30_000
+_TAGGED = 2000  # lines are enough to learn tags from, and so is one line in fifty
+_RARE, _MOSTLY = 20, 0.7
+_LEFT_AS_THEY_ARE = 0.2  # of the rows with spans, for `--raw` and for text that lost its tags
+
+_NUMBER = re.compile(r"[\d\s.,'’%]+")
+_MARKUP = re.compile(f"</?[A-Za-z][^<>]*>|[{symbols.RESERVED}]")
+_SYMBOL = re.compile(f"[{symbols.RESERVED}]")
+
+Key = tuple[str, int]  # a span, and how many of the same came before it
+
+
+def _copied_names(corpora: Iterable[Corpus], language: str) -> set[str]:
+    """Rare words with a capital that translators left as they were."""
+    seen, copied = Counter[str](), Counter[str]()
+    for corpus in corpora:
+        if language not in corpus.columns or len(corpus.columns) < 2:
+            continue
+        side = list(corpus.columns).index(language)
+        for row in islice(corpus.rows(), _ROWS_READ):
+            others = [text for text in row if text and text != row[side]]
+            for word in WORDS.findall(row[side]) if others else ():
+                if not word.islower():
+                    seen[word] += 1
+                    copied[word] += all(word in text for text in others)
+    return {word for word, count in seen.items() if _MOSTLY * count <= copied[word] < _RARE}
+
+
+def habits_of(corpora: Sequence[Corpus], language: str) -> Habits:
+    """Rare names are left out of its words, so that they are spans in training too."""
+    text = distinct_sample(chain(*(one.columns.get(language, ()) for one in corpora)), _ROWS_READ)
+    habits = learn_habits(language, (prose_of(without_invisibles(line)) for line in text))
+    names = _copied_names(corpora, language)
+    words = [word for word in habits.words if word not in names]
+    known = {word.casefold() for word in words if not word.islower()}
+    unseen = {name.casefold() for name in names} - known
+    # The lower-case form of a name is there only if the name began sentences.
+    common = {word for line in text for word in WORDS.findall(line) if word in unseen}
+    words = [word for word in words if word.casefold() not in unseen - common]
+    tagged = sum("</" in line for line in text)
+    return habits.model_copy(update={"words": words, "tags": tagged > min(len(text) / 50, _TAGGED)})
+
+
+def _keys(sentence: Segment) -> dict[int, Key]:
+    """For each single span and each opening tag that has a partner. `1,000` equals `1.000`."""
+    pairs, before, keys = sentence.pairs(), Counter[str](), {}
+    for index, span in enumerate(sentence.spans):
+        if index in pairs:
+            name = f"<{span.name}"
+        elif span.is_tag:
+            continue
+        else:
+            name = re.sub(r"\D", "", span.text) if _NUMBER.fullmatch(span.text) else span.text
+        keys[index] = name, before[name]
+        before[name] += 1
+    return keys
+
+
+def _has_syntax(span: str) -> bool:
+    """A placeholder or an address, as opposed to a number, a name, or one of those in tags."""
+    return not _MARKUP.sub("", span).isalnum()
+
+
+def _row_with_symbols(sides: Sequence[Segment], *, hide_words: bool) -> Row:
+    """Spans that stand on every side become symbols. Other tags go, and other spans are text."""
+    keys = [_keys(side) for side in sides]
+    shared = [key for key in keys[0].values() if all(key in other.values() for other in keys[1:])]
+    tags = [key for key in shared if key[0].startswith("<") and not key[0].endswith(">")]
+    spans = [key for key in shared if key not in tags and (hide_words or _has_syntax(key[0]))]
+    tags = tags if hide_words else []
+    opening = dict(zip(tags, symbols.OPENING, strict=False))
+    closing = dict(zip(tags, symbols.CLOSING, strict=False))
+    single = dict(zip(spans, symbols.SPANS, strict=False))
+    row = []
+    for side, own in zip(sides, keys, strict=True):
+        tokens = [_MARKUP.sub("", span.text) for span in side.spans]
+        pairs = side.pairs()
+        for index, key in own.items():
+            if index in pairs:
+                tokens[index], tokens[pairs[index]] = opening.get(key, ""), closing.get(key, "")
+            elif key in single:
+                tokens[index] = single[key]
+        texts = MARK.split(arrange_tags(side.text))
+        row.append(clean("".join(chain(*zip(texts, [*tokens, ""], strict=True)))))
+    return row
+
+
+def _sentence_rows(row: Row, rules: Sequence[Rules]) -> list[Sequence[Segment]]:
+    """A row for each sentence, if every side has as many and their lengths agree."""
+    whole = [
+        hide_verbatim(Segment.of([without_invisibles(text)]), own.patterns)
+        for text, own in zip(row, rules, strict=True)
+    ]
+    parts = [sentences.split(side, own.source) for side, own in zip(whole, rules, strict=True)]
+    if len({len(side) for side in parts}) > 1 or len(parts[0]) == 1:
+        return [whole]
+    for sides in zip(*parts, strict=True):
+        shares = [len(part.text) / len(all_.text) for part, all_ in zip(sides, whole, strict=True)]
+        if max(shares) > 2 * min(shares) or not all(part.has_words for part in sides):
+            return [whole]
+    return list(zip(*parts, strict=True))
+
+
+def _masked_rows(corpus: Corpus, rules: Sequence[Rules], rng: random.Random) -> Iterator[Row]:
+    for row in corpus.rows():
+        filled = [side for side, text in enumerate(row) if text]
+        own = [rules[side] for side in filled]
+        if not filled:
+            yield row
+            continue
+        for sides in _sentence_rows([row[side] for side in filled], own):
+            hidden = [hide_spans(side, one) for side, one in zip(sides, own, strict=True)]
+            if any(side.spans for side in hidden):
+                texts = _row_with_symbols(hidden, hide_words=rng.random() > _LEFT_AS_THEY_ARE)
+            else:
+                texts = [side.text for side in hidden]
+            by_side = dict(zip(filled, texts, strict=True))
+            yield [by_side.get(side, "") for side in range(len(row))]
+
+
+def with_symbols(corpus: Corpus, habits: Mapping[str, Habits], config: Config) -> Corpus:
+    """The corpus with symbols for its spans, followed by made-up rows.
+
+    They do not follow `train.seed`, so that runs with other seeds have the same vocabularies.
+    """
+    rng, patterns = random.Random(1), compile_patterns(config.text.keep)
+    rules = [Rules(habits[code], True, patterns=patterns) for code in corpus.columns]
+    masked = corpus.only(_masked_rows(corpus, rules, rng))
+    count = min(round(config.text.made_up_share * len(masked)), _MOST_MADE_UP)
+    if not count:
+        return masked
+    sample = islice(masked.rows(), 0, None, -(-len(masked) // _ROWS_ALIGNED))
+    plain = [row for row in sample if all(row) and not _SYMBOL.search("".join(row))]
+    translated = [row for row in plain if len(set(row)) == len(row)]
+    real = len(masked)
+    for row in ExampleMaker(translated, [own.source for own in rules], rng).rows(count):
+        for column, text in zip(masked.columns.values(), row, strict=True):
+            column.append(clean(text))
+    return replace(masked, made_up=len(masked) - real)

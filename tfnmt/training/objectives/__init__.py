@@ -1,0 +1,1 @@
+"""The forward pass, and the losses that are computed from it."""
