@@ -18,7 +18,7 @@ import sacrebleu
 from lxml import etree
 
 import tfnmt
-from tfnmt.corpus.lines import read_lines
+from tfnmt.formats.lines import read_lines
 
 OFFICE = Path("data/office")
 LEFT_OUT = "basctl.mo"

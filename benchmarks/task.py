@@ -8,7 +8,7 @@ import sacrebleu
 from sentencepiece import SentencePieceProcessor
 
 from benchmarks.texts import multi30k, write_lines
-from tfnmt.corpus.lines import read_lines
+from tfnmt.formats.lines import read_lines
 from tfnmt.tokenizers.learning import learn_sentencepiece
 from tfnmt.tokenizers.pieces import CONTROLS
 

@@ -15,7 +15,7 @@ from benchmarks import task
 from benchmarks.task import Task
 from benchmarks.turns import Contender
 from benchmarks.workers.reports import BATCH, BEAM
-from tfnmt.corpus.lines import read_lines
+from tfnmt.formats.lines import read_lines
 from tfnmt.runtime import cores
 
 ENVIRONMENTS = Path("build/bench")  # made by `make bench`

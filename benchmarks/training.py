@@ -7,7 +7,7 @@ from benchmarks.markdown import print_heading, print_row
 from benchmarks.task import SMALL, TINY, Task
 from benchmarks.toolkits import CHECKPOINT_EVERY, Marian, OpenNmt, Tfnmt, Toolkit
 from benchmarks.turns import Mark, ratio, take_turns
-from tfnmt.corpus.lines import read_lines
+from tfnmt.formats.lines import read_lines
 
 RATES = (0.002, 0.004, 0.008)
 OUR_ADAM_RATE = 0.003  # the default

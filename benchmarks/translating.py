@@ -18,7 +18,7 @@ from benchmarks.texts import multi30k, write_lines
 from benchmarks.toolkits import worker
 from benchmarks.turns import Contender, ratio, spread, take_turns
 from benchmarks.workers.reports import BEAM
-from tfnmt.corpus.lines import read_lines
+from tfnmt.formats.lines import read_lines
 
 TENSORFLOW, FLOAT32, INT8 = "tensorflow", "float32", "int8"
 _FORMATS = {

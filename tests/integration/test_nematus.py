@@ -8,7 +8,7 @@ import tfnmt
 from tests.helpers import SHARED, needs_shared, write_lines
 from tests.nematus_reference import log_probability, random_model
 from tfnmt import TfnmtError
-from tfnmt.corpus.lines import read_lines
+from tfnmt.formats.lines import read_lines
 from tfnmt.runs.folder import Run
 from tfnmt.runs.loaded import LoadedRun
 

@@ -7,7 +7,7 @@ import pytest
 import tfnmt
 from tests.helpers import ROOT, SHARED, needs_shared, write_lines
 from tfnmt.config import read_settings
-from tfnmt.corpus.lines import read_lines
+from tfnmt.formats.lines import read_lines
 
 pytestmark = [pytest.mark.slow, needs_shared]
 

@@ -9,7 +9,7 @@ from lxml import etree
 
 from tests.helpers import SHARED, needs_shared
 from tfnmt import TfnmtError
-from tfnmt.formats.files import read_file
+from tfnmt.formats.registry import open_document
 from tfnmt.text.spans import hide_verbatim
 
 
@@ -19,7 +19,7 @@ def shout(segment):
 
 
 def translated(name, content, change=shout, target="de", source="en"):
-    opened = read_file(
+    opened = open_document(
         name, content if isinstance(content, bytes) else content.encode(), source, target
     )
     return opened.write([change(segment) for segment in opened.document.segments]).decode()
@@ -206,7 +206,7 @@ walks <b>the dog</b>.
 
 
 def test_subtitles_are_translated_by_the_sentence_and_keep_their_cues():
-    segments = read_file("a.srt", SUBTITLES.encode(), "en", "de").document.segments
+    segments = open_document("a.srt", SUBTITLES.encode(), "en", "de").document.segments
     texts = ["a man who is old, walks <b>the dog</b>.", "- who?", "- he", "later"]
     assert [segment.render() for segment in segments] == texts
     expected = SUBTITLES.upper()

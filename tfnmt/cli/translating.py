@@ -24,8 +24,8 @@ from tfnmt.cli.options import (
     SourceOrAuto,
     Target,
 )
-from tfnmt.corpus.lines import decode_lines, read_lines, require_aligned
 from tfnmt.files import atomic_file
+from tfnmt.formats.lines import decode_lines, read_lines, require_aligned
 
 Via = Annotated[str | None, Option(metavar="LANG", help="Pivot through this language.")]
 Glossary = Annotated[

@@ -21,22 +21,6 @@ from pydantic import (
 from tfnmt.config.section import Language, Section
 from tfnmt.languages import Direction, canonical, label, spellings
 
-Format = Literal[
-    "text",
-    "segments",
-    "tags",
-    "tmx",
-    "tsv",
-    "jsonl",
-    "opus",
-    "csv",
-    "parquet",
-    "po",
-    "mo",
-    "xliff",
-    "wmt",
-]
-
 
 def anchored(path: Path, info: ValidationInfo) -> Path:
     folder: Path | None = (info.context or {}).get("folder")
@@ -53,7 +37,7 @@ class CorpusConfig(Section):
     file: DataPath | None = None
     dataset: Literal["multi30k", "setimes2", "iwslt17"] | None = None
     split: Literal["train", "valid", "test"] | None = None
-    format: Format | None = None
+    format: str | None = None
     languages: list[Language] = []
     directions: list[str] | None = Field(default=None, min_length=1)
     weight: PositiveFloat = 1.0

@@ -9,7 +9,7 @@ import pooch
 from tfnmt.config import CorpusConfig
 from tfnmt.corpus.aligned import Corpus
 from tfnmt.corpus.downloads import fetch, local_file, unpack
-from tfnmt.corpus.formats import read_opus, read_sides
+from tfnmt.corpus.reading import read_file, read_sides
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 
@@ -64,7 +64,7 @@ def _wmt16(stem: str, codes: list[str]) -> dict[str, Path]:
 
 def _setimes2(config: CorpusConfig, split: str) -> list[Corpus]:
     if split == "train":
-        columns = read_opus(fetch("setimes2", SETIMES2_URL, None), config.codes)
+        columns = read_file(fetch("setimes2", SETIMES2_URL, None), config)
         return [Corpus("setimes2", columns, config.pairs())]
     stem = "newsdev2016" if split == "valid" else "newstest2016"
     return [Corpus(stem, read_sides(_wmt16(stem, config.codes)), config.pairs())]

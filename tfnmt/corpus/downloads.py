@@ -9,9 +9,9 @@ from typing import IO
 
 import pooch
 
-from tfnmt.corpus.lines import COMPRESSIONS
 from tfnmt.errors import TfnmtError
 from tfnmt.files import atomic_file
+from tfnmt.formats.lines import COMPRESSIONS
 
 
 def cache_folder(dataset: str) -> Path:

@@ -7,11 +7,9 @@ from dataclasses import replace
 from typing import Literal
 
 from tfnmt.config import CorpusConfig, DataConfig
-from tfnmt.corpus.aligned import Column, Columns, Corpus, Row, joined
+from tfnmt.corpus.aligned import Column, Corpus, Row
 from tfnmt.corpus.datasets import read_dataset
-from tfnmt.corpus.formats import read_file, read_sides
-from tfnmt.corpus.globs import expand
-from tfnmt.corpus.lines import require_aligned
+from tfnmt.corpus.reading import read_files
 from tfnmt.errors import TfnmtError
 
 log = logging.getLogger(__name__)
@@ -20,28 +18,12 @@ Split = Literal["train", "valid", "test"]
 LabelledText = tuple[str, str]  # language, text
 
 
-def _read_matching(config: CorpusConfig) -> Columns:
-    """The n-th file that one side's pattern matches goes with the n-th of each other side."""
-    sides = [expand(path) for path in config.files.values()]
-    counts = {
-        str(path): len(found) for path, found in zip(config.files.values(), sides, strict=True)
-    }
-    require_aligned(counts, "files")
-    return joined(
-        read_sides(dict(zip(config.files, paths, strict=True)), config.format)
-        for paths in zip(*sides, strict=True)
-    )
-
-
 def read_corpora(config: CorpusConfig, split: Split) -> list[Corpus]:
     if config.dataset:
         corpora = read_dataset(config.dataset, config, config.split or split)
-    elif config.file:
-        columns = joined(read_file(path, config) for path in expand(config.file))
-        corpora = [Corpus(str(config.file), columns, config.pairs())]
     else:
-        name = ", ".join(map(str, config.files.values()))
-        corpora = [Corpus(name, _read_matching(config), config.pairs())]
+        name = ", ".join(map(str, config.files.values())) or str(config.file)
+        corpora = [Corpus(name, read_files(config), config.pairs())]
     if config.limit:
         corpora = [corpus.where([True] * min(config.limit, len(corpus))) for corpus in corpora]
     for corpus in corpora:

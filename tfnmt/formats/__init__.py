@@ -1,1 +1,1 @@
-"""Files to segments of text, and their translations back into the same files. No TensorFlow."""
+"""File formats, as documents to translate and as corpora: one file for each. No TensorFlow."""

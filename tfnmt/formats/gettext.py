@@ -6,6 +6,7 @@ import re
 import struct
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +14,12 @@ import polib
 import regex
 from babel.messages.plurals import PLURALS, get_plural
 
+from tfnmt.config import CorpusConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.formats.accelerators import Accelerator, markers_in, put_accelerator, take_accelerator
+from tfnmt.formats.base import File, Format, Rows, require_language
+from tfnmt.formats.labels import rows_of_units, two_sides
+from tfnmt.formats.lines import read_bytes
 from tfnmt.languages import primary
 from tfnmt.text.segments import Range, Segment
 from tfnmt.text.spans import PRINTF, hide_verbatim
@@ -201,3 +206,27 @@ class Catalog:
             else:
                 blocks[0] += ['msgid ""', *fields, ""]
         return newline.join(line for block in blocks for line in block)
+
+
+def _open(name: str, content: bytes, source: str | None, target: str) -> File:
+    catalog = Catalog(content, name, target)
+    require_language(name, "target", catalog.target_language, target)
+    return File(name, catalog, catalog.encoding)
+
+
+def _read_rows(path: Path, config: CorpusConfig, *, compiled: bool) -> Rows:
+    """The finished translations. A compiled catalog has no lines, so its entries are numbered."""
+    catalog = read_catalog(read_bytes(path), str(path), compiled=compiled)
+    sides = two_sides(path, config.codes, None, catalog.metadata.get("Language"))
+    units = [(n, dict(zip(sides, pair, strict=True))) for n, *pair in translated_pairs(catalog)]
+    return rows_of_units(lambda: units or [(1, dict.fromkeys(sides, ""))], config.codes, str(path))
+
+
+PO = Format(
+    "po",
+    (".po", ".pot"),
+    re.compile(rb'^msgid ".*\n(?:".*\n)*msgstr "', re.MULTILINE),
+    _open,
+    partial(_read_rows, compiled=False),
+)
+MO = Format("mo", (".mo", ".gmo"), read_rows=partial(_read_rows, compiled=True))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import regex
 
-from tfnmt.formats.documents import Template
+from tfnmt.formats.base import File, Format, Template, decoded
 from tfnmt.text.segments import CLOSE, ICON, OPEN, Segment, Span
 from tfnmt.text.spans import VERBATIM_ELEMENTS, has_unnumbered, hide_verbatim
 
@@ -138,3 +138,10 @@ def read_html(page: str) -> Template:
             parts += [*_run(run), token.source]
             run = []
     return Template(parts + _run(run))
+
+
+HTML = Format(
+    "html",
+    (".html", ".htm", ".xhtml"),
+    open=lambda name, content, *_: File(name, read_html(decoded(content, name))),
+)

@@ -9,6 +9,7 @@ import regex
 import srt
 
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.base import File, Format, decoded
 from tfnmt.text.segments import UNSPACED, Segment
 from tfnmt.text.spans import hide_verbatim
 
@@ -102,3 +103,8 @@ class Subtitles:
                 parts += [self._text[done : caption.start], text or _NO_WORDS_LEFT]
                 done = caption.end
         return ("".join(parts) + self._text[done:]).replace("\n", self._newline)
+
+
+SRT = Format(
+    "srt", (".srt",), open=lambda name, text, *_: File(name, Subtitles(decoded(text, name), name))
+)

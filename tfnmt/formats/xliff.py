@@ -3,11 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from html import escape as _html_escape
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from lxml import etree
 
+from tfnmt.config import CorpusConfig
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.base import File, Format, Rows, require_language, xml_root
+from tfnmt.formats.labels import rows_of_units, two_sides
+from tfnmt.formats.lines import read_bytes
 from tfnmt.text.segments import CLOSE, MARK, OPEN, WORD, Segment, Span
 
 Element: TypeAlias = etree._Element
@@ -168,3 +173,25 @@ class Xliff:
         declaration = _DECLARATION.match(self._original)
         ending = self._original[len(self._original.rstrip()) :]
         return (declaration[0] if declaration else "") + text + ending
+
+
+def _open(name: str, content: bytes, source: str | None, target: str) -> File:
+    xliff = Xliff(content, name, target)
+    for stated in {unit.languages for unit in xliff.units}:
+        require_language(name, "source", stated[0], source)
+        require_language(name, "target", stated[1], target)
+    return File(name, xliff, xliff.encoding, "xmlcharrefreplace")
+
+
+def _read_rows(path: Path, config: CorpusConfig) -> Rows:
+    units = []
+    for unit in Xliff(read_bytes(path), str(path)).units:
+        if unit.is_finished:
+            source, target = two_sides(path, config.codes, *unit.languages)
+            texts = {source: plain_text(unit.source), target: plain_text(unit.target)}
+            units.append((unit.element.sourceline, texts))
+    blank = [(1, dict.fromkeys(config.codes, ""))]
+    return rows_of_units(lambda: units or blank, config.codes, str(path))
+
+
+XLIFF = Format("xliff", (".xlf", ".xliff"), xml_root("xliff"), _open, _read_rows)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tfnmt.engines.manifest import Manifest
-from tfnmt.formats.files import SUFFIXES
+from tfnmt.formats.registry import DOCUMENTS
 from tfnmt.languages import Direction, name_of
 from tfnmt.serving import messages
 from tfnmt.serving.deployment import Deployment
@@ -41,7 +41,7 @@ def frontend_settings(manifest: Manifest, limits: Limits, *, has_key: bool) -> d
         "keyRequired": has_key,
         "suggestions": False,
         "filesTranslation": True,
-        "supportedFilesFormat": list(SUFFIXES),
+        "supportedFilesFormat": list(DOCUMENTS),
         "language": {
             "source": {"code": "auto", "name": "Auto Detect"},
             "target": {"code": target, "name": name_of(target)},

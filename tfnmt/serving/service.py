@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from starlette.exceptions import HTTPException
 
 from tfnmt.errors import TfnmtError
-from tfnmt.formats.documents import read_text
-from tfnmt.formats.files import read_file
 from tfnmt.formats.html import read_html
+from tfnmt.formats.registry import open_document
+from tfnmt.formats.text import read_text
 from tfnmt.languages import choose, matches, spellings
 from tfnmt.serving import messages
 from tfnmt.serving.batching import Batcher, Ticket
@@ -163,7 +163,7 @@ class Service:
         if len(content) > self.limits.file:
             raise HTTPException(413, f"A file may hold {self.limits.file:,} bytes.")
         with _as_the_clients_mistake():
-            opened = read_file(name.name, content, pipeline.source, target)
+            opened = open_document(name.name, content, pipeline.source, target)
         ((translated,),) = pipeline.translate([opened.document])
         with _as_the_clients_mistake():
             written = opened.write(translated.outcome.versions[0])

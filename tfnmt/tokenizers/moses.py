@@ -14,9 +14,9 @@ from pathlib import Path
 from sacremoses import MosesDetokenizer, MosesDetruecaser, MosesTokenizer, MosesTruecaser
 from subword_nmt.apply_bpe import BPE
 
-from tfnmt.corpus.lines import read_lines
 from tfnmt.errors import TfnmtError
 from tfnmt.files import reading, write_text
+from tfnmt.formats.lines import read_lines
 from tfnmt.text.symbols import CLOSING, OPENING, RESERVED
 
 SETTINGS, TRUECASER, CODES, BPE_VOCABULARY = (

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from tfnmt.corpus.glossaries import Terms
 from tfnmt.errors import TfnmtError
 from tfnmt.files import atomic_file
-from tfnmt.formats.files import MAX_FILE_BYTES, read_file
+from tfnmt.formats.glossaries import Terms
+from tfnmt.formats.registry import MAX_FILE_BYTES, open_document
 from tfnmt.translation.doubts import flags_of
 from tfnmt.translation.loading import load
 from tfnmt.translation.pipeline import Options
@@ -41,7 +41,7 @@ def translate_file(
             content = stream.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise TfnmtError(f"Cannot read {file}: {error.strerror}.") from None
-    opened = read_file(str(file), content, pipeline.source, pipeline.targets[0])
+    opened = open_document(str(file), content, pipeline.source, pipeline.targets[0])
     with atomic_file(Path(out)) as stream:
         ((translated,),) = pipeline.translate([opened.document])
         stream.write(opened.write(translated.outcome.versions[0]))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from tfnmt.corpus.lines import MAX_LINE_BYTES
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.lines import MAX_LINE_BYTES
 
 
 def checked(sentences: Iterable[str]) -> Iterator[str]:

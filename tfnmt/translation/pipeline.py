@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tfnmt.config import MAX_BEAM
-from tfnmt.corpus.glossaries import Glossaries, Terms
 from tfnmt.errors import TfnmtError
-from tfnmt.formats.documents import Document
+from tfnmt.formats.base import Document
+from tfnmt.formats.glossaries import Glossaries, Terms
 from tfnmt.languages import Direction, choose
 from tfnmt.text.detection import detect, prose_of
 from tfnmt.text.glossary import Glossary

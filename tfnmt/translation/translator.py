@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from tfnmt.corpus.glossaries import Terms
 from tfnmt.errors import TfnmtError
-from tfnmt.formats.documents import read_line
+from tfnmt.formats.glossaries import Terms
 from tfnmt.formats.html import read_html
+from tfnmt.formats.text import read_line
 from tfnmt.languages import Direction, choose
 from tfnmt.runtime import gpus
 from tfnmt.text.cleaning import clean

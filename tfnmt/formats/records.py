@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tfnmt.config import CorpusConfig
-from tfnmt.corpus.aligned import Columns
-from tfnmt.corpus.lines import open_bytes, stream_lines
-from tfnmt.corpus.units import Unit, align_units
 from tfnmt.errors import TfnmtError
 from tfnmt.extras import require
+from tfnmt.formats.base import Format, Rows
+from tfnmt.formats.labels import Unit, rows_of_units
+from tfnmt.formats.lines import open_bytes, stream_lines
 
 _ROWS_AT_ONCE = 10_000
 
@@ -42,9 +42,9 @@ def _json_units(path: Path) -> Iterator[Unit]:
         yield number, unit
 
 
-def read_jsonl(path: Path, config: CorpusConfig) -> Columns:
+def _read_jsonl(path: Path, config: CorpusConfig) -> Rows:
     """Lines such as `{"translation": {"en": "...", "de": "..."}}`."""
-    return align_units(partial(_json_units, path), config.codes, str(path))
+    return rows_of_units(partial(_json_units, path), config.codes, str(path))
 
 
 def _parquet_units(path: Path) -> Iterator[Unit]:
@@ -64,7 +64,11 @@ def _parquet_units(path: Path) -> Iterator[Unit]:
             raise TfnmtError(f"{path} is not a whole Parquet file: {error}") from None
 
 
-def read_parquet(path: Path, config: CorpusConfig) -> Columns:
+def _read_parquet(path: Path, config: CorpusConfig) -> Rows:
     """A column `translation` with a field for each language, or a column for each language."""
     require("parquet", "Reading Parquet")
-    return align_units(partial(_parquet_units, path), config.codes, str(path))
+    return rows_of_units(partial(_parquet_units, path), config.codes, str(path))
+
+
+JSON_LINES = Format("jsonl", (".jsonl", ".json"), read_rows=_read_jsonl)
+PARQUET = Format("parquet", (".parquet",), read_rows=_read_parquet)

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tfnmt.corpus.lines import MAX_LINE_BYTES, stream_lines
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.lines import MAX_LINE_BYTES, stream_lines
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?')  # Excel's

@@ -4,9 +4,9 @@ import html
 import re
 from pathlib import Path
 
-from tfnmt.corpus.aligned import Columns, column_of
-from tfnmt.corpus.lines import read_lines, require_aligned
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.base import Format, Lines
+from tfnmt.formats.lines import read_lines, require_aligned
 
 _TAG = re.compile(r"<(/?seg|doc)\b([^<>]*)>", re.IGNORECASE)
 _ID = re.compile(r"""\b(?:doc)?id\s*=\s*["']?([^"'\s/]+)""", re.IGNORECASE)
@@ -58,7 +58,7 @@ def _segments(path: Path) -> dict[SegmentKey, tuple[int, str]]:
     return segments
 
 
-def read_segments(files: dict[str, Path]) -> Columns:
+def _read_sides(files: dict[str, Path]) -> dict[str, Lines]:
     """IWSLT XML and WMT SGML, a file for each language, aligned by document and segment id."""
     sides = {code: _segments(path) for code, path in files.items()}
     require_aligned({str(files[code]): len(side) for code, side in sides.items()}, "segments")
@@ -70,7 +70,7 @@ def read_segments(files: dict[str, Path]) -> Columns:
                     f"{files[code]} lacks segment {segment} of document {document}, which "
                     f"{files[first]} has."
                 )
-    return {
-        code: column_of(str(files[code]), (side[key] for key in sides[first]))
-        for code, side in sides.items()
-    }
+    return {code: [side[key] for key in sides[first]] for code, side in sides.items()}
+
+
+SEGMENTS = Format("segments", (".sgm", ".sgml"), read_sides=_read_sides)

@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from tfnmt.config import CorpusConfig
-from tfnmt.corpus import labels
-from tfnmt.corpus.aligned import Columns, Row, columns_of
-from tfnmt.corpus.sheets import Cells, read_rows
 from tfnmt.errors import TfnmtError
+from tfnmt.formats import labels
+from tfnmt.formats.base import Format, Rows
+from tfnmt.formats.sheets import Cells, read_rows
 from tfnmt.text.detection import detector_of
 
 _SAMPLE = 30  # rows that are looked at to tell a header
@@ -95,13 +95,13 @@ def _layout(top: Sequence[Cells], config: CorpusConfig, name: str) -> tuple[list
     return in_order, len(codes), 0
 
 
-def read_table(path: Path, config: CorpusConfig, *, tabs: bool) -> Columns:
+def _read_rows(path: Path, config: CorpusConfig, *, tabs: bool) -> Rows:
     rows: Callable[[], Iterator[Cells]] = partial(read_rows, path, tabs=tabs)
     if not (top := list(islice(rows(), _SAMPLE))):
-        return columns_of(config.codes, str(path), [])
+        return []
     indices, width, skipped = _layout(top, config, str(path))
 
-    def chosen(line: int, cells: list[str]) -> tuple[int, Row]:
+    def chosen(line: int, cells: list[str]) -> tuple[int, list[str]]:
         if len(cells) <= max(indices) or any(cell.strip() for cell in cells[width:]):
             raise TfnmtError(
                 f"{path}, line {line}: expected {width} {'tab-separated ' if tabs else ''}columns, "
@@ -110,6 +110,8 @@ def read_table(path: Path, config: CorpusConfig, *, tabs: bool) -> Columns:
             )
         return line, [cells[index] for index in indices]
 
-    return columns_of(
-        config.codes, str(path), (chosen(*row) for row in islice(rows(), skipped, None))
-    )
+    return (chosen(*row) for row in islice(rows(), skipped, None))
+
+
+TSV = Format("tsv", (".tsv",), read_rows=partial(_read_rows, tabs=True))
+CSV = Format("csv", (".csv",), read_rows=partial(_read_rows, tabs=False))

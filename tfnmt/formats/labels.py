@@ -1,14 +1,18 @@
 """Finding a config's language among the labels that a file uses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from babel import Locale, UnknownLocaleError
 
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.base import Rows
 from tfnmt.languages import matches, primary
+
+Unit = tuple[int, dict[str, str]]  # its line or its number, and its text by label
 
 # Words of a heading that name no language. The text is model-written.
 SOURCE_WORDS = {"source", "src", "original", "quelle", "quelltext", "ausgangstext", "origen"}
@@ -71,3 +75,35 @@ def require_label(code: str, labels: Sequence[str], place: str) -> int:
     if index is None:
         raise TfnmtError(f"{place}: no text in {code}; it has {', '.join(labels) or 'none'}.")
     return index
+
+
+def _spelled(label: str) -> str:
+    return label.strip().lower().replace("_", "-")
+
+
+def rows_of_units(read: Callable[[], Iterable[Unit]], languages: list[str], name: str) -> Rows:
+    """A unit that lacks a language gives a blank.
+
+    The units are read twice, since the choice of labels depends on all of them.
+    """
+    labels = sorted(set(map(_spelled, {label for _, unit in read() for label in unit})))
+    chosen = [labels[require_label(code, labels, name)] for code in languages]
+    if len(set(chosen)) < len(chosen):
+        raise TfnmtError(f"{name} does not tell {' and '.join(languages)} apart.")
+    units = ((n, {_spelled(label): text for label, text in unit.items()}) for n, unit in read())
+    return ((line, [unit.get(label, "") for label in chosen]) for line, unit in units)
+
+
+def two_sides(
+    path: Path, codes: list[str], source: str | None, target: str | None
+) -> tuple[str, str]:
+    """The labels of a bilingual file. What it does not say follows from `codes`, source first."""
+    if len(codes) > 2:
+        raise TfnmtError(f"{path} has two languages, not {len(codes)}. List each pair by itself.")
+    target = target and target.partition("@")[0]
+    for stated in filter(None, (source, target)):
+        if len(codes) == 2 and not matches(stated, codes):
+            raise TfnmtError(f"{path} says that it is in {stated}, not in {' or '.join(codes)}.")
+    others = [code for code in codes if not any(matches(s, [code]) for s in (source, target) if s)]
+    source = source or (others.pop(0) if others else "source")
+    return source, target or (others[0] if others else "target")

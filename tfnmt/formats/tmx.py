@@ -3,16 +3,17 @@
 import logging
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from lxml import etree
 
 from tfnmt.config import CorpusConfig
-from tfnmt.corpus.aligned import Columns
-from tfnmt.corpus.lines import open_bytes
-from tfnmt.corpus.units import Unit, align_units
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.base import Format, Rows, xml_root
+from tfnmt.formats.labels import Unit, rows_of_units
+from tfnmt.formats.lines import open_bytes
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +90,7 @@ def _wmt_units(path: Path) -> Iterator[Unit]:
         yield from units.values()
 
 
-def read_xml(path: Path, config: CorpusConfig, *, tmx: bool) -> Columns:
+def _read_rows(path: Path, config: CorpusConfig, *, tmx: bool) -> Rows:
     """TMX's inline formatting codes are left out."""
     spoiled: list[int] = []
 
@@ -101,7 +102,7 @@ def read_xml(path: Path, config: CorpusConfig, *, tmx: bool) -> Columns:
             else:
                 yield line, texts
 
-    columns = align_units(units, config.codes, str(path))
+    yield from rows_of_units(units, config.codes, str(path))
     if spoiled:
         log.warning(
             "%s: skipped %d unit(s) with a character that XML forbids, the first in line %d.",
@@ -109,4 +110,7 @@ def read_xml(path: Path, config: CorpusConfig, *, tmx: bool) -> Columns:
             len(spoiled),
             spoiled[0],
         )
-    return columns
+
+
+TMX = Format("tmx", (".tmx",), xml_root("tmx"), read_rows=partial(_read_rows, tmx=True))
+WMT = Format("wmt", start=xml_root("dataset"), read_rows=partial(_read_rows, tmx=False))

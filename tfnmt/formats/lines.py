@@ -60,6 +60,11 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise TfnmtError(f"Cannot read {path}: {reason}.") from None
 
 
+def read_bytes(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        return stream.read()
+
+
 def stream_lines(path: Path) -> Generator[str, None, None]:
     with open_bytes(path) as stream:
         yield from decode_lines(stream, str(path))

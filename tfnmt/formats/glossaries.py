@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
-from tfnmt.corpus.labels import find_label, language_of
-from tfnmt.corpus.sheets import read_rows
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.labels import find_label, language_of
+from tfnmt.formats.sheets import read_rows
 from tfnmt.text.glossary import Glossary
 
 log = logging.getLogger(__name__)
