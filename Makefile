@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test loader test-slow bench bench-quick bench-scale bench-gateway bench-gpu replay real-text objectives rates lint lock
+.PHONY: install demo test loader test-slow bench bench-quick bench-scale bench-gateway bench-gpu replay real-text objectives rates lint api lock
 
 install: $(READY)
 
@@ -63,19 +63,22 @@ replay: $(READY)
 	$(BIN)/python -m benchmarks.replay.record
 
 real-text: $(READY)
-	$(BIN)/python -m benchmarks.real_text $(RUN)
+	$(BIN)/python -m experiments.real_text $(RUN)
 
 objectives: $(READY)
-	$(BIN)/python -m benchmarks.objectives
+	$(BIN)/python -m experiments.objectives
 
 rates: $(READY)
-	$(BIN)/python -m benchmarks.rates
+	$(BIN)/python -m experiments.rates
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+api: $(READY)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs/api build/api
 
 # Needs uv.
 lock:

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tfnmt
+from benchmarks.markdown import print_heading, print_row
 from benchmarks.texts import multi30k
 from benchmarks.turns import spread
 from tests.serving.servers import eventually, gateway, model_server
@@ -159,12 +160,12 @@ def main(run: str, through: str = "") -> None:
             ]
         api = stack.enter_context(gateway(EXPORT, *options))
         eventually(lambda: api.get("/ready")[0] == 200)
-        print("| | |\n|---|---|")
+        print_heading("", "")
         # Memory is measured before the large requests, whose leftovers would hide a leak.
         parts = partial(throughput, api, text), partial(changes, api, text["de"])
         for part in (*parts, partial(fairness, api, text["de"])):
             for name, value in part().items():
-                print(f"| {name} | {value} |", flush=True)
+                print_row(name, value)
 
 
 if __name__ == "__main__":

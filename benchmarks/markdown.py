@@ -1,4 +1,4 @@
-"""Tables that are printed a row at a time."""
+"""Printing the tables of the benchmarks and the experiments."""
 
 
 def print_heading(*cells: str) -> None:
@@ -7,3 +7,10 @@ def print_heading(*cells: str) -> None:
 
 def print_row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_columns(columns: dict[str, dict[str, str]]) -> None:
+    """By heading. Each column has a cell for each of the same row names."""
+    print_heading("", *columns)
+    for name in next(iter(columns.values())):
+        print_row(name, *(column[name] for column in columns.values()))

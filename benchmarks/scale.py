@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.markdown import print_heading, print_row
+
 FOLDER = Path("build/bench/scale")
 PAIRS = 4_000_000
 LINES = 100_000  # to translate
@@ -44,7 +46,7 @@ def measure(title: str, *arguments: str | Path, source: Path | None = None) -> N
     if status:
         raise SystemExit(f"{title} failed. See {FOLDER / 'log'}.")
     seconds, gigabytes = time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-    print(f"| {title} | {seconds:.0f} s | {gigabytes:.2f} GB |", flush=True)
+    print_row(title, f"{seconds:.0f} s", f"{gigabytes:.2f} GB")
 
 
 def train(title: str, name: str, corpora: list[dict[str, Any]], steps: int) -> None:
@@ -58,7 +60,7 @@ def train(title: str, name: str, corpora: list[dict[str, Any]], steps: int) -> N
 def main() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
-    print("| Command | Wall time | Peak memory |\n|---|---|---|")
+    print_heading("Command", "Wall time", "Peak memory")
     for pairs in (PAIRS // 10, PAIRS):
         corpus = {"files": {code: generate(code, pairs) for code in ("en", "de")}}
         train(f"Prepare {pairs:,} pairs and train 10 steps", str(pairs), [corpus], 10)

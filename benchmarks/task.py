@@ -10,7 +10,7 @@ from sentencepiece import SentencePieceProcessor
 from benchmarks.texts import multi30k, write_lines
 from tfnmt.formats.lines import read_lines
 from tfnmt.tokenizers.learning import learn_sentencepiece
-from tfnmt.tokenizers.pieces import CONTROLS
+from tfnmt.tokenizers.vocabulary import CONTROLS
 
 WORK = Path("build/bench/work")
 DROPOUT, SMOOTHING, WARMUP, BETAS = 0.1, 0.1, 300, (0.9, 0.98)

@@ -23,19 +23,21 @@ def translate(export: Path, source: str, target: str, sentences: list[str]) -> l
     encoder = load(export, manifest, manifest["encoders"][source])
     decoder = load(export, manifest, manifest["decoders"][target])
 
-    def tags(**languages: str) -> dict[str, tf.Tensor]:
-        """Only the modules of a shared system are told their languages."""
-        shared = manifest["sharing"] == "shared"
-        return {name: tf.fill([len(sentences)], code) for name, code in languages.items() if shared}
+    def tags(module: Any, **languages: str) -> dict[str, tf.Tensor]:
+        """Only some modules are told their languages."""
+        inputs = module.signatures["serving_default"].structured_input_signature[1]
+        return {
+            name: tf.fill([len(sentences)], languages[name]) for name in languages.keys() & inputs
+        }
 
     encoded = encoder.signatures["serving_default"](
-        text=tf.constant(sentences), **tags(source=source, target=target)
+        text=tf.constant(sentences), **tags(encoder, source=source, target=target)
     )
     decoded = decoder.signatures["serving_default"](
         states=encoded["states"],
         lengths=encoded["lengths"],
         space=encoded["space"],
-        **tags(target=target),
+        **tags(decoder, target=target),
     )
     for outputs in (encoded, decoded):
         for number, status in enumerate(outputs["status"].numpy(), 1):

@@ -4,27 +4,20 @@ import os
 import shutil
 import signal
 import sys
+from functools import cache
 from typing import NamedTuple
 
 import pytest
 from filelock import FileLock
-from playwright.sync_api import expect, sync_playwright
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 
-import tensorflow as tf
 
 import tfnmt
 from tests.helpers import UNSEEN, through_english, write_config, write_corpus
 from tfnmt.cli import main
-from tfnmt.runtime import start_for_search
-
-# Two replicas need this before the first op runs.
-tf.config.set_logical_device_configuration(
-    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
-)
-start_for_search()  # which names the device once, in whichever test would come first
+from tfnmt.runtime import start_for_search, start_tensorflow
 
 # One layer of width 32 is too small to serve several languages.
 _APART = {"train.tied": False, "train.learning_rate": 0.02, "train.steps": 300}
@@ -48,6 +41,20 @@ SYSTEMS = {
         "train.steps": 400,
     },
 }
+
+
+@cache
+def _start_tensorflow():
+    start_tensorflow()
+    config = sys.modules["tensorflow"].config
+    two = [config.LogicalDeviceConfiguration()] * 2  # for replicas, before the first op runs
+    config.set_logical_device_configuration(config.list_physical_devices("CPU")[0], two)
+    start_for_search()  # which names the device once, in whichever test would come first
+
+
+def pytest_pycollect_makemodule(module_path):
+    if module_path.parent.name != "text":  # whose tests need none
+        _start_tensorflow()
 
 
 @pytest.fixture(scope="session")
@@ -83,6 +90,13 @@ def export(built):
 
 
 @pytest.fixture(scope="session")
+def converted(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("converted")
+    tfnmt.export(run, folder, format="ctranslate2")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def model(run):
     return tfnmt.load(run)
 
@@ -105,6 +119,8 @@ def page():
     """A tab of a real browser. `requested` lists all that it asks for."""
     if not (chromium := os.environ.get("TFNMT_CHROMIUM") or shutil.which("chromium")):
         pytest.skip("needs chromium on the PATH, or its path in TFNMT_CHROMIUM")
+    from playwright.sync_api import expect, sync_playwright
+
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])

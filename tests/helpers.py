@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +9,10 @@ import pytest
 import yaml
 
 from tfnmt.cli.phrasebook import phrasebook
-from tfnmt.config import Settings, TextConfig, resolve
+from tfnmt.config import Settings, resolve
 from tfnmt.config.loading import assign
-from tfnmt.config.modules import bottleneck_spec, discriminator_spec, module_spec
-from tfnmt.config.specs import SystemSpec
 from tfnmt.corpus.aligned import Column, Corpus
-from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import Checkpoints
-from tfnmt.tokenizers.collection import Tokenizers
-from tfnmt.tokenizers.learning import learn_tokenizers, tokenizer_spec
-from tfnmt.training.data.sentences import Sentences
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -121,36 +114,6 @@ def text_of(corpus):
 
 def corpus_of(text, directions, name="test"):
     return Corpus(name, {code: Column(lines) for code, lines in text.items()}, list(directions))
-
-
-def spec_of(config, languages, rows):
-    """A system with an encoder and a decoder for each language, and a discriminator."""
-    spec, shared = SystemSpec(width=config.model.width), config.model.shared
-    for side, code in product(("encoder", "decoder"), languages):
-        name, tokenizer = config.model.module(side, code), "_shared" if shared else code
-        served = list(languages) if shared else [code]
-        spec.tokenizers[tokenizer] = tokenizer_spec(config.text, served if shared else [])
-        spec.modules[name] = module_spec(config, side, served, tokenizer, rows)
-        spec.modules[name].frozen = config.train.frozen(name)
-        spec.serving(side)[code] = name
-    spec.modules["discriminator"] = discriminator_spec(config, list(languages))
-    if config.model.quantized:
-        spec.modules["bottleneck"] = bottleneck_spec(config)
-    return spec
-
-
-def system_of(config, languages=("de", "en"), rows=12):
-    return System(spec_of(config, languages, rows), seed=0)
-
-
-def learned_tokenizers(folder, config, texts):
-    tokenizers = Tokenizers(folder, spec_of(config, texts, rows=1))
-    learn_tokenizers(tokenizers, config.text, texts, shared=config.model.shared)
-    return tokenizers
-
-
-def sentences_of(ids, counts):
-    return Sentences(np.array(ids), np.array(counts), tokenizer_spec(TextConfig(spans=False), []))
 
 
 def newest(run):

@@ -1,4 +1,4 @@
-"""Starting TensorFlow, and the settings that hold for the whole process."""
+"""Starting TensorFlow, the settings that hold for the whole process, and optional libraries."""
 
 import contextlib
 import ctypes
@@ -11,8 +11,9 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from tfnmt.errors import TfnmtError
 
@@ -25,6 +26,34 @@ _MOST_CHAINS = 8  # each spends some of its time in Python, which runs one threa
 _WORKER = "side by side"
 _CPU_FEATURES = Path("/proc/cpuinfo")
 _NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
+_MODULES = {
+    "ctranslate2": ["ctranslate2"],
+    "grpc": ["grpc", "tensorflow_serving"],
+    "parquet": ["pyarrow"],
+    "pretrained": ["huggingface_hub", "safetensors"],
+    "report": ["jinja2", "matplotlib", "umap"],
+    "serve": [
+        "fastapi",
+        "fastapi_offline",
+        "python_multipart",
+        "uvicorn",
+        "prometheus_client",
+    ],
+}
+
+
+class Once(Generic[Item, Result]):
+    """Makes each thing once, however many threads ask. Making one holds up no other."""
+
+    def __init__(self, make: Callable[[Item], Result]) -> None:
+        self._make, self._locks = make, dict[Item, threading.Lock]()
+        self.made: dict[Item, Result] = {}
+
+    def __call__(self, key: Item) -> Result:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self.made:
+                self.made[key] = self._make(key)
+            return self.made[key]
 
 
 @cache
@@ -156,3 +185,16 @@ def start_for_search() -> None:
     # From Ampere on, a GPU would round the factors of float32 products to 10 bits.
     sys.modules["tensorflow"].config.experimental.enable_tensor_float_32_execution(False)
     name_the_device()
+
+
+def lacking(extra: str, purpose: str = "") -> str | None:
+    """What to tell the user, unless the extra is installed."""
+    if all(map(find_spec, _MODULES[extra])):
+        return None
+    purpose = purpose or f"`tfnmt {extra}`"
+    return f"{purpose} needs more libraries. In tfnmt's folder, run: pip install '.[{extra}]'"
+
+
+def require(extra: str, purpose: str = "") -> None:
+    if advice := lacking(extra, purpose):
+        raise TfnmtError(advice)

@@ -11,10 +11,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import Config, Settings, resolve
-from tfnmt.config.modules import module_spec
+from tfnmt.config.modules import module_spec, tokenizer_spec
 from tfnmt.config.specs import SystemSpec
 from tfnmt.models.system import System
-from tfnmt.tokenizers.learning import tokenizer_spec
+from tfnmt.tokenizers.framing import Frames
 from tfnmt.training.data.batches import Batch
 from tfnmt.training.data.tasks import Task, translation
 from tfnmt.training.objectives.forward import Sides
@@ -64,7 +64,7 @@ def record(size: str, precision: str) -> None:
     symbols, rows = config.text.vocabulary_size, config.train.batch_tokens // LENGTH
     system = System(_system_spec(config), seed=1)
     modules = {name: FlatWeights(system)[name] for name in system.spec.modules}
-    task = Task(("en", "de"), (translation(0, 1, config),), ())
+    task = Task(("en", "de"), (translation(0, 1, names_the_target=False),), ())
     terms = [one for one in terms_of(config) if one.term.applies_to(task)]
     one_pass = Pass(system, config, task, terms, modules, parts=1, static_shapes=True)
 
@@ -74,7 +74,8 @@ def record(size: str, precision: str) -> None:
     fixed = tuple(module.fixed.read().numpy() for module in modules.values())
     zeros, one, tokens = np.zeros(2, np.int32), np.float32(1), lengths.sum(1).astype(np.float32)
     batch = Batch(ids, lengths, ids, lengths, ids, lengths, features=())
-    sides = Sides(tokens, tokens, zeros + symbols, zeros, zeros)
+    no_ids = np.zeros((4, 0), np.int32)
+    sides = Sides(tokens, tokens, zeros + symbols, Frames(no_ids, no_ids), no_ids, zeros)
     inputs = Inputs(weights, fixed, batch, sides, zeros, one, one)
     _write_program(folder / "pass.mlir.gz", one_pass.__call__, inputs)
     arguments = [array for array in tf.nest.flatten(inputs) if array.size]  # XLA takes no empty one

@@ -10,23 +10,26 @@ from typing import Any
 
 from benchmarks.texts import write_lines
 from benchmarks.workers import reports
+from tfnmt.decoding.limits import length_limit
 from tfnmt.engines.ctranslate.assembling import assemble_pair
-from tfnmt.engines.ctranslate.vocabulary import Vocabulary
-from tfnmt.engines.manifest import EXTRA_LENGTH, read_manifest
+from tfnmt.engines.ctranslate.stored import StoredModule
+from tfnmt.engines.manifest import read_manifest
 
 
 def main(export: str, source: str, out: str) -> None:
     manifest = read_manifest(Path(export))
-    folders = [Path(export, model, "1") for model in ("encoder-en", "decoder-de")]
-    reading, writing = (Vocabulary(folder, manifest.max_length) for folder in folders)
-    translator = assemble_pair(folders[0], folders[1], quantization=None)
+    encoder, decoder = (
+        StoredModule(Path(export, one, "1")) for one in ("encoder-en", "decoder-de")
+    )
+    reading, writing = encoder.vocabulary, decoder.vocabulary
+    translator = assemble_pair(encoder, decoder, quantization=None)
     lines = Path(source).read_text("utf-8").splitlines()
-    tokens = [list(map(str, [*reading.encode(line)[0], reading.spec.end])) for line in lines]
+    tokens = [list(map(str, [*reading.encode(line, "en"), reading.spec.end])) for line in lines]
     order = sorted(range(len(tokens)), key=lambda row: -len(tokens[row]))
 
     def start(rows: list[int]) -> list[Any]:
         """With our limit on the length, so that a loop costs no more than it would cost us."""
-        limit = int(len(tokens[rows[0]]) * manifest.search.length_ratio) + EXTRA_LENGTH
+        limit = int(length_limit(len(tokens[rows[0]]), manifest.search))
         return translator.translate_batch(
             [tokens[row] for row in rows],
             beam_size=reports.BEAM,

@@ -25,7 +25,7 @@ from tests.helpers import (
 )
 from tfnmt import TfnmtError
 from tfnmt.engines.manifest import read_manifest
-from tfnmt.engines.saved_models import ExportBackend
+from tfnmt.engines.saved_models import SavedModelEngine
 from tfnmt.runs.folder import Run
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN] for code in ("de", "en", "fr")}
@@ -55,8 +55,8 @@ def child(parent, tmp_path_factory):
 
 
 def test_decoders_translate_from_codes_alone(parent):
-    backend = ExportBackend(parent / "export")
-    encoded = backend.call("encoder-en", "serving_default", {"text": [*TEXT["en"][:5], ""]})
+    engine = SavedModelEngine(parent / "export")
+    encoded = engine.call("encoder-en", "serving_default", {"text": [*TEXT["en"][:5], ""]})
     tables = newest(parent / "run").weights["bottleneck"]["bottleneck/tables"]
     codes, real = (
         encoded["codes"],
@@ -67,7 +67,7 @@ def test_decoders_translate_from_codes_alone(parent):
 
     codes[~real], codes[1, 0, 0] = 10**6, 32  # as a server may pad; and a code that is in no table
     inputs = {"codes": codes, "lengths": encoded["lengths"], "space": encoded["space"]}
-    outputs = backend.call("decoder-de", "codes", inputs)
+    outputs = engine.call("decoder-de", "codes", inputs)
     expected = tfnmt.load(parent / "run").translate([*TEXT["en"][:5], ""], "en", "de")
     assert sum(a == b for a, b in zip(expected, TEXT["de"], strict=False)) >= 3
     assert [text.decode() for text in outputs["text"]] == [expected[0], "", *expected[2:]]

@@ -1,4 +1,4 @@
-"""Exports for CTranslate2, against the runs that they came from."""
+"""What is particular to exports for CTranslate2. `test_engines.py` has the rest."""
 
 import shutil
 import tarfile
@@ -8,55 +8,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tfnmt
-from tests.helpers import PHRASES, ROOT, UNSEEN, python
+from tests.helpers import ROOT, UNSEEN, log_softmax, python
 from tests.serving.servers import gateway
 from tfnmt import TfnmtError
-from tfnmt.engines.ctranslate.stored import read_arrays
+from tfnmt.engines.ctranslate.stored import StoredModule
+from tfnmt.engines.opening import open_engine
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN] for code in ("de", "en", "fr")}
-
-
-@pytest.fixture(scope="module")
-def converted(run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("converted")
-    tfnmt.export(run, folder, format="ctranslate2")
-    return folder
-
-
-@pytest.mark.parametrize(("source", "target"), [("de", "en"), ("fr", "de"), ("en", "en")])
-def test_any_pair_gives_what_the_run_gives(model, converted, source, target):
-    engine, lines = tfnmt.load(converted), ["", *TEXT[source]]
-    found, expected = (list(one.search(lines, source, target, beam=1)) for one in (engine, model))
-    assert [best.text for (best,) in found] == [best.text for (best,) in expected]
-    # Its search spreads the probability of the symbols that it may not write over the others.
-    assert_allclose([best.score for (best,) in found], [b.score for (b,) in expected], atol=1)
-    same = map(str.__eq__, *(one.translate(lines, source, target) for one in (engine, model)))
-    assert sum(same) >= 14  # the two stop a beam by different rules
-    scores = [one.score(lines, ["", *TEXT[target]], source, target) for one in (engine, model)]
-    assert_allclose(*scores, atol=1e-3)
-    assert_allclose(engine.embed(lines, source), model.embed(lines, source), atol=1e-4)
-
-
-def test_alignments_and_alternatives(model, converted):
-    engine = tfnmt.load(converted)
-    ours, theirs = (one.align(TEXT["de"][:3], "de", "en")[1] for one in (model, engine))
-    assert theirs[:3] == ours[:3]
-    assert_allclose(theirs.weights[1:], ours.weights[1:], atol=1e-3)
-    (found,) = engine.search(TEXT["de"][:1], "de", "en", n_best=3)
-    assert len({one.text for one in found}) == 3
-
-
-def test_every_span_and_tag_comes_out_once(converted):
-    rng, spans = np.random.default_rng(0), ["%s", "{x}", "4077719", "a@b.org", "<b>Hut</b>"]
-    lines, chosen = [], [rng.choice(spans, rng.integers(1, 5), replace=False) for _ in range(40)]
-    for phrase, some in zip(PHRASES, chosen, strict=False):
-        words = phrase.de.split()
-        for span in some:
-            words.insert(rng.integers(len(words)), span)
-        lines.append(" ".join(words))
-    outputs = tfnmt.load(converted).translate(lines, "de", "en", format="html")
-    for output, some in zip(outputs, chosen, strict=True):
-        assert [output.count(span[:3]) for span in spans] == [span in some for span in spans]
 
 
 def test_it_translates_and_serves_without_tensorflow(model, converted, tmp_path):
@@ -84,7 +42,9 @@ def test_int8_is_smaller_and_nearly_the_same(run, model, converted, tmp_path, cl
     )
     with np.load(tmp_path / "decoder-en/1/weights.npz") as stored:
         assert stored["decoder/embeddings"].dtype == np.int8
-    rough, exact = (read_arrays(folder / "decoder-en/1") for folder in (tmp_path, converted))
+    rough, exact = (
+        StoredModule(folder / "decoder-en/1").arrays() for folder in (tmp_path, converted)
+    )
     for path, array in exact.items():
         assert_allclose(rough[path], array, atol=np.abs(array).max() / 250)
     outputs = (one.translate(TEXT["de"], "de", "en") for one in (tfnmt.load(tmp_path), model))
@@ -108,7 +68,7 @@ def test_refusals_name_their_cause(built, run, converted, tmp_path):
     with pytest.raises(TfnmtError, match="bottleneck is of the type dvq"):
         tfnmt.export(built("dvq") / "run", tmp_path / "out", format="ctranslate2")
     assert not (tmp_path / "out").exists()
-    with pytest.raises(TfnmtError, match="is an export of the format ctranslate2"):
+    with pytest.raises(TfnmtError, match="Add to it with --format ctranslate2"):
         tfnmt.export(run, converted)
     with pytest.raises(TfnmtError, match="which TF Serving cannot run"):
         tfnmt.connect(converted, "http://127.0.0.1:1")
@@ -118,3 +78,59 @@ def test_refusals_name_their_cause(built, run, converted, tmp_path):
     (damaged / "encoder-de/1/weights.npz").write_bytes(b"PK")
     with pytest.raises(TfnmtError, match=r"encoder-de/1/weights\.npz is damaged"):
         tfnmt.load(damaged).translate(TEXT["de"], "de", "en")
+
+
+def test_a_search_spreads_the_probability_of_barred_symbols_over_the_others(model, converted):
+    found = [best for (best,) in tfnmt.load(converted).search(TEXT["de"], "de", "en", raw=True)]
+    states, lengths = model.encode(TEXT["de"], "de")
+    target = model.tokenize([one.text for one in found], "en", side="decoder")
+    (allowed,) = StoredModule(converted / "decoder-en/1").vocabulary.allowed(own_symbols_only=True)
+    logits = model.decoder("en")(target.ids, states, lengths).numpy()[..., : len(allowed)]
+    log_probs = log_softmax(np.where(allowed, logits, -1e9))
+    following = np.pad(target.ids[:, 1:], [(0, 0), (0, 1)])
+    chosen = np.take_along_axis(log_probs, following[..., None], 2)[..., 0]
+    expected = [row[:length].sum() for row, length in zip(chosen, target.lengths, strict=True)]
+    assert_allclose([one.score for one in found], expected, atol=1e-3)
+
+
+def test_a_shared_system_with_tags_and_language_coding_is_converted(tmp_path):
+    with tarfile.open(ROOT / "tests/fixtures/format3-shared.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    tfnmt.export(tmp_path / "run", tmp_path / "out", format="ctranslate2")
+    both = tfnmt.load(tmp_path / "out"), tfnmt.load(tmp_path / "run")
+    for source, target in (("en", "de"), ("de", "en")):
+        scores = (one.score(TEXT[source], TEXT[target], source, target) for one in both)
+        assert_allclose(*scores, atol=1e-3)
+        ours, theirs = (
+            one.translate(TEXT[source], source, target, beam=1, raw=True) for one in both
+        )
+        assert ours == theirs
+
+
+def test_once_warm_it_needs_its_folder_no_more(converted, tmp_path):
+    engine = open_engine(shutil.copytree(converted, tmp_path / "export"))
+    engine.warm_up()
+    (tmp_path / "export").rename(tmp_path / "moved")
+    moved, unmoved = tfnmt.Translator(engine), tfnmt.load(converted)
+    for target in ("en", "fr"):  # a trained pair, and one that is assembled only now
+        assert moved.translate(TEXT["de"], "de", target) == unmoved.translate(
+            TEXT["de"], "de", target
+        )
+    assert moved.embed(TEXT["de"], "de").any()
+
+
+def test_rolling_back_needs_no_tensorflow(run, converted, tmp_path):
+    export = shutil.copytree(converted, tmp_path / "export")
+    tfnmt.export(run, export, format="ctranslate2", checkpoint=200)
+    program = "import sys, tfnmt; tfnmt.roll_back(sys.argv[1]); print('tensorflow' in sys.modules)"
+    assert python("-c", program, export).stdout == "False\n"
+    assert tfnmt.info(export).space == tfnmt.info(converted).space
+
+
+def test_an_export_says_which_languages_it_takes_out_of_service(converted, tmp_path, caplog):
+    with tarfile.open(ROOT / "tests/fixtures/format3-shared.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    tfnmt.export(
+        tmp_path / "run", shutil.copytree(converted, tmp_path / "out"), format="ctranslate2"
+    )
+    assert "no longer translates from fr or into fr" in caplog.text

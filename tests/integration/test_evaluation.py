@@ -10,10 +10,9 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 import tfnmt
 from tests.helpers import PHRASES, UNSEEN, python, write_config, write_corpus, write_lines
-from tfnmt.evaluation.language_id import LanguageIdentifier
-from tfnmt.evaluation.metrics import Metrics, shares_kept
+from tfnmt.evaluation.metrics import Metrics, retrieval_accuracy, shares_kept
 from tfnmt.evaluation.results import Evaluation, PairResult
-from tfnmt.evaluation.retrieval import retrieval_accuracy
+from tfnmt.text.detection import off_target_rate
 
 
 def test_the_figures_are_sacrebleus_on_the_kept_hypotheses(run, model, cli):
@@ -67,11 +66,9 @@ def test_other_data_as_json(run, tmp_path, cli):
 
 
 def test_the_off_target_rate_counts_other_languages_and_blanks():
-    identifier = LanguageIdentifier(
-        {c: [getattr(p, c) for p in PHRASES[:30]] for c in ("en", "de", "fr")}
-    )
     outputs = [p.fr for p in UNSEEN[:6]] + [UNSEEN[6].en, UNSEEN[7].de, UNSEEN[8].de, ""]
-    assert identifier.off_target_rate(outputs, "fr") == pytest.approx(0.4)
+    assert off_target_rate(outputs, "fr", ["en", "de"]) == pytest.approx(0.4)
+    assert off_target_rate(outputs, "xx", ["en", "de"]) is None
 
 
 def test_against_another_run_is_sacrebleus_paired_bootstrap(run, tmp_path, cli):
@@ -138,7 +135,7 @@ def test_an_export_is_evaluated_as_its_run_and_carries_its_card(run, export, tmp
     assert (info.sources, info.synthetic) == (["de", "en", "fr"], [("de", "fr"), ("fr", "de")])
     assert [corpus.rows for corpus in info.data] == [1000, 1000]
     assert {one.bleu for one in info.scores} >= {p.bleu for p in theirs.pairs if p.zero_shot}
-    system = tfnmt.load(run)._backend.loaded.system
+    system = tfnmt.load(run)._engine.loaded.system
     assert all(part.weights == system.module(part.name).count_params() for part in info.modules)
     assert tfnmt.info(export).model_dump(exclude={"kind", "scores"}) == info.model_dump(
         exclude={"kind", "scores"}

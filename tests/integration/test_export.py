@@ -11,19 +11,19 @@ import tfnmt
 from tests.helpers import ROOT, UNSEEN, contents, one_way, python, write_config
 from tfnmt import TfnmtError
 from tfnmt.engines.manifest import read_manifest
-from tfnmt.engines.saved_models import ExportBackend
+from tfnmt.engines.saved_models import SavedModelEngine
 from tfnmt.runs.folder import Run
 
 TEXT = {code: [getattr(p, code) for p in UNSEEN[:6]] + [""] for code in ("de", "en", "fr")}
 
 
 @pytest.fixture(scope="module")
-def backend(export):
-    return ExportBackend(export)
+def engine(export):
+    return SavedModelEngine(export)
 
 
-def encode(backend, sentences):
-    outputs = backend.call("encoder-en", "serving_default", {"text": sentences})
+def encode(engine, sentences):
+    outputs = engine.call("encoder-en", "serving_default", {"text": sentences})
     return {name: outputs[name] for name in ("states", "lengths", "space")}
 
 
@@ -36,10 +36,10 @@ def test_every_pair_in_a_fresh_v1_session_translates_as_the_run(export, model):
 
 def test_a_shared_moses_export_takes_pieces_and_our_client_does_the_rest(built):
     folder = built("shared")
-    backend, run = ExportBackend(folder / "export"), tfnmt.load(folder / "run")
-    assert backend.manifest.models == ["encoder", "decoder"]
-    exported = tfnmt.Translator(backend)
-    moses = {code: backend.pretokenizer("encoder", code) for code in TEXT}
+    engine, run = SavedModelEngine(folder / "export"), tfnmt.load(folder / "run")
+    assert engine.manifest.models == ["encoder", "decoder"]
+    exported = tfnmt.Translator(engine)
+    moses = {code: engine.pretokenizer("encoder", code) for code in TEXT}
     pieces = {code: list(map(moses[code].prepare, lines)) for code, lines in TEXT.items()}
     done = python(ROOT / "tests/v1_session.py", folder / "export", stdin=json.dumps(pieces))
     assert done.returncode == 0, done.stderr
@@ -52,11 +52,11 @@ def test_a_shared_moses_export_takes_pieces_and_our_client_does_the_rest(built):
         )
 
     inputs = {"text": ["a man"] * 2, "source": ["EN", "en"], "target": ["de", "cs"]}
-    assert backend.call("encoder", "serving_default", inputs)["status"].tolist() == [
+    assert engine.call("encoder", "serving_default", inputs)["status"].tolist() == [
         b"ok",
         b"foreign",
     ]
-    spelled = backend.call("encoder", "pieces", inputs)["pieces"][0]
+    spelled = engine.call("encoder", "pieces", inputs)["pieces"][0]
     assert spelled.tolist() == [b"@de", b"a", b"man", b"@de", b"</s>"]
 
 
@@ -93,16 +93,16 @@ def test_a_module_holds_its_own_weights_once(export, run):
         assert sum(np.prod(shape) for _, shape in saved if shape) == own + seed
 
 
-def test_requests_batched_as_the_server_pads_them_get_what_they_get_alone(backend):
-    short, long = (encode(backend, [text]) for text in ("A hat.", " ".join(TEXT["en"][:2])))
+def test_requests_batched_as_the_server_pads_them_get_what_they_get_alone(engine):
+    short, long = (encode(engine, [text]) for text in ("A hat.", " ".join(TEXT["en"][:2])))
     padding = [(0, 0), (0, long["states"].shape[1] - short["states"].shape[1]), (0, 0)]
     padded = short | {
         "states": np.pad(short["states"], padding, constant_values=short["states"].flat[0])
     }
     merged = {name: np.concatenate([padded[name], long[name]]) for name in short}
-    together = backend.call("decoder-de", "search", merged | {"beam": [2, 5]})
+    together = engine.call("decoder-de", "search", merged | {"beam": [2, 5]})
     for row, (request, beam) in enumerate([(short, 2), (long, 5)]):
-        alone = backend.call("decoder-de", "search", request | {"beam": [beam]})
+        alone = engine.call("decoder-de", "search", request | {"beam": [beam]})
         assert together["count"][row] == beam
         assert together["text"][row, :beam].tolist() == alone["text"][0].tolist()
         assert_allclose(together["score"][row, :beam], alone["score"][0], atol=1e-4)
@@ -111,13 +111,13 @@ def test_requests_batched_as_the_server_pads_them_get_what_they_get_alone(backen
     assert not together["alignment"][0, ..., short["lengths"][0] :].any()
 
 
-def test_trouble_is_reported_per_row(backend):
+def test_trouble_is_reported_per_row(engine):
     text = [TEXT["en"][0], "man " * 300, " \r\n", b"bad \xff byte"]
-    statuses = backend.call("encoder-en", "serving_default", {"text": text})["status"]
+    statuses = engine.call("encoder-en", "serving_default", {"text": text})["status"]
     assert statuses.tolist() == [b"ok", b"truncated", b"ok", b"ok"]
-    inputs = encode(backend, TEXT["en"][:3])
+    inputs = encode(engine, TEXT["en"][:3])
     inputs["space"][1], inputs["lengths"][2] = b"another", 10**6
-    outputs = backend.call("decoder-de", "serving_default", inputs)
+    outputs = engine.call("decoder-de", "serving_default", inputs)
     assert outputs["status"][:2].tolist() == [b"ok", b"foreign"]
     assert [bool(text) for text in outputs["text"]] == [True, False, True]
 

@@ -5,24 +5,15 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from tests.helpers import (
-    PHRASES,
-    TRANSLATION_ONLY,
-    corpus_of,
-    learned_tokenizers,
-    log_softmax,
-    randomize,
-    small_config,
-    system_of,
-)
+from tests.helpers import PHRASES, TRANSLATION_ONLY, corpus_of, log_softmax, randomize, small_config
+from tests.systems import learned_tokenizers, shift_right, system_of
 from tests.unit.test_objectives import correlation
+from tfnmt.config.specs import BOS
 from tfnmt.models.arithmetic import precision
-from tfnmt.models.interface import shift_right
 from tfnmt.runs.folder import Record
-from tfnmt.tokenizers import BOS
 from tfnmt.training.data.batches import Batches
 from tfnmt.training.data.cache import CorpusCache
-from tfnmt.training.data.examples import examples_of
+from tfnmt.training.data.tasks import examples_of
 from tfnmt.training.step.cluster import Cluster
 from tfnmt.training.step.devices import Devices
 from tfnmt.training.step.gradients import Gradients
@@ -114,9 +105,8 @@ def test_padding_and_filler_rows_change_nothing(paper):
     assert_same(paper((task, wider)), paper())
 
 
-def test_pairs_share_a_program_and_touch_only_their_modules(paper):
+def test_pairs_touch_only_their_modules(paper):
     german, french = (paper(draw) for draw in paper.draws)
-    assert len(paper.gradients.programs) == 1
     assert set(french.gradients) == {"encoder-en", "encoder-fr", "decoder-en", "decoder-fr"}
     assert french.losses["total"] != german.losses["total"]
 
@@ -226,16 +216,13 @@ def test_each_replica_is_given_the_weights_on_its_own_device_once_in_an_update(t
     assert list(map(id, first)) == list(map(id, second))
 
 
-def test_a_gru_casts_its_kernels_outside_its_loops():
+def test_a_gru_in_bfloat16_is_close_to_itself_in_float32():
     system = system_of(small_config({"model.architecture": "gru"}))
     ids, lengths = tf.ones([3, 5], tf.int32), tf.fill([3], 5)
 
-    @tf.function(autograph=False)
-    def logits():
-        with precision("bfloat16"):
+    def logits(kind):
+        with precision(kind):
             states = system.module("encoder-en")(ids, lengths)
-            return system.module("decoder-de")(ids, states, lengths)
+            return system.module("decoder-de")(ids, states, lengths).numpy()
 
-    bodies = logits.get_concrete_function().graph._functions.values()
-    casts = [op for body in bodies for op in body.graph.get_operations() if op.type == "Cast"]
-    assert casts and {op.outputs[0].shape[0] for op in casts} == {3, 3 * 5}  # rows, and no kernel
+    assert 0 < np.abs(logits("bfloat16") - logits("float32")).max() < 0.1

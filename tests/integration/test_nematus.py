@@ -102,7 +102,9 @@ def test_the_users_codes_and_truecaser_are_applied(tmp_path):
             tfnmt.import_nematus(model, tmp_path / "run", **pair, **wrong)
     tfnmt.import_nematus(model, tmp_path / "run", **pair, bpe_codes=codes, truecaser=truecaser)
     tokenizers = LoadedRun.load(Run.open(tmp_path / "run"), "best").tokenizers
-    assert next(tokenizers.encode("en", "en", ["The dog."]))[0].tolist() == [6, 7, 8, 9]
+    assert tokenizers["en"].encode(
+        tokenizers.pretokenizer("en", "en").prepare("The dog."), "en"
+    ) == [6, 7, 8, 9]
     assert tokenizers.pretokenizer("de", "de").restore("the do@@ g .") == "The dog."
 
 

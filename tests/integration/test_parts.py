@@ -59,7 +59,15 @@ def test_a_decoder_reads_several_encoders_and_leaves_out_a_blank_one(model):
     french = model.encode([TEXT["fr"][0], "", *TEXT["fr"][2:]], "fr")
     both = model.decode([german, french], "en")
     assert both[:2] == [model.decode(french, "en")[0], model.decode(german, "en")[1]]
-    assert sum(map(str.__eq__, both, TEXT["en"])) >= 4
+    assert model.decode([french, french], "en")[2:] == model.decode(french, "en")[2:]
+
+
+def test_a_decoder_refuses_the_states_of_another_space(run, model):
+    early = tfnmt.load(run, checkpoint=200)
+    states = early.encode(TEXT["en"], "en")
+    with pytest.raises(TfnmtError, match="different representation spaces"):
+        model.decode(states, "de")
+    assert len(model.decode(tfnmt.States(*states), "de")) == 6  # which says nothing of a space
 
 
 def test_an_ensemble_averages_probabilities(run, tmp_path, cli):

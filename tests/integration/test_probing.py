@@ -9,10 +9,10 @@ from playwright.sync_api import expect
 
 import tfnmt
 from tests.helpers import MARKUP, PHRASES, UNSEEN, one_way, write_config, write_corpus
-from tfnmt import TfnmtError, extras
-from tfnmt.translation.batch import SourceBatch
-from tfnmt.translation.edits import Affine, Edit
-from tfnmt.translation.loading import open_run
+from tfnmt import TfnmtError, runtime
+from tfnmt.engines.engine import Query
+from tfnmt.engines.opening import open_run
+from tfnmt.engines.run import Affine, Edit
 
 DE = [phrase.de for phrase in UNSEEN]
 
@@ -64,23 +64,20 @@ def test_probe_runs_everything_saves_its_vectors_and_lets_translate_steer(run, t
 
 @pytest.mark.parametrize("system", ["transformer", "shared"])
 def test_free_contexts_are_those_of_the_greedy_output_and_edits_reach_the_decoder(built, system):
-    backend = open_run(built(system) / "run", "best", None, None)
+    engine = open_run(built(system) / "run", "best")
     greedy, width = (
-        tfnmt.Translator(backend).translate(DE, "de", "en", beam=1, raw=True),
-        backend.manifest.width,
+        tfnmt.Translator(engine).translate(DE, "de", "en", beam=1, raw=True),
+        engine.manifest.width,
     )
-    batch = SourceBatch(backend, DE, "de")
-    free, forced = batch.decode("free", "en"), batch.decode("forced", "en", greedy)
+    queries = [Query(text, translation=output) for text, output in zip(DE, greedy, strict=True)]
+    free, forced = (engine.contexts(queries, "de", "en", forced) for forced in (False, True))
     same = [
-        n == m and np.allclose(a[:n], b[:n], atol=1e-4)
-        for a, n, b, m in zip(
-            free["contexts"], free["lengths"], forced["contexts"], forced["lengths"], strict=True
-        )
+        a.shape == b.shape and np.allclose(a, b, atol=1e-4)
+        for a, b in zip(free, forced, strict=True)
     ]
     assert np.mean(same) >= 0.8  # a text may be spelled in other pieces than the search chose
-    assert_allclose(
-        batch.encode("en", "layers")["encoder output"], batch.encode("en")["states"], atol=1e-5
-    )
+    top = [layers["encoder output"] for layers in engine.layers(queries, "de", "en")]
+    assert_allclose(*map(np.concatenate, (top, engine.encode(queries, "de", "en"))), atol=1e-5)
 
     zero = np.zeros(width, np.float32)
     for of_states in (False, True):
@@ -88,7 +85,10 @@ def test_free_contexts_are_those_of_the_greedy_output_and_edits_reach_the_decode
             Edit(Affine(k * np.eye(width, dtype=np.float32), zero), of_states) for k in (1, 0)
         )
         kept, blanked = (
-            [one[0].text for one in batch.search("en", 1, 1, e)] for e in (keep, blank)
+            tfnmt.Translator(engine.edited({("de", "en"): e})).translate(
+                DE, "de", "en", beam=1, raw=True
+            )
+            for e in (keep, blank)
         )
         assert kept == greedy != blanked
 
@@ -126,7 +126,7 @@ def test_a_one_way_system_gets_what_can_run_and_is_told_what_the_rest_needs(tmp_
 
     write_corpus(tmp_path, "test", ["en", "de"], UNSEEN[:2])
     assert "Not run: probing, which needs 8 sentences" in tfnmt.report(run).read_text()
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    monkeypatch.setattr(runtime, "find_spec", lambda name: None)
     with pytest.raises(TfnmtError, match=r"pip install '\.\[report\]'"):
         tfnmt.report(run)
 

@@ -10,8 +10,8 @@ import pytest
 
 import tfnmt
 from tests.helpers import ROOT, UNSEEN, one_way, write_config
-from tests.unit.test_documents import CATALOG
-from tests.unit.test_text import is_well_nested, random_html
+from tests.text.test_documents import CATALOG
+from tests.text.test_text import is_well_nested, random_html
 
 EN = [phrase.en for phrase in UNSEEN]
 SPANS = [

@@ -5,14 +5,14 @@ run gave when it was stored. Never regenerate one: add an archive for a new form
 """
 
 import json
+import re
 import tarfile
 
 import pytest
 
 import tfnmt
 from tests.helpers import ROOT, updates_of
-from tfnmt.config import Config
-from tfnmt.runs.folder import Record, Run
+from tfnmt.runs.folder import Run
 
 ARCHIVES = ["format1-transformer", "format1-shared-gru-moses", "format2-dvq-added"]
 # From format 3 on, `outputs.json` has figures for each model in the archive.
@@ -34,7 +34,9 @@ def stored(request, tmp_path):
 @pytest.mark.parametrize("kind", ["run", "export"])
 def test_outputs_are_unchanged(stored, kind):
     outputs = json.loads((stored / "outputs.json").read_bytes())
-    best = [found[0] for found in tfnmt.load(stored / kind).search(outputs["en"], "en", "de")]
+    best = [
+        found[0] for found in tfnmt.load(stored / kind).search(outputs["en"], "en", "de", raw=True)
+    ]
     assert [one.text for one in best] == outputs["de"]
     assert [one.score for one in best] == pytest.approx(outputs["scores"], abs=1e-3)
 
@@ -56,15 +58,35 @@ def test_scores_embeddings_and_greedy_outputs_are_unchanged(stored, kind):
     assert model.embed(sentences[:1], "en")[0] == pytest.approx(expected["embedding"], abs=1e-4)
 
 
-def test_no_setting_comes_from_todays_defaults(stored):
-    record = Run.open(stored / "run").record
-    assert record.model_fields_set == set(Record.model_fields)
-    config = record.config
-    for dotted in Config.dotted_keys():
-        section = config
-        for name in dotted.split("."):
-            assert name in section.model_fields_set, f"{dotted} needs a migration"
-            section = getattr(section, name)
+@pytest.mark.parametrize("stored", ["format3-shared"], indirect=True)
+def test_a_removed_key_is_refused_and_the_run_goes_on_without_it(stored):
+    config, more = stored / "config.yaml", {"train.steps": 201}
+    with pytest.raises(
+        tfnmt.TfnmtError, match=r"train\.muon_steps has been removed: .* Delete the key"
+    ):
+        tfnmt.train(config, stored / "run", more)
+    config.write_text(re.sub(".*(muon_steps|balance_lengths|stop_loops).*", "", config.read_text()))
+    tfnmt.train(config, stored / "run", more)
+    assert updates_of(stored / "run") == {"encoder": {201}, "decoder": {201}}
+
+
+@pytest.mark.parametrize("stored", ["format3-tied-stopped"], indirect=True)
+def test_a_stopped_run_is_finished_with_its_modules_still_tied(stored):
+    tfnmt.train(stored / "config.yaml", stored / "run")
+    last = Run.open(stored / "run").checkpoints.newest()
+    assert last.progress.step == 500 and last.progress.loss[500] < last.progress.loss[400]
+    german, french = (last.weights[f"encoder-{code}"] for code in ("de", "fr"))
+    assert [path for path in german if (german[path] != french[path]).any()] == [
+        "encoder/embeddings"
+    ]
+
+
+@pytest.mark.parametrize("stored", ["format3-tied-stopped"], indirect=True)
+def test_a_key_that_a_run_lacks_has_its_default(stored):
+    record = json.loads((stored / "run/run.json").read_bytes())
+    del record["config"]["search"]["beam"]
+    (stored / "run/run.json").write_text(json.dumps(record))
+    assert Run.open(stored / "run").config.search.beam == 4
 
 
 @pytest.mark.parametrize("stored", ARCHIVES[:1], indirect=True)

@@ -5,9 +5,9 @@ import tensorflow as tf
 
 import tfnmt
 from tests.helpers import PHRASES, newest, through_english, write_config
+from tfnmt.config.specs import RESERVED_IDS
 from tfnmt.runs.folder import Run
 from tfnmt.runs.loaded import LoadedRun
-from tfnmt.tokenizers import RESERVED_IDS
 
 
 def test_the_text_is_the_systems_own_greedy_translation_of_the_pivots_side(run, tmp_path):

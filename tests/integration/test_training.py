@@ -27,12 +27,12 @@ from tfnmt import TfnmtError
 from tfnmt.config import defaults as presets
 from tfnmt.files import sole_writer
 from tfnmt.runs.folder import Run
-from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.tokenizers.graph import GraphTokenizer
 from tfnmt.training.callbacks.callback import Scores, Step
 from tfnmt.training.callbacks.validation import Validation
 from tfnmt.training.divergence import DivergenceCheck
 from tfnmt.training.loop import Trainer
-from tfnmt.training.step.gradients import Gradients, Result
+from tfnmt.training.step.gradients import BatchResult, Gradients
 
 LOSS = {"total": 1.0}
 
@@ -47,7 +47,7 @@ def planted(monkeypatch):
         def gradients(self, *_):
             size = self._vectors["encoder-en"].learned.spec.shape[0]
             gradient = tf.fill([size], next(values) / size**0.5)
-            return Result({"encoder-en": gradient}, {}, ["total"], tf.ones([1]), 1, ())
+            return BatchResult({"encoder-en": gradient}, {}, ["total"], tf.ones([1]), 1, ())
 
         monkeypatch.setattr(Gradients, "__call__", gradients)
 
@@ -255,13 +255,15 @@ class TestTrainingAgain:
     def test_text_is_encoded_again_only_if_the_cache_is_damaged(
         self, tmp_path, config, monkeypatch, damage
     ):
-        cache, encoded, encode = tmp_path / "run/cache", [], Tokenizers.encode
+        cache, encoded, encode = tmp_path / "run/cache", [], GraphTokenizer.encode_corpus
         before, ids = contents(cache), cache / "0.de.ids"
         if damage == "deleted":
             shutil.rmtree(cache)
         elif damage:
             ids.write_bytes(ids.read_bytes()[2:] + b"\1\0" * (damage == "changed"))
-        monkeypatch.setattr(Tokenizers, "encode", lambda *a: encoded.append(a[1]) or encode(*a))
+        monkeypatch.setattr(
+            GraphTokenizer, "encode_corpus", lambda *a: encoded.append(a[2]) or encode(*a)
+        )
         tfnmt.train(config, tmp_path / "run", {"train.steps": 4})
         assert encoded == (["en", "de"] if damage else [])
         assert contents(cache) == before
@@ -278,18 +280,23 @@ class TestTrainingAgain:
         assert newest(tmp_path / "run").progress.step == 4
 
 
-def test_ninety_directions_share_their_programs_and_a_step_changes_one_pair(tmp_path, monkeypatch):
+def test_ninety_directions_are_traced_once_and_a_step_changes_one_pair(tmp_path):
+    traces = []
+
+    class CountsTraces(tfnmt.LossTerm):
+        def loss(self, forward):
+            traces.append(forward.task.languages)
+            return tf.constant(0.0)
+
     write_lines(tmp_path / "text", [phrase.en for phrase in PHRASES[:100]])
     files = dict.fromkeys(["cs", "de", "en", "es", "fi", "fr", "it", "nl", "ro", "tr"], "text")
-    trainers, run = [], Trainer.run
-    monkeypatch.setattr(Trainer, "run", lambda self: trainers.append(self) or run(self))
     settings = {"data.train": [{"files": files}], "train.steps": 60, "train.checkpoint_every": 59}
-    settings["train.tied"] = False
+    settings |= {"train.tied": False, "objective.terms": ["CountsTraces"]}
     tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
-    (trainer,), stored = trainers, Run.open(tmp_path / "run")
+    stored = Run.open(tmp_path / "run")
     assert len([pair for pair in stored.record.trained if len(set(pair)) == 2]) == 90
-    assert all(trainer.progress.drawn)
-    assert (len(trainer._gradients.programs), len(trainer._optimizer._programs)) == (1, 5)
+    assert all(stored.checkpoints.newest().progress.drawn)
+    assert len(traces) == 1
     before, after = (stored.checkpoints.load(step).weights for step in (59, 60))
     changed = [
         name

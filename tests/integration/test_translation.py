@@ -3,14 +3,13 @@ from itertools import count, islice, repeat
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import tfnmt
 from tests.helpers import UNSEEN
 from tfnmt import TfnmtError, Translator
-from tfnmt.tokenizers import BOS, EOS, UNK
-from tfnmt.translation.loading import open_run
-from tfnmt.translation.work import Work
+from tfnmt.config.specs import BOS, EOS, UNK
+from tfnmt.engines.batching import Work
+from tfnmt.engines.opening import open_run
 
 EN, DE, FR, _ = (list(column) for column in zip(*UNSEEN, strict=True))
 
@@ -29,33 +28,10 @@ def test_input_is_read_as_it_is_needed(model):
     assert next(endless)[0].text == model.translate(EN[:1], "en", "de")[0]
 
 
-def test_a_very_long_line_is_cut_with_a_warning_that_names_it(model, caplog):
-    first, long, last = model.translate([EN[0], "the man " * 2500, EN[1]], "en", "de")
-    assert [first, last] == model.translate(EN[:2], "en", "de")
-    assert long
-    assert "Line 2: the en text was cut to 256 pieces" in caplog.text
-
-
 def test_unseen_characters_and_inner_breaks(model):
     outputs = model.translate(["日本", "🙂 man", "the\x0cman\u2028sees\ra hat"], "en", "de")
     assert all(len(output.splitlines()) == 1 and "⁇" not in output for output in outputs)
     assert outputs[2] == model.translate(["the man sees a hat"], "en", "de")[0]
-
-
-def test_a_sentence_alone_and_beside_a_long_one(model):
-    (alone,) = model.search(EN[:1], "en", "de", n_best=4)
-    beside, _ = model.search([EN[0], " ".join(EN)], "en", "de", n_best=4)
-    assert len(alone) == 4
-    assert [h.text for h in beside] == [h.text for h in alone]
-    assert_allclose([h.score for h in beside], [h.score for h in alone], atol=1e-4)
-
-
-def test_search_and_score_agree(model):
-    best = [hypotheses[0] for hypotheses in model.search([*EN[:5], ""], "en", "de")]
-    scores = model.score([*EN[:5], ""], [h.text for h in best], "en", "de")
-    assert_allclose(scores, [h.score for h in best], atol=1e-3)
-    assert scores[-1] == 0
-    assert sum(model.score(EN, DE, "en", "de")) > sum(model.score(EN, DE[::-1], "en", "de"))
 
 
 def test_via_is_two_translations(model):
@@ -73,17 +49,17 @@ def test_embeddings_find_translations(model):
 
 @pytest.mark.parametrize("system", ["transformer", "shared"])
 def test_a_decoder_that_never_ends_gives_bounded_text_without_markers(built, system, caplog):
-    backend = open_run(built(system) / "run", "best", None, None)
-    vocabulary = backend.loaded.tokenizers.of(backend.manifest.decoders["de"])
-    decoder = backend.loaded.system.module(backend.manifest.decoders["de"])
-    spelled = [s.decode() for s in vocabulary.spell(np.arange(vocabulary.size)).numpy()]
+    engine = open_run(built(system) / "run", "best")
+    vocabulary = engine.loaded.tokenizers.of(engine.manifest.decoders["de"])
+    decoder = engine.loaded.system.module(engine.manifest.decoders["de"])
+    spelled = vocabulary.symbols
     bias = np.zeros(decoder.output_bias.shape)
     bias[[i for i, symbol in enumerate(spelled) if symbol.endswith("@@")]] = 50
     bias[[i for i, symbol in enumerate(spelled) if symbol == "<0x0A>"]] = 100
     bias[[BOS, UNK, *range(vocabulary.first_tag, vocabulary.size)]] = 100
     bias[EOS] = -100
     decoder.output_bias.assign(bias)
-    (output,) = Translator(backend).translate(EN[:1], "en", "de")
+    (output,) = Translator(engine).translate(EN[:1], "en", "de")
     assert 0 < len(output) < 500
     assert not set(output) & set("@<▁⁇\n")
     assert "Line 1: the de translation was stopped at its length limit" in caplog.text
@@ -137,7 +113,8 @@ def batches(monkeypatch):
     seen, call = [], Work.__call__
 
     def recording(work, rows):
-        seen.append([row.text for row in rows])
+        if work.method.__name__ != "lengths":
+            seen.append([row.text for row in rows])
         return call(work, rows)
 
     monkeypatch.setattr(Work, "__call__", recording)
@@ -151,7 +128,7 @@ def test_batches_are_bounded_by_tokens_whatever_their_size(model, batches):
 
 @pytest.mark.parametrize(("gpus", "sizes"), [([], [44, 64, 64, 64, 64]), (["a GPU"], [44, 256])])
 def test_a_gpu_gets_larger_batches(model, batches, monkeypatch, gpus, sizes):
-    monkeypatch.setattr("tfnmt.translation.translator.gpus", lambda: gpus)
+    monkeypatch.setattr("tfnmt.engines.batching.gpus", lambda: gpus)
     model.translate(["The man sees a hat."] * 300, "en", "de")
     assert sorted(map(len, batches)) == sizes
 

@@ -14,8 +14,8 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 import tfnmt
 from tests.backbones import as_a_preset
 from tests.helpers import ROOT, UNSEEN, one_way, write_config
-from tfnmt.engines.saved_models import ExportBackend
-from tfnmt.translation.batch import SourceBatch
+from tfnmt.engines.engine import Query
+from tfnmt.engines.saved_models import SavedModelEngine
 
 LIBRARIES = ROOT / "build/loader"
 pytestmark = pytest.mark.skipif(not (LIBRARIES / ".ready").exists(), reason="needs `make loader`")
@@ -52,20 +52,21 @@ def in_the_loader(jobs):
 
 def calls_to(export):
     """A call of every signature of the en→de models, with what it gives here."""
-    backend, calls = ExportBackend(export), {}
-    call = backend.call
+    engine, calls = SavedModelEngine(export), {}
+    call = engine.call
 
     def recorded(model, signature, inputs):
         calls[model, signature] = inputs, call(model, signature, inputs)
         return calls[model, signature][1]
 
-    backend.call, model = recorded, tfnmt.Translator(backend)
-    for codes in {False, bool(backend.manifest.dvq_tables)}:
-        backend.sends_codes = codes
+    engine.call, model = recorded, tfnmt.Translator(engine)
+    for codes in {False, bool(engine.manifest.dvq_tables)}:
+        engine.sends_codes = codes
         model.translate(EN, "en", "de")
         model.translate([f"The man buys %s. {{x}} sees <b>a</b> {'hat ' * 9}."], "en", "de")
         model.align(EN, "en", "de", raw=True)
-        SourceBatch(backend, EN, "en").decode("serving_default", "de")
+        encoded = engine.for_decoder(list(map(Query, EN)), "en", "de")
+        engine.call_decoder("serving_default", encoded, "de")
         model.score(EN, EN, "en", "de")
     return calls
 

@@ -4,13 +4,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from tests.helpers import sentences_of, small_config
-from tfnmt.training.data.batches import Batches, bucket_lengths
-from tfnmt.training.data.examples import Examples
-from tfnmt.training.data.noise import add_noise
-from tfnmt.training.data.prefetching import Prefetcher
-from tfnmt.training.data.sentences import Text
-from tfnmt.training.data.tasks import Task
+from tests.helpers import small_config
+from tests.systems import sentences_of
+from tfnmt.training.data.batches import Batches, Prefetcher, bucket_lengths
+from tfnmt.training.data.sentences import Text, add_noise
+from tfnmt.training.data.tasks import Examples, Task
 
 
 def examples(name, counts):
@@ -127,14 +125,10 @@ def test_the_shorter_side_of_a_batch_has_little_padding():
 
 def test_any_few_batches_in_a_row_have_the_corpuss_mean_length():
     corpora = [examples("a", np.random.default_rng(0).integers(1, 40, 4000))]
-
-    def swing(balanced):
-        config = small_config({"train.buckets": 32, "train.balance_lengths": balanced})
-        batches = Batches(corpora, config)
-        lengths = [batches.draw()[1].ids.shape[2] for _ in range(400)]
-        return np.convolve(lengths, np.ones(5) / 5, "valid").std()
-
-    assert swing(True) < 0.7 * swing(False)
+    batches = Batches(corpora, small_config({"train.buckets": 32}))
+    lengths = [batches.draw()[1].ids.shape[2] for _ in range(400)]
+    by_chance = np.std(lengths) / 5**0.5
+    assert np.convolve(lengths, np.ones(5) / 5, "valid").std() < 0.6 * by_chance
 
 
 def test_a_rare_length_is_drawn_no_more_than_its_share_of_a_short_phase():

@@ -6,10 +6,11 @@ from itertools import permutations
 import numpy as np
 import tensorflow as tf
 
+from tfnmt.config.specs import BOS, EOS, RESERVED_IDS
 from tfnmt.decoding.beam import beam_search
 from tfnmt.decoding.constraints import NoLoops, Owed
+from tfnmt.decoding.limits import has_loop
 from tfnmt.decoding.scorers import Prediction
-from tfnmt.tokenizers import BOS, EOS, RESERVED_IDS
 
 SIZE = 64
 A, B, OPEN_1, OPEN_2, CLOSE_1, CLOSE_2 = (RESERVED_IDS[i] for i in (0, 1, 8, 9, 14, 15))
@@ -78,9 +79,10 @@ def test_a_tag_without_its_partner_is_not_owed():
 
 
 def test_a_loop_is_stopped():
-    for period in (1, 2, 5):
+    for period in (1, 2, 5, 9):
         logits, cycle = np.zeros((SIZE, SIZE)), list(range(30, 30 + period))
         logits[:, EOS], logits[BOS, 30] = 10, 20
         logits[cycle, np.roll(cycle, -1)] = 20
         ((ids,),) = search(logits, [[EOS]], beam=1, cap=40)
-        assert ids == (cycle * (4 if period == 1 else 3))[:-1]
+        assert ids == (cycle * {1: 4, 2: 3, 5: 3, 9: 2}[period])[:-1]
+        assert has_loop([*ids, cycle[-1]]) and not has_loop(ids)

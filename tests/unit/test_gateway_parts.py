@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from tests.serving.servers import COMPOSE, eventually
-from tfnmt.serving import batching, downloads
-from tfnmt.serving.batching import MAX_BATCH, MAX_COST, Batcher, Ticket
-from tfnmt.translation.alignments import Alignment, by_words
+from tfnmt.serving import downloads, scheduling
+from tfnmt.serving.scheduling import MAX_BATCH, MAX_COST, Scheduler, Ticket
+from tfnmt.text.alignments import Alignment, by_words
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,9 @@ class Shouting:
     """A work whose tokens are characters. It notes its batches, and waits for a `permit`."""
 
     name: str = ""
-    width: int = 1
+    beam: int = 1
     batches: list = field(default_factory=list, compare=False)
     permit: threading.Semaphore | None = field(default=None, compare=False)
-
-    def tokens(self, row):
-        return len(row)
 
     def __call__(self, rows):
         self.batches.append(rows)
@@ -31,34 +28,41 @@ class Shouting:
         return [row.upper() for row in rows] if self.name != "failing" else 1 / 0
 
 
+def run(scheduler, ticket, work, rows):
+    return scheduler.run(ticket, work, rows, list(map(len, rows)))
+
+
 class Rig:
     """Both of its threads are busy until `finish`."""
 
     def __init__(self, max_queue=1000):
-        self.batcher, self.threads = Batcher(max_queue, 4, lambda _: None), ThreadPoolExecutor(50)
+        self.scheduler, self.threads = (
+            Scheduler(max_queue, 4, lambda _: None),
+            ThreadPoolExecutor(50),
+        )
         self.holding = Shouting("holding", permit=threading.Semaphore(0))
         for count in (1, 2):
-            self.threads.submit(self.batcher.run, Ticket(""), self.holding, ["x"])
+            self.threads.submit(run, self.scheduler, Ticket(""), self.holding, ["x"])
             eventually(lambda n=count: len(self.holding.batches) == n)
 
     def ask(self, ticket, work, rows):
-        before = self.batcher.waiting
-        future = self.threads.submit(self.batcher.run, ticket, work, rows)
-        eventually(lambda: self.batcher.waiting != before or future.done())
+        before = self.scheduler.waiting
+        future = self.threads.submit(run, self.scheduler, ticket, work, rows)
+        eventually(lambda: self.scheduler.waiting != before or future.done())
         return future
 
     def finish(self):
         """One thread does all the rest, so that the order is known."""
         self.holding.permit.release()
-        eventually(lambda: not self.batcher.waiting)
+        eventually(lambda: not self.scheduler.waiting)
         self.holding.permit.release()
-        self.batcher.close()
+        self.scheduler.close()
         self.threads.shutdown()
 
 
 @pytest.fixture
 def patient(monkeypatch):
-    monkeypatch.setattr(batching, "_SMALL", 0)  # so the spare thread takes nothing
+    monkeypatch.setattr(scheduling, "_SMALL", 0)  # so the spare thread takes nothing
 
 
 def test_jobs_that_wait_are_merged_by_their_work_and_fail_only_together(patient):
@@ -86,7 +90,7 @@ def test_clients_take_turns_and_so_do_the_requests_of_each(patient):
 
 
 def test_batches_are_bounded_by_tokens_and_beam_and_short_rows_keep_apart(patient):
-    rig, work = Rig(), Shouting(width=16)
+    rig, work = Rig(), Shouting(beam=16)
     rig.ask(Ticket("a"), work, ["x" * 200] * 5)
     rig.ask(Ticket("b"), work, ["y"])
     rig.finish()
@@ -105,8 +109,8 @@ def test_a_small_job_is_served_while_every_thread_is_busy():
 def test_the_work_of_a_client_that_left_is_dropped(patient):
     rig, work, ticket = Rig(), Shouting(), Ticket("a")
     abandoned = rig.ask(ticket, work, ["x"] * 100)
-    rig.batcher.cancel(ticket)
-    assert isinstance(abandoned.exception(), CancelledError) and rig.batcher.waiting == 0
+    rig.scheduler.cancel(ticket)
+    assert isinstance(abandoned.exception(), CancelledError) and rig.scheduler.waiting == 0
     rig.finish()
     assert work.batches == []
 
@@ -120,13 +124,13 @@ def test_a_client_that_fills_the_queue_keeps_no_other_out(patient):
 
 
 def test_a_thread_waits_for_its_share_of_the_recent_load_and_no_more(monkeypatch, patient):
-    monkeypatch.setattr(batching, "_LONGEST_WAIT", 600)
-    batcher, work = Batcher(100, 100, lambda _: None), Shouting()
+    monkeypatch.setattr(scheduling, "_LONGEST_WAIT", 600)
+    scheduler, work = Scheduler(100, 100, lambda _: None), Shouting()
     for rows in (["a"], ["b"], ["d"] * 8):
-        batcher.run(Ticket(""), work, rows)
+        run(scheduler, Ticket(""), work, rows)
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(lambda row: batcher.run(Ticket(""), work, [row]), "efgh"))
-    batcher.close()
+        list(threads.map(lambda row: run(scheduler, Ticket(""), work, [row]), "efgh"))
+    scheduler.close()
     assert list(map(len, work.batches)) == [1, 1, 8, 4]
 
 

@@ -5,7 +5,8 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from tests.helpers import randomize, small_config, system_of
+from tests.helpers import randomize, small_config
+from tests.systems import system_of
 from tfnmt.models.arithmetic import layer_norm, staggering
 from tfnmt.models.blocks import BlockShape, DecoderBlock, EncoderBlock
 from tfnmt.models.layers import Dropout, padding_bias

@@ -5,7 +5,6 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from tfnmt.config import TrainConfig
-from tfnmt.training.step.layout import Layout
 from tfnmt.training.step.rules import (
     _POLYNOMIALS,
     Moments,
@@ -14,6 +13,7 @@ from tfnmt.training.step.rules import (
     orthogonalize,
     update,
 )
+from tfnmt.training.step.vectors import Layout
 
 LAYOUT = Layout(("a/kernel", "b/kernel", "c/kernel", "c/bias"), ((4, 9), (4, 9), (9, 4), (4,)))
 SIZE = sum(LAYOUT.sizes)
@@ -57,12 +57,11 @@ def test_adam_equals_kerass():
     assert_allclose(steps(TrainConfig(optimizer="adam"), gradients), variable.numpy(), atol=1e-5)
 
 
-@pytest.mark.parametrize("count", [3, 5])
-def test_muon_keeps_a_matrixs_singular_vectors_and_evens_out_its_singular_values(count):
+def test_muon_keeps_a_matrixs_singular_vectors_and_evens_out_its_singular_values():
     gradient = np.random.default_rng(0).normal(size=SIZE).astype("float32")
     given, moved = (
         LAYOUT.arrays(gradient),
-        LAYOUT.arrays(steps(TrainConfig(muon_steps=count), [gradient])),
+        LAYOUT.arrays(steps(TrainConfig(), [gradient])),
     )
     for path in LAYOUT.paths[:3]:
         u, _, vt = np.linalg.svd(given[path], full_matrices=False)
@@ -72,14 +71,13 @@ def test_muon_keeps_a_matrixs_singular_vectors_and_evens_out_its_singular_values
     assert_allclose(moved["c/bias"], -0.1 * np.sign(given["c/bias"]), atol=1e-5)
 
 
-@pytest.mark.parametrize("count", [3, 5])
 @pytest.mark.parametrize("shape", [(32, 32), (32, 128), (128, 32)])
-def test_orthogonalising_applies_the_polynomials_to_singular_values_of_any_size(shape, count):
+def test_orthogonalising_applies_the_polynomials_to_singular_values_of_any_size(shape):
     u, _, vt = np.linalg.svd(np.random.default_rng(0).normal(size=shape), full_matrices=False)
     values = np.geomspace(1, 1e-7, 32)
-    found = orthogonalize(tf.constant([u * values @ vt], tf.float32), count)[0]
+    found = orthogonalize(tf.constant([u * values @ vt], tf.float32))[0]
     values /= np.linalg.norm(values)
-    for a, b, c in _POLYNOMIALS[count]:
+    for a, b, c in _POLYNOMIALS:
         values = a * values + b * values**3 + c * values**5
     assert_allclose(found, u * values @ vt, atol=1e-3)
 

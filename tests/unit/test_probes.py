@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 from tests.helpers import corpus_of
 from tfnmt.probes.accuracy import Request, interval, run_probe
 from tfnmt.probes.classifier import LanguageClassifier
+from tfnmt.probes.collecting import Vectors
 from tfnmt.probes.linear import leace, linear_cka
 from tfnmt.probes.sample import Sample
 from tfnmt.probes.shifts import fit_shift, randomly_shifted, shift_success
-from tfnmt.probes.vectors import Vectors
 
 WIDTH, CODES = 12, ["a", "b", "c", "d"]
 AXES = dict(zip(CODES, 6 * np.eye(WIDTH), strict=False))

@@ -4,7 +4,7 @@ import pytest
 
 from tests.helpers import python, small_config
 from tfnmt import TfnmtError, runtime
-from tfnmt.training.step.devices import choose_precision
+from tfnmt.config.defaults import for_this_machine
 
 THREADS = """
 from tfnmt import runtime
@@ -65,5 +65,6 @@ def test_bfloat16_is_chosen_where_the_cpu_has_it(
     (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n")
     monkeypatch.setattr(runtime, "_CPU_FEATURES", tmp_path / "cpuinfo")
     monkeypatch.setattr(runtime, "gpus", lambda: gpus)
-    assert choose_precision(small_config({"model.size": size, "train.precision": given})) == chosen
+    config = for_this_machine(small_config({"model.size": size, "train.precision": given}))
+    assert config.train.precision == chosen
     assert ("Found no bfloat16" in caplog.text) == (given == "bfloat16")

@@ -5,11 +5,11 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from tests.helpers import log_softmax, randomize, small_config, system_of
+from tests.helpers import log_softmax, randomize, small_config
+from tests.systems import shift_right, system_of
+from tfnmt.config.specs import BOS, EOS
 from tfnmt.decoding.beam import _best_extensions, beam_search
 from tfnmt.decoding.scorers import DecoderInput, DecoderScorer
-from tfnmt.models.interface import shift_right
-from tfnmt.tokenizers import BOS, EOS
 
 WORDS = [3, 4, 5]
 SIZE = 6  # the table has two spare rows
@@ -19,7 +19,12 @@ LENGTHS = np.array([4, 2, 3], "int32")
 
 def search_with(decoder, states, lengths, **options):
     return beam_search(
-        DecoderScorer(DecoderInput(decoder, states, lengths), SIZE), start=BOS, end=EOS, **options
+        DecoderScorer(
+            DecoderInput(decoder, states, lengths, tf.fill([tf.shape(states)[0], 1], BOS)), SIZE
+        ),
+        start=BOS,
+        end=EOS,
+        **options,
     )
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.helpers import small_config, spec_of
+from tests.helpers import small_config
+from tests.systems import spec_of
 from tfnmt.corpus import Outline
 from tfnmt.runs.folder import Record
 from tfnmt.training.data.synthetic_tasks import pivoted_tasks

@@ -5,16 +5,17 @@ import pytest
 import sentencepiece
 import tensorflow as tf
 
-from tests.helpers import PHRASES, learned_tokenizers, small_config
+from tests.helpers import PHRASES, small_config
+from tests.systems import learned_tokenizers
 from tfnmt import TfnmtError
-from tfnmt.config import TextConfig
+from tfnmt.config.modules import shared_framing
+from tfnmt.config.specs import UNK, Framing
 from tfnmt.text.cleaning import clean
 from tfnmt.text.symbols import RESERVED
-from tfnmt.tokenizers import UNK
-from tfnmt.tokenizers.framing import framed
-from tfnmt.tokenizers.learning import distinct_sample, tokenizer_spec
+from tfnmt.tokenizers.framing import framed, frames_for
+from tfnmt.tokenizers.graph import clean_in_graph
+from tfnmt.tokenizers.learning import distinct_sample
 from tfnmt.tokenizers.moses import start_folder
-from tfnmt.tokenizers.tokenizer import clean_in_graph
 
 LOOKALIKES = ["</s>", "<s>", "<unk>", "UNK", "eos", "@de", "@en@x", "a@@ b", "@@", "x | y &amp;"]
 CODED = {"model.sharing": "shared", "text.language_coding": True}
@@ -36,13 +37,19 @@ def tokenizer_of(tokenizers, language):
 
 def encode(tokenizers, language, sentences):
     """The ids of all sentences end to end, and the number in each."""
-    chunks = tokenizers.encode(name_of(tokenizers, language), language, sentences)
-    return tuple(map(np.concatenate, zip(*chunks, strict=True)))
+    name = name_of(tokenizers, language)
+    prepared = list(map(tokenizers.pretokenizer(name, language).prepare, sentences))
+    chunks = tokenizers.graph(name).encode_corpus(prepared, language)
+    ids, counts = map(np.concatenate, zip(*chunks, strict=True))
+    assert ids.tolist() == [i for text in prepared for i in tokenizers[name].encode(text, language)]
+    return ids, counts
 
 
 def round_trip(tokenizers, language, sentences):
     ids = tf.RaggedTensor.from_row_lengths(*encode(tokenizers, language, sentences))
-    texts = tokenizer_of(tokenizers, language).decode(ids).numpy()
+    texts = tokenizers.graph(name_of(tokenizers, language)).decode(ids).numpy()
+    in_python = map(tokenizer_of(tokenizers, language).decode, ids.to_list())
+    assert [text.decode() for text in texts] == list(in_python)
     pretokenizer = tokenizers.pretokenizer(name_of(tokenizers, language), language)
     return [pretokenizer.restore(text.decode()) for text in texts]
 
@@ -145,24 +152,37 @@ def test_language_coding_parts_words_but_not_punctuation(tmp_path):
     (en, _), (de, _) = (encode(tokenizers, code, ["in ."]) for code in ("en", "de"))
     assert (en == de).tolist() == [False, True]
     vocabulary = tokenizer_of(tokenizers, "de")
-    german = tf.constant([vocabulary.index("de")])
-    limited, free = (
-        vocabulary.allowed(german, own_symbols_only=x)[0].numpy() for x in (True, False)
-    )
+    german = vocabulary.index("de")
+    limited, free = (vocabulary.allowed(own_symbols_only=x)[german] for x in (True, False))
     assert limited[[*de, en[0]]].tolist() == [True, True, False]
     assert free[en[0]]
     assert not free[vocabulary.first_tag :].any()
 
 
+def framed_rows(framing, sources, targets):
+    frames = frames_for(framing, 0, tf.constant(sources), tf.constant(targets))
+    ids, lengths = framed(
+        tf.constant([[5, 6, 0], [7, 0, 0], [0, 0, 0]]), tf.constant([3, 2, 0]), frames
+    )
+    return [row[:length].tolist() for row, length in zip(ids.numpy(), lengths.numpy(), strict=True)]
+
+
 @pytest.mark.parametrize(
-    ("both_ends", "expected"),
-    [(False, [[90, 5, 6, 0], [91, 7, 0]]), (True, [[90, 5, 6, 90, 0], [91, 7, 91, 0]])],
+    ("where", "expected"),
+    [("start", [[90, 5, 6, 0], [91, 7, 0], []]), ("both", [[90, 5, 6, 90, 0], [91, 7, 91, 0], []])],
 )
-def test_target_forcing(both_ends, expected):
-    spec = tokenizer_spec(TextConfig(target_forcing="both" if both_ends else "start"), ["de", "en"])
-    arrays = map(tf.constant, ([[5, 6, 0], [7, 0, 0]], [3, 2], [90, 91]))
-    ids, lengths = map(np.array, framed(spec, *arrays))
-    assert [row[:length].tolist() for row, length in zip(ids, lengths, strict=True)] == expected
+def test_target_forcing(where, expected):
+    config = small_config({"model.sharing": "shared", "text.target_forcing": where})
+    framing = shared_framing(config, "encoder", ["de", "en"], 92)
+    assert framed_rows(framing, [1, 0, 0], [0, 1, 0]) == expected
+
+
+def test_frames_may_differ_in_length_and_follow_either_language():
+    framing = Framing(
+        languages=["de", "en"], before={"en->de": [1, 2, 3], "*->en": [4]}, after={"de->*": [0, 9]}
+    )
+    assert framed_rows(framing, [1, 0, 0], [0, 1, 0]) == [[1, 2, 3, 5, 6, 0], [4, 7, 0, 9], []]
+    assert framed_rows(framing, [1, 1, 0], [1, 0, 0]) == [[4, 5, 6, 0], [1, 2, 3, 7, 0], []]
 
 
 def test_a_sample_has_distinct_sentences_from_the_whole_text_however_often_they_come():

@@ -14,9 +14,9 @@ from tfnmt.cli.options import (
     Assignments,
     Checkpoint,
     Run,
+    overrides,
 )
 from tfnmt.cli.translating import embed, score, translate, translate_file
-from tfnmt.config import parse_assignment
 
 
 def _print_version(wanted: bool) -> None:
@@ -50,8 +50,9 @@ def train(
     checkpoint: Checkpoint = None,
 ) -> None:
     """Train a system, or resume an unfinished run."""
-    overrides = dict(map(parse_assignment, assignments or []))
-    tfnmt.train(config, run, overrides, init_from=init_from, checkpoint=checkpoint or "best")
+    tfnmt.train(
+        config, run, overrides(assignments), init_from=init_from, checkpoint=checkpoint or "best"
+    )
 
 
 def add_language(
@@ -62,8 +63,7 @@ def add_language(
     checkpoint: Checkpoint = None,
 ) -> None:
     """Train a new language's encoder and decoder against a frozen system."""
-    overrides = dict(map(parse_assignment, assignments or []))
-    tfnmt.add_language(parent, config, run, overrides, checkpoint=checkpoint or "best")
+    tfnmt.add_language(parent, config, run, overrides(assignments), checkpoint=checkpoint or "best")
 
 
 def add_encoder(
@@ -77,9 +77,13 @@ def add_encoder(
     checkpoint: Checkpoint = None,
 ) -> None:
     """Bring a pretrained encoder, or another run's, into a frozen system's space."""
-    overrides = dict(map(parse_assignment, assignments or []))
     tfnmt.add_encoder(
-        parent, config, run, overrides, pretrained=pretrained, checkpoint=checkpoint or "best"
+        parent,
+        config,
+        run,
+        overrides(assignments),
+        pretrained=pretrained,
+        checkpoint=checkpoint or "best",
     )
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tfnmt.cli.phrasebook import Phrase, phrasebook
 from tfnmt.errors import TfnmtError
-from tfnmt.extras import lacking
 from tfnmt.files import write_text
+from tfnmt.runtime import lacking
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +105,9 @@ def run_demo(run: str | PathLike[str] = "runs/demo") -> str:
         _command("tfnmt", "evaluate", run, "--json"),
         _command("tfnmt", "serve", out),
         _command("tensorboard", "--logdir", run),
-        _command("tfnmt-train", config, "--run", f"{run}-gru", "--set", "model.architecture=gru"),
+        _command(
+            "tfnmt", "train", config, "--run", f"{run}-gru", "--set", "model.architecture=gru"
+        ),
     ]
     return "\n".join([*lines, "Try next:", *(f"  {command}" for command in commands)])
 

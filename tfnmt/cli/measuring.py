@@ -17,8 +17,8 @@ from tfnmt.cli.options import (
     Plugins,
     Raw,
     Run,
+    overrides,
 )
-from tfnmt.config import parse_assignment
 
 Data = Annotated[Path | None, Option(metavar="CONFIG", help="Use this config's data.")]
 
@@ -29,7 +29,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Report what is wrong with a config's corpora."""
-    found = tfnmt.check(config, dict(map(parse_assignment, assignments or [])))
+    found = tfnmt.check(config, overrides(assignments))
     print(found.model_dump_json(indent=2) if as_json else found)
 
 

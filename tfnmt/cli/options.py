@@ -1,17 +1,22 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import tfnmt
+from tfnmt.config import parse_assignment
 
 
 def _load_plugins(sources: list[str] | None) -> list[str] | None:
     for source in sources or ():
         tfnmt.load_plugin(source)
     return sources
+
+
+def overrides(assignments: list[str] | None) -> dict[str, Any]:
+    return dict(map(parse_assignment, assignments or []))
 
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder or an export folder.")]

@@ -1,4 +1,4 @@
-"""Typed, validated configuration. `configs/example.yaml` explains every key."""
+"""Typed, validated configuration. `configs/all-keys.yaml` explains every key."""
 
 from tfnmt.config.data import CorpusConfig, DataConfig
 from tfnmt.config.loading import Settings, changed, parse_assignment, read_settings, resolve
@@ -13,22 +13,3 @@ from tfnmt.config.schema import (
     TextConfig,
     TrainConfig,
 )
-
-__all__ = [
-    "MAX_BEAM",
-    "Config",
-    "CorpusConfig",
-    "DataConfig",
-    "DvqConfig",
-    "GruConfig",
-    "ModelConfig",
-    "ObjectiveConfig",
-    "SearchConfig",
-    "Settings",
-    "TextConfig",
-    "TrainConfig",
-    "changed",
-    "parse_assignment",
-    "read_settings",
-    "resolve",
-]

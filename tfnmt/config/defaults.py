@@ -1,11 +1,31 @@
-"""Defaults that depend on other keys, and rules that span several keys."""
+"""Every default that the schema cannot state: by size, other keys, parent and machine."""
 
+import logging
 import math
-from collections.abc import Container, Iterator
-from typing import Any
+from collections.abc import Container
+from typing import Any, Literal
 
-from tfnmt.config import plugins
-from tfnmt.config.schema import ARCHITECTURES, Config
+from tfnmt import runtime
+from tfnmt.config.schema import ARCHITECTURES, Config, PretrainedConfig
+from tfnmt.config.section import flatten
+from tfnmt.config.specs import SystemSpec
+
+log = logging.getLogger(__name__)
+
+# What a run does with the system that it starts from. Adding leaves that system frozen.
+Purpose = Literal["new system", "fine-tuning", "adding languages", "adding an encoder"]
+
+# For further training of an imported model.
+IMPORTED = {
+    "text.spans": False,
+    "objective.reconstruction": "none",
+    "objective.distance": "none",
+    "train.optimizer": "adam",
+    "train.learning_rate": 1e-4,
+    "train.schedule": "constant",
+}
+NEMATUS = IMPORTED | {"objective.label_smoothing": 0, "train.adam_beta2": 0.999}  # its own recipe
+_FEWEST_LANES, _TOKENS_IN_A_LANE = 2, 512
 
 # The schema's own defaults are `tiny`. The learning rate goes as 1 ÷ the Transformer's width.
 _SMALL = {
@@ -92,54 +112,52 @@ def _synthesis_defaults(config: Config, given: Container[str]) -> dict[str, Any]
     }
 
 
-def _unknown_types(config: Config) -> Iterator[str]:
-    """With `plugins`, the names are checked once those are loaded."""
-    model = config.model
-    named = {key: getattr(model, key) for key in ("architecture", "encoder", "decoder")}
-    for key in ("encoders", "decoders"):
-        named |= {f"{key}.{code}": name for code, name in getattr(model, key).items()}
-    for key, name in named.items():
-        if name and name not in ARCHITECTURES and not (config.plugins or plugins.is_known(name)):
-            yield (
-                f"model.{key}: should be 'transformer' or 'gru', or a class from a file under "
-                f"`plugins`, got {name!r}"
-            )
-    for name in sorted(set(model.options) - model.architectures):
-        yield f"model.options names {name}, which is the type of no encoder or decoder"
+def inherited_defaults(
+    parent: Config, system: SystemSpec, purpose: Purpose, *, imported: bool
+) -> dict[str, Any]:
+    """Dotted keys that a run takes from its parent, which may be `imported` and not yet trained."""
+    kept = flatten(parent.model_dump(mode="json", include={"model", "text", "search"}))
+    modules = system.modules.values()
+    if purpose == "fine-tuning" and imported:
+        recipe = NEMATUS if parent.model.architecture == "gru" else IMPORTED
+        kept = recipe | kept
+    elif purpose == "adding an encoder":
+        kept["objective.reconstruction"] = "none"  # a bridge then does better on unseen languages
+        kept |= flatten({"model.pretrained": PretrainedConfig().model_dump()})
+    elif purpose == "adding languages" and any(not m.frozen and m.learns == "all" for m in modules):
+        own = {"synthesis_start", "synthesis_every", "synthesis_share", "reconstruction_share"}
+        kept |= flatten({"objective": parent.objective.model_dump(exclude=own)})
+    if purpose != "fine-tuning":
+        kept["train.freeze"] = system.translating
+    return kept | {
+        "train.tied": False,  # which would overwrite one module's weights with another's
+        "objective.sampled_symbols": None,  # its noise could undo what the parent has learned
+    }
 
 
-def conflicts(config: Config, inherited: Container[str]) -> Iterator[str]:
-    """Settings that are valid alone but not together. `inherited` keys are a parent run's."""
-    model, text = config.model, config.text
-    yield from _unknown_types(config)
-    if "transformer" in model.architectures and model.width % model.transformer.heads:
-        yield (
-            f"model.width ({model.width}) must be a multiple of model.transformer.heads "
-            f"({model.transformer.heads})"
-        )
-    if model.quantized and model.width % model.dvq.tables:
-        yield (
-            f"model.width ({model.width}) must be a multiple of model.dvq.tables "
-            f"({model.dvq.tables})"
-        )
-    if model.shared and (model.encoders or model.decoders):
-        yield (
-            "a shared system has one encoder and one decoder: set model.encoder and "
-            "model.decoder, not model.encoders and model.decoders"
-        )
-    if model.shared and model.pretrained.source:
-        yield "a pretrained encoder needs model.sharing: per_language"
-    if text.language_coding and not model.shared:
-        yield "text.language_coding needs model.sharing: shared"
-    if config.train.max_length > text.max_length:
-        yield (
-            f"train.max_length ({config.train.max_length}) is above text.max_length "
-            f"({text.max_length}), where input is cut"
-        )
-    if config.data.train:
-        for key, chosen in (("encoders", model.encoders), ("decoders", model.decoders)):
-            for language in sorted(set(chosen) - set(config.data.languages)):
-                if f"model.{key}.{language}" not in inherited:
-                    yield f"model.{key} names {language}, which is not in data.train"
-    if config.train.profile != sorted(config.train.profile):
-        yield f"train.profile is the first and the last step to trace, not {config.train.profile}"
+def _precision(config: Config, *, gpu: bool) -> str:
+    """`tiny` stays in float32: the narrower a product, the more its casts weigh against it."""
+    if gpu or runtime.cpu_has_bfloat16():
+        return "float32" if gpu or config.model.size == "tiny" else "bfloat16"
+    if config.train.precision == "bfloat16":
+        log.warning("Found no bfloat16 in this CPU. Set train.precision to float32 if it is slow.")
+    return "float32"
+
+
+def for_this_machine(config: Config) -> Config:
+    """Fills in what follows from the device. A run stores it, and goes on alike on any other."""
+    train, gpu = config.train, bool(runtime.gpus())
+    lanes = min(runtime.cores(), train.batch_tokens // _TOKENS_IN_A_LANE)
+    defaults = {
+        "buckets": 8 if train.compiles(gpu) else 32,
+        "lanes": max(lanes, _FEWEST_LANES),
+        "precision": _precision(config, gpu=gpu),
+    }
+    unset = {key: value for key, value in defaults.items() if getattr(train, key) is None}
+    return config.model_copy(update={"train": train.model_copy(update=unset)})
+
+
+def backbone_layers(config: Config, depth: int) -> list[int]:
+    """Those that a bridge reads: by default, the tops of the backbone's thirds."""
+    thirds = (-(-depth * third // 3) for third in (1, 2, 3))
+    return sorted(set(config.model.pretrained.layers or thirds))

@@ -1,7 +1,8 @@
 """From a YAML file and overrides to a validated `Config`."""
 
 import copy
-from collections.abc import Mapping
+import json
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,12 +11,18 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from tfnmt.config.defaults import SIZES, conflicts, derived_defaults
-from tfnmt.config.schema import Config
-from tfnmt.config.section import Section, UnknownKey, nearest
+from tfnmt.config import plugins
+from tfnmt.config.defaults import SIZES, derived_defaults
+from tfnmt.config.schema import ARCHITECTURES, Config
+from tfnmt.config.section import Section, UnknownKey, flatten, nearest
 from tfnmt.errors import TfnmtError
 
 AnySection = TypeVar("AnySection", bound=Section)
+_REMOVED = {
+    "train.muon_steps": "Muon always takes three steps",
+    "train.balance_lengths": "long and short batches always take turns",
+    "search.stop_loops": "the search always stops loops, except with --raw",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -43,18 +50,8 @@ class Settings:
     origin: str
 
     def given(self) -> dict[str, Any]:
-        """The settings as dotted keys."""
-        return flatten(self.tree)
-
-
-def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
-        else:
-            flat[key] = value
-    return flat
+        """The settings as dotted keys, as they will read back from JSON."""
+        return json.loads(json.dumps(flatten(self.tree), default=str))
 
 
 def assign(tree: dict[str, Any], values: Mapping[str, Any], *, replace: bool = True) -> None:
@@ -140,7 +137,10 @@ def _explain(problem: Mapping[str, Any]) -> str:
     place = [part for part in place if not part.startswith("literal[")]  # a union's branch
     cause = problem.get("ctx", {}).get("error")
     if isinstance(cause, UnknownKey):
-        return f"unknown key {'.'.join([*place, cause.key])}. {_suggest(cause, place)}"
+        key = ".".join([*place, cause.key])
+        if key in _REMOVED:
+            return f"{key} has been removed: {_REMOVED[key]}. Delete the key."
+        return f"unknown key {key}. {_suggest(cause, place)}"
     if problem["type"] == "model_type":
         return f"{'.'.join(place)}: expected keys and values, got {problem['input']!r}"
     reason = cause or f"{problem['msg'].removeprefix('Input ')}, got {problem['input']!r}"
@@ -154,3 +154,56 @@ def _suggest(unknown: UnknownKey, place: list[str]) -> str:
     if near := nearest(unknown.key, unknown.known):
         return f"Did you mean {'.'.join([*place, near])}?"
     return f"The keys here are: {', '.join(unknown.known)}."
+
+
+def _unknown_types(config: Config) -> Iterator[str]:
+    """With `plugins`, the names are checked once those are loaded."""
+    model = config.model
+    named = {key: getattr(model, key) for key in ("architecture", "encoder", "decoder")}
+    for key in ("encoders", "decoders"):
+        named |= {f"{key}.{code}": name for code, name in getattr(model, key).items()}
+    for key, name in named.items():
+        if name and name not in ARCHITECTURES and not (config.plugins or plugins.is_known(name)):
+            yield (
+                f"model.{key}: should be 'transformer' or 'gru', or a class from a file under "
+                f"`plugins`, got {name!r}"
+            )
+    for name in sorted(set(model.options) - model.architectures):
+        yield f"model.options names {name}, which is the type of no encoder or decoder"
+
+
+def conflicts(config: Config, inherited: Container[str]) -> Iterator[str]:
+    """`inherited` keys are a parent run's."""
+    model, text = config.model, config.text
+    yield from _unknown_types(config)
+    if "transformer" in model.architectures and model.width % model.transformer.heads:
+        yield (
+            f"model.width ({model.width}) must be a multiple of model.transformer.heads "
+            f"({model.transformer.heads})"
+        )
+    if model.quantized and model.width % model.dvq.tables:
+        yield (
+            f"model.width ({model.width}) must be a multiple of model.dvq.tables "
+            f"({model.dvq.tables})"
+        )
+    if model.shared and (model.encoders or model.decoders):
+        yield (
+            "a shared system has one encoder and one decoder: set model.encoder and "
+            "model.decoder, not model.encoders and model.decoders"
+        )
+    if model.shared and model.pretrained.source:
+        yield "a pretrained encoder needs model.sharing: per_language"
+    if text.language_coding and not model.shared:
+        yield "text.language_coding needs model.sharing: shared"
+    if config.train.max_length > text.max_length:
+        yield (
+            f"train.max_length ({config.train.max_length}) is above text.max_length "
+            f"({text.max_length}), where input is cut"
+        )
+    if config.data.train:
+        for key, chosen in (("encoders", model.encoders), ("decoders", model.decoders)):
+            for language in sorted(set(chosen) - set(config.data.languages)):
+                if f"model.{key}.{language}" not in inherited:
+                    yield f"model.{key} names {language}, which is not in data.train"
+    if config.train.profile != sorted(config.train.profile):
+        yield f"train.profile is the first and the last step to trace, not {config.train.profile}"

@@ -1,9 +1,22 @@
-"""From a config's short keys to the specs of new modules."""
+"""From a config's short keys to the specs of new modules, and to plug-ins' options."""
 
-from typing import Any
+from typing import Any, TypeVar
 
-from tfnmt.config import Config, ModelConfig, plugins
-from tfnmt.config.specs import BridgeSpec, ModuleSpec, Side
+from tfnmt.config import Config, ModelConfig, TextConfig, plugins
+from tfnmt.config.schema import CallbackConfig
+from tfnmt.config.specs import (
+    BOS,
+    EOS,
+    RESERVED_IDS,
+    UNK,
+    BridgeSpec,
+    Framing,
+    ModuleSpec,
+    Side,
+    TokenizerSpec,
+)
+
+Named = TypeVar("Named", bound=CallbackConfig)
 
 
 def options_from_keys(model: ModelConfig, side: str, type_name: str) -> dict[str, Any]:
@@ -62,6 +75,42 @@ def module_spec(
     )
 
 
+def shared_framing(config: Config, side: str, languages: list[str], size: int) -> Framing:
+    """Ha et al. 2016: an encoder reads the target's tag first, and on request also last.
+
+    The tags are the last ids of a vocabulary of that `size`.
+    """
+    tags = {f"*->{code}": [tag] for tag, code in enumerate(languages, size - len(languages))}
+    if side == "decoder":
+        return Framing(languages=languages)
+    both = config.text.target_forcing == "both"
+    after = {key: [*tag, EOS] for key, tag in tags.items()} if both else {}
+    return Framing(languages=languages, before=tags, after=after)
+
+
+def tokenizer_spec(config: TextConfig, tags: list[str]) -> TokenizerSpec:
+    """Of one that we learn. A shared system's has its languages as `tags`."""
+    return TokenizerSpec(
+        kind=config.kind,
+        end=EOS,
+        start=BOS,
+        unknown=UNK,
+        reserved=RESERVED_IDS if config.spans else [],
+        tags=tags,
+        language_coding=config.language_coding,
+    )
+
+
+def bridge_spec(config: Config) -> BridgeSpec:
+    width, heads = config.model.width, config.model.transformer.heads
+    return BridgeSpec(
+        num_layers=config.model.pretrained.bridge_layers,
+        num_heads=heads if width % heads == 0 else 1,
+        intermediate_dim=4 * width,
+        dropout=config.model.pretrained.dropout,
+    )
+
+
 def bottleneck_spec(config: Config) -> ModuleSpec:
     dvq = config.model.dvq
     options = {"hidden_dim": config.model.width, "num_tables": dvq.tables, "num_codes": dvq.codes}
@@ -71,3 +120,17 @@ def bottleneck_spec(config: Config) -> ModuleSpec:
 def discriminator_spec(config: Config, languages: list[str]) -> ModuleSpec:
     options = {"hidden_dim": config.model.width, "num_languages": len(languages)}
     return ModuleSpec(role="discriminator", type="mlp", options=options, languages=languages)
+
+
+def _resolved(kind: plugins.Kind, named: Named) -> Named:
+    options = plugins.resolved_options(plugins.find(kind, named.type), named.options)
+    return named.model_copy(update={"options": options})
+
+
+def with_every_option(config: Config) -> Config:
+    """So that a new default in a plug-in never changes an old run."""
+    terms = [_resolved("loss term", one) for one in config.objective.terms]
+    callbacks = [_resolved("callback", one) for one in config.train.callbacks]
+    objective = config.objective.model_copy(update={"terms": terms})
+    train = config.train.model_copy(update={"callbacks": callbacks})
+    return config.model_copy(update={"objective": objective, "train": train})

@@ -1,19 +1,21 @@
-"""The keys of a config. Defaults that depend on other keys are in `presets`."""
+"""The keys of a config. Defaults that depend on other keys are in `defaults`."""
 
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    BeforeValidator,
+    AfterValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
+    model_validator,
 )
 
-from tfnmt.config.data import DataConfig
-from tfnmt.config.extensions import CallbackConfig, Plugin, PretrainedConfig, TermConfig
+from tfnmt.config.data import DataConfig, anchored
 from tfnmt.config.section import Language, Pattern, Section
 
 MAX_BEAM = 64
@@ -21,6 +23,42 @@ ARCHITECTURES = ("transformer", "gru")  # beside the users' own
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
+
+
+def _file_or_module(source: str, info: ValidationInfo) -> str:
+    return str(anchored(Path(source), info)) if source.endswith(".py") else source
+
+
+Plugin = Annotated[str, AfterValidator(_file_or_module)]
+
+
+class CallbackConfig(Section):
+    type: str
+    options: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_a_bare_name(cls, given: Any) -> Any:
+        return {"type": given} if isinstance(given, str) else given
+
+
+class TermConfig(CallbackConfig):
+    weight: NonNegativeFloat = 1.0
+
+
+def _folder_or_name(source: str, info: ValidationInfo) -> str:
+    folder = anchored(Path(source), info)
+    return str(folder) if folder.exists() else source
+
+
+class PretrainedConfig(Section):
+    source: Annotated[str, AfterValidator(_folder_or_name)] | None = None
+    languages: list[Language] = []
+    layers: list[PositiveInt] = []
+    trainable_layers: NonNegativeInt = 0
+    pace: PositiveFloat = 0.02
+    bridge_layers: NonNegativeInt = 2
+    dropout: float = Field(default=0.1, ge=0, lt=1)
 
 
 class TextConfig(Section):
@@ -152,11 +190,9 @@ class TrainConfig(Section):
     accumulate: PositiveInt = 1
     buckets: int | None = Field(default=None, ge=1, le=64)  # a run stores the number chosen
     lanes: int | None = Field(default=None, ge=1, le=256)  # likewise
-    balance_lengths: bool = True
     tied: bool = True
     max_length: int = Field(default=100, ge=1, le=4096)
     optimizer: Literal["muon", "adam"] = "muon"
-    muon_steps: Annotated[Literal[3, 5], BeforeValidator(lambda given: int(str(given)))] = 3
     learning_rate: PositiveFloat = 1e-2
     schedule: Literal["linear", "inverse_sqrt", "constant"] = "linear"
     warmup_steps: NonNegativeInt = 250
@@ -180,6 +216,10 @@ class TrainConfig(Section):
     probes: bool = True
     callbacks: list[CallbackConfig] = []
 
+    def compiles(self, gpu: bool) -> bool:
+        """On a CPU, XLA's code is no faster than oneDNN's, and it needs coarse buckets."""
+        return gpu if self.xla == "auto" else self.xla
+
     def frozen(self, module: str) -> bool:
         return any(fnmatchcase(module.lower(), pattern.lower()) for pattern in self.freeze)
 
@@ -189,7 +229,6 @@ class SearchConfig(Section):
     length_penalty: float = Field(default=1.0, ge=0, le=5)
     length_ratio: float = Field(default=2.0, gt=0, le=10)
     target_symbols_only: bool = True
-    stop_loops: bool = True
 
 
 class Config(Section):

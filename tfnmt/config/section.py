@@ -1,6 +1,7 @@
 """What every section of a config has in common."""
 
 import difflib
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import regex
@@ -54,3 +55,13 @@ class Section(BaseModel):
 
 def nearest(word: str, known: list[str]) -> str | None:
     return next(iter(difflib.get_close_matches(word, known, n=1)), None)
+
+
+def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
+        else:
+            flat[key] = value
+    return flat

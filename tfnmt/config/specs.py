@@ -11,6 +11,10 @@ BOTTLENECK, DISCRIMINATOR = "bottleneck", "discriminator"
 PRETRAINED = "pretrained"  # the type of an encoder that is a backbone, for many languages
 SHARED = "_shared"  # the tokenizer of a shared system; no language is spelled so
 
+# The vocabularies that we learn start with these, as Nematus's do.
+EOS, BOS, UNK = 0, 1, 2
+RESERVED_IDS = list(range(3, 23))  # with `text.spans`, those of `text.symbols.RESERVED`
+
 
 class TokenizerSpec(BaseModel):
     """Its files are in the folder of its name, under `vocabularies/`."""
@@ -20,12 +24,39 @@ class TokenizerSpec(BaseModel):
     start: int  # what a decoder reads before the first symbol
     unknown: int
     reserved: list[int] = []  # the ids of the symbols for spans, if it has them
-    prefix: list[int] = []  # what an encoder reads before every sentence
-    tags: list[str] = []  # the languages that a shared encoder can be told to aim for
-    tags_at_both_ends: bool = False
+    special: list[int] = []  # further ids that no text is cut into, and that search never writes
+    tags: list[str] = []  # languages that each get one more id, after all the pieces
     language_coding: bool = False
     lowercase: bool = False
     max_length: int | None = None  # in pieces, if its module can read no more
+
+
+class Framing(BaseModel):
+    """The ids that a module reads beside a sentence's pieces. No text can forge them.
+
+    A key is a direction such as `en->de`, in which `*` stands for any language.
+    """
+
+    # Those that it can be told of. If there are any, its graphs take each row's languages.
+    languages: list[str] = []
+    # What an encoder reads before the pieces, or a decoder is made to write before them.
+    before: dict[str, list[int]] = {}
+    after: dict[str, list[int]] = {}  # what an encoder reads in place of the end symbol
+
+    def ids(self, source: str, target: str, end: int) -> tuple[list[int], list[int]]:
+        """Those before the pieces, and those after them."""
+        keys = f"{source}->{target}", f"*->{target}", f"{source}->*", "*->*"
+        before = next((self.before[key] for key in keys if key in self.before), [])
+        return before, next((self.after[key] for key in keys if key in self.after), [end])
+
+    @property
+    def adds_ids(self) -> bool:
+        return bool(self.before or self.after)
+
+    @property
+    def names_the_target(self) -> bool:
+        """Whether an encoder's states depend on the language that they are to be decoded into."""
+        return any(not key.endswith("*") for key in (*self.before, *self.after))
 
 
 class BridgeSpec(BaseModel):
@@ -38,7 +69,7 @@ class BridgeSpec(BaseModel):
 
 
 class Provenance(BaseModel):
-    """Where an encoder came from."""
+    """Where an imported module came from."""
 
     source: str
     revision: str | None = None
@@ -52,6 +83,7 @@ class ModuleSpec(BaseModel):
     options: dict[str, Any]  # every argument of that class
     languages: list[str] = []
     tokenizer: str = ""
+    framing: Framing = Framing()
     bridge: BridgeSpec | None = None
     learns: Literal["all", "bridge", "top"] = "all"  # top: the bridge and some layers below it
     frozen: bool = False  # in this run, nothing of it learns
@@ -86,6 +118,11 @@ class SystemSpec(BaseModel):
             if module.role == side and language in module.languages and not module.frozen
         ]
         return learning[0] if learning and serving not in learning else serving
+
+    def names_the_target(self, source: str) -> bool:
+        """Whether the states that training gets for the language depend on the target."""
+        name = self.trainee("encoder", source)
+        return name is not None and self.modules[name].framing.names_the_target
 
     def has_own_encoder(self, language: str) -> bool:
         return (

@@ -2,5 +2,3 @@
 
 from tfnmt.corpus.aligned import Corpus, Outline
 from tfnmt.corpus.splits import Split, read_splits
-
-__all__ = ["Corpus", "Outline", "Split", "read_splits"]

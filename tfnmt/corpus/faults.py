@@ -1,9 +1,11 @@
-"""Which sentences of a corpus have which fault."""
+"""The faults of a corpus's rows, and the corpus without those rows."""
 
+import logging
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
+from typing import BinaryIO
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from tfnmt.corpus import Corpus
 from tfnmt.corpus.hashes import Hashes, among, hashes_of
 from tfnmt.corpus.row_features import RowCheck
 from tfnmt.corpus.slips import Slip, find_slips
+from tfnmt.errors import TfnmtError
 from tfnmt.languages import primary
 from tfnmt.text.spans import without_tags
 
@@ -19,6 +22,9 @@ ROW_FAULTS = ("copies", "language", "numbers", "tags", "placeholders", "entities
 
 _SHORTEST_ODD = 20  # characters of the longer side, below which no ratio is odd
 _ROWS_FOR_MARKUP, _TAGGED = 20_000, 0.02
+log = logging.getLogger(__name__)
+
+LIST_HEADER = b"filter\tfile\tline\tlanguages\ttext\n"
 
 
 class Faults:
@@ -125,3 +131,41 @@ class Faults:
         pairs = {(primary(self._codes[side]), primary(other)) for side, other in others.items()}
         self.wrong_languages.update(pairs)
         self.swapped += any((other, stated) in pairs for stated, other in pairs)
+
+
+def _write(listing: BinaryIO, corpus: Corpus, flags: np.ndarray, kinds: Sequence[str]) -> None:
+    """`kinds` has one for each row with a flag."""
+    codes, columns = list(corpus.columns), list(corpus.columns.values())
+    flagged = compress(enumerate(corpus.rows()), np.asarray(flags.any(1)))
+    for (number, row), kind in zip(flagged, kinds, strict=True):
+        place = columns[flags[number].argmax()].place(number)
+        cells = [kind, place.file, str(place.line), " ".join(compress(codes, flags[number])), *row]
+        listing.write("\t".join(cell.replace("\t", " ") for cell in cells).encode() + b"\n")
+
+
+def clean_corpus(
+    corpus: Corpus, config: Config, held_out: Hashes, listing: BinaryIO | None = None
+) -> tuple[Corpus, dict[str, int]]:
+    """What remains, and the rows that each filter took; a row counts for the first that it fails.
+
+    In a corpus of three or more languages, only the sides that are to blame are taken out.
+    """
+    filters = config.data.clean.filters
+    if not filters:
+        return corpus, {}
+    faults = Faults(corpus, config, held_out)
+    found = faults.find(filters)
+    flags = np.any(list(found.values()), 0)
+    first = np.argmax([found[kind].any(1) for kind in filters], 0)[flags.any(1)]
+    kinds = [filters[index] for index in first]
+    if listing:
+        _write(listing, corpus, flags, kinds)
+    remaining = ((faults.lengths > 0) & ~flags).sum(1)
+    kept = ~flags.any(1) | (remaining >= min(2, len(corpus.columns)))
+    counts = dict(Counter(kinds).most_common())
+    listed = ", ".join(f"{kind} {count:,}" for kind, count in counts.items()) or "none"
+    summary = f"data.clean took text from {len(kinds):,} of {len(corpus):,} rows of {corpus.name}"
+    if not kept.any():
+        raise TfnmtError(f"{summary} ({listed}), and nothing is left. `tfnmt check` shows why.")
+    log.info("%s: %s.", summary, listed)
+    return corpus.where(kept, blanked=flags), counts

@@ -1,15 +1,19 @@
-"""Sentences as numbers, so that millions can be compared in little memory."""
+"""Sentences as hashes, to count overlap. A run keeps those of its training text."""
 
 import hashlib
 import html
+import zipfile
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from tfnmt.corpus import Corpus
+from tfnmt.files import atomic_file
 from tfnmt.text.spans import without_tags
 
 Hashes = dict[str, np.ndarray]  # by language; sorted
+SEEN = "seen.npz"
 
 
 def _hash(sentence: str) -> int:
@@ -37,3 +41,20 @@ def among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
         return np.zeros(len(hashes), bool)
     places = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
     return (known[places] == hashes) & (hashes != 0)
+
+
+def read_seen(run: Path) -> Hashes | None:
+    try:
+        with np.load(run / SEEN) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return None
+
+
+def write_seen(run: Path, own: Hashes, parent: Path | None) -> None:
+    """What the parent saw counts too."""
+    every = dict(own)
+    for code, hashes in ((read_seen(parent) if parent else None) or {}).items():
+        every[code] = np.union1d(hashes, own.get(code, hashes))
+    with atomic_file(run / SEEN) as file:
+        np.savez(file, allow_pickle=False, **every)

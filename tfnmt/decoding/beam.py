@@ -131,12 +131,13 @@ def beam_search(
     beam: tf.Tensor,
     caps: tf.Tensor,
     length_penalty: float,
-    start: int,
+    start: tf.Tensor,
     end: int,
     processors: Sequence[Processor] = (),
 ) -> Hypotheses:
     """Search with `beam` [batch] hypotheses for outputs of 1 to `caps` [batch] symbols and `end`.
 
+    `start` [batch] is what the first step reads.
     `allowed` [batch, vocabulary size] limits the choice, and leaves the probabilities as they are.
     A hypothesis ends if that is among the `beam` best extensions. A sentence is done when it has a
     full beam of finished hypotheses, and none that is alive ranks above the worst of them.
@@ -198,7 +199,7 @@ def beam_search(
         tf.where(extending, 0.0, NEVER)[:, None],
         *scorer.start(one, tf.reduce_max(caps) + 1),
         processed=[processor.start(one) for processor in processors],
-        previous=tf.fill([batch, one], start),
+        previous=tf.zeros([batch, one], tf.int32) + tf.reshape(start, [-1, 1]),
         scores=tf.zeros([batch, one]),
         finished=tf.fill([batch, width], NEVER),
     )

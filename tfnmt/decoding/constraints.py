@@ -6,14 +6,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import tensorflow as tf
 
+from tfnmt.decoding.limits import LOOPS
 from tfnmt.models.interface import Nest
 from tfnmt.text.symbols import SPAN_COUNT, TAG_COUNT
 
 NEVER = float("-inf")
 
-_LONGEST_LOOP = 8  # pieces
 # For each period, the run of equal symbols that is one short of a loop.
-_ONE_SHORT = [2, *(2 * period - 1 for period in range(2, _LONGEST_LOOP + 1))]
+_ONE_SHORT = [(times - 1) * period - 1 for period, times in LOOPS.items()]
 _PAID = -1
 # A decoder that wants to end too soon would ramble. It writes what it owes instead, at this cost.
 _COST_OF_FORGETTING = 3.0
@@ -46,16 +46,13 @@ class _History(NamedTuple):
 
 
 class NoLoops:
-    """No piece comes four times in a row, and no run of two to eight pieces three times.
-
-    `unused` is a symbol that is never written anyway.
-    """
+    """Bars the piece that would complete a loop. `unused` is a symbol that is never written."""
 
     def __init__(self, batch: tf.Tensor, unused: int) -> None:
         self._batch, self._unused = batch, unused
 
     def start(self, beam: tf.Tensor) -> _History:
-        shape = [self._batch, beam, _LONGEST_LOOP]
+        shape = [self._batch, beam, len(LOOPS)]
         return _History(tf.fill(shape, self._unused), tf.zeros(shape, tf.int32))
 
     def process(self, state: _History, log_probs: tf.Tensor, room: tf.Tensor) -> tf.Tensor:

@@ -30,7 +30,7 @@ class Scorer(Protocol):
         """`previous` [n, beam] has each hypothesis's last symbol."""
 
     def reorder(self, cache: Nest, origins: tf.Tensor) -> Nest:
-        """The cache in which hypothesis j of sentence i goes on from `origins`[i, j]."""
+        """The cache in which hypothesis j of sentence i goes on from `origins[i, j]`."""
 
 
 class DecoderInput(NamedTuple):
@@ -39,9 +39,24 @@ class DecoderInput(NamedTuple):
     decoder: Decoder
     states: tf.Tensor  # [batch, time, width]
     lengths: tf.Tensor  # [batch]; 0 for a blank source
+    opening: tf.Tensor  # [batch, n]: the start symbol, and any symbols that are forced after it
 
-    def teacher_forced(self, previous: tf.Tensor) -> Decoded:
-        return self.decoder.teacher_forced(previous, self.states, tf.maximum(self.lengths, 1))
+    def previous(self, targets: tf.Tensor) -> tf.Tensor:
+        """What the decoder reads in order to predict `targets` [batch, time]."""
+        return tf.concat([self.opening, targets[:, :-1]], 1)
+
+    def teacher_forced(self, targets: tf.Tensor, training: bool = False) -> Decoded:
+        """What predicts each of `targets`."""
+        lengths, forced = tf.maximum(self.lengths, 1), self.opening.shape[1] - 1
+        decoded = self.decoder.teacher_forced(
+            self.previous(targets), self.states, lengths, training
+        )
+        return Decoded(*(part[:, forced:] for part in decoded)) if forced else decoded
+
+
+def opening_of(start: int, forced: tf.Tensor) -> tf.Tensor:
+    """`forced` is [batch, n]: a decoder writes equally many symbols for each of its languages."""
+    return tf.pad(forced, [[0, 0], [1, 0]], constant_values=start)
 
 
 def _to_size(x: tf.Tensor, size: int, filler: float = 0.0) -> tf.Tensor:
@@ -54,7 +69,7 @@ class DecoderScorer:
     """One decoder, with a vocabulary of `size`."""
 
     def __init__(self, source: DecoderInput, size: int, edit: ContextEdit = tf.identity) -> None:
-        self._source, self._edit = source, edit
+        self._source, self._edit, self._forced = source, edit, source.opening.shape[1] - 1
         output = source.decoder.make_output_layer(size)
         self._symbols = size + -size % GROUP
         self._bias = _to_size(output.bias, self._symbols, MASKED)
@@ -63,14 +78,18 @@ class DecoderScorer:
             self._matrix = _to_size(tf.transpose(output.table), self._symbols)
 
     def start(self, beam: tf.Tensor, steps: tf.Tensor) -> tuple[Nest, Nest]:
-        decoder, states, lengths = self._source
-        self._step = decoder.make_stepper(steps, self._edit)
-        return decoder.start_search(states, tf.maximum(lengths, 1), beam)
+        decoder, states, lengths, opening = self._source
+        self._step = decoder.make_stepper(steps + self._forced, self._edit)
+        memory, cache = decoder.start_search(states, tf.maximum(lengths, 1), beam)
+        for position in range(self._forced):
+            previous = tf.tile(opening[:, position, None], [1, beam])
+            _, cache = self._step(previous, tf.constant(position), memory, cache)
+        return memory, cache
 
     def score(
         self, previous: tf.Tensor, position: tf.Tensor, memory: Nest, cache: Nest
     ) -> Prediction:
-        decoded, cache = self._step(previous, position, memory, cache)
+        decoded, cache = self._step(previous, position + self._forced, memory, cache)
         if self._matrix is None:
             logits = _to_size(decoded.features, self._symbols) + self._bias
         else:

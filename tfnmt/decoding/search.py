@@ -7,37 +7,38 @@ import tensorflow as tf
 from tfnmt.config import MAX_BEAM, SearchConfig
 from tfnmt.decoding.beam import Hypotheses, beam_search
 from tfnmt.decoding.constraints import NoLoops, Owed, Processor
+from tfnmt.decoding.limits import length_limit
 from tfnmt.decoding.scorers import DecoderInput, DecoderScorer, EnsembleScorer, Scorer
-from tfnmt.engines.manifest import EXTRA_LENGTH
 from tfnmt.models.interface import ContextEdit
-from tfnmt.tokenizers.tokenizer import Tokenizer
+from tfnmt.tokenizers.graph import GraphTokenizer
 
 
 def length_caps(lengths: tf.Tensor, settings: SearchConfig) -> tf.Tensor:
-    caps = tf.cast(tf.cast(lengths, tf.float32) * settings.length_ratio, tf.int32)
-    return tf.where(lengths == 0, 0, caps + EXTRA_LENGTH)
+    caps = tf.cast(length_limit(tf.cast(lengths, tf.float64), settings), tf.int32)
+    return tf.where(lengths == 0, 0, caps)
 
 
 def search(
     sources: Sequence[DecoderInput],
-    tokenizer: Tokenizer,
+    tokenizer: GraphTokenizer,
     settings: SearchConfig,
     *,
     language: tf.Tensor,
     beam: tf.Tensor,
     caps: tf.Tensor,
     owed: tf.Tensor | None = None,
+    stop_loops: bool = False,
     edit: ContextEdit = tf.identity,
 ) -> tuple[Hypotheses, tf.Tensor]:
     """The hypotheses, and the length limits, which grow to hold what is owed.
 
     Several `sources` are an ensemble. `owed` [batch, time] has the ids of the reserved symbols
-    that are to be written. Without it, the search is held to nothing.
+    that are to be written.
     """
     spec = tokenizer.spec
     allowed = tokenizer.allowed(language, own_symbols_only=settings.target_symbols_only)
     processors: list[Processor] = []
-    if owed is not None and settings.stop_loops:
+    if stop_loops:
         processors.append(NoLoops(tf.size(caps), spec.unknown))
     if owed is not None and spec.reserved:
         debts = Owed(spec.reserved, spec.end, owed)
@@ -54,7 +55,7 @@ def search(
         beam=tf.clip_by_value(beam, 1, MAX_BEAM),
         caps=caps,
         length_penalty=settings.length_penalty,
-        start=spec.start,
+        start=sources[0].opening[:, -1],
         end=spec.end,
         processors=processors,
     )

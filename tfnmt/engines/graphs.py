@@ -13,15 +13,15 @@ import tensorflow as tf
 
 from tfnmt.config import SearchConfig
 from tfnmt.decoding.beam import Hypotheses
-from tfnmt.decoding.scorers import DecoderInput, mean_probability, presence
+from tfnmt.decoding.scorers import DecoderInput, mean_probability, opening_of, presence
 from tfnmt.decoding.search import length_caps, search
-from tfnmt.engines.manifest import FOREIGN, OK, TRUNCATED, on_codes
+from tfnmt.engines.signatures import FOREIGN, OK, TRUNCATED, on_codes
 from tfnmt.models.dvq import Dvq
-from tfnmt.models.interface import ContextEdit, shift_right
+from tfnmt.models.interface import ContextEdit
 from tfnmt.models.layers import mean_pool, real_tokens
 from tfnmt.models.system import Representation
 from tfnmt.runs.loaded import LoadedRun
-from tfnmt.tokenizers.framing import framed
+from tfnmt.tokenizers.framing import Frames, framed, frames_for
 
 Tensors = dict[str, tf.Tensor]
 
@@ -51,7 +51,8 @@ class _Graphs:
     def __init__(self, loaded: LoadedRun, name: str) -> None:
         self.loaded, self.name, self.system = loaded, name, loaded.system
         self.module, self.bottleneck = loaded.system.module(name), loaded.system.bottleneck
-        self.tokenizer = loaded.tokenizers.of(name)
+        self.tokenizer = loaded.tokenizers.graph_of(name)
+        self.framing = loaded.system.spec.modules[name].framing
         self.signatures = {"habits": signature(self._habits, language=TEXT)}
 
     def _habits(self, inputs: Tensors) -> Tensors:
@@ -63,15 +64,18 @@ class _Graphs:
         return {"habits": tf.gather(stored, index), "status": tf.where(index > 0, OK, FOREIGN)}
 
     def language_inputs(self, *names: str) -> dict[str, tf.TensorSpec]:
-        return dict.fromkeys(names if self.tokenizer.spec.tags else (), TEXT)
+        return dict.fromkeys(names if self.framing.languages else (), TEXT)
 
     def language(self, inputs: Tensors, name: str, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The index [batch] of each row's language among the tags, and whether it has one."""
-        if not self.tokenizer.spec.tags:
+        """The index [batch] of each row's language in the framing, and whether it is there."""
+        if not self.framing.languages:
             return tf.zeros_like(rows, tf.int32), tf.ones_like(rows, tf.bool)
-        codes = [code.lower() for code in self.tokenizer.spec.tags]
+        codes = [code.lower() for code in self.framing.languages]
         matches = tf.strings.lower(inputs[name])[:, None] == codes
         return tf.argmax(tf.cast(matches, tf.int32), 1, tf.int32), tf.reduce_any(matches, 1)
+
+    def frames(self, source: tf.Tensor, target: tf.Tensor) -> Frames:
+        return frames_for(self.framing, self.tokenizer.spec.end, source, target)
 
     def ids(self, text: tf.Tensor, language: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Ids closed and padded by the end symbol, their lengths, and whether the text was cut."""
@@ -87,7 +91,7 @@ class _Graphs:
 class _Read(NamedTuple):
     ids: tf.Tensor
     lengths: tf.Tensor  # 0 for a blank sentence
-    tags: tf.Tensor
+    frames: Frames
     status: tf.Tensor
 
 
@@ -108,16 +112,16 @@ class EncoderGraphs(_Graphs):
         ids, lengths, cut = self.ids(inputs["text"], source)
         known = known_source & known_target
         lengths = tf.where(known & (lengths > 1), lengths, 0)
-        return _Read(ids, lengths, self.tokenizer.first_tag + target, _status(~known, cut))
+        return _Read(ids, lengths, self.frames(source, target), _status(~known, cut))
 
     def _framed(self, inputs: Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The ids as the module gets them, their lengths, and the status."""
-        ids, lengths, tags, status = self._read(inputs)
-        return *framed(self.tokenizer.spec, ids, lengths, tags), status
+        ids, lengths, frames, status = self._read(inputs)
+        return *framed(ids, lengths, frames), status
 
     def _represent(self, inputs: Tensors) -> tuple[Representation, tf.Tensor]:
-        ids, lengths, tags, status = self._read(inputs)
-        return self.system.encode(self.name, ids, lengths, tags), status
+        ids, lengths, frames, status = self._read(inputs)
+        return self.system.encode(self.name, ids, lengths, frames), status
 
     def _encode(self, inputs: Tensors) -> Tensors:
         found, status = self._represent(inputs)
@@ -144,13 +148,13 @@ class EncoderGraphs(_Graphs):
 
 
 class Received(NamedTuple):
-    readings: list[DecoderInput]  # one, unless it is an ensemble
-    target: tf.Tensor  # each row's index among the tags
+    sources: list[DecoderInput]  # one, unless it is an ensemble
+    target: tf.Tensor  # each row's index among the framing's languages
     foreign: tf.Tensor  # such rows have become blank
 
     @property
     def lengths(self) -> tf.Tensor:
-        return tf.reduce_max([reading.lengths for reading in self.readings], 0)
+        return tf.reduce_max([source.lengths for source in self.sources], 0)
 
 
 class DecoderGraphs(_Graphs):
@@ -162,9 +166,8 @@ class DecoderGraphs(_Graphs):
             ("serving_default", self._translate, {}),
             ("search", self._search, {"beam": NUMBER}),
             ("score", self._score, {"text": TEXT}),
+            ("constrained", self._search, {"beam": NUMBER, "owed": TEXT}),
         ]
-        if self.tokenizer.spec.reserved or settings.stop_loops:
-            kinds.append(("constrained", self._search, {"beam": NUMBER, "owed": TEXT}))
         for kind, function, more in kinds:
             self.signatures[kind] = signature(function, **self.inputs, **more)
             if self.bottleneck:
@@ -194,7 +197,11 @@ class DecoderGraphs(_Graphs):
         lengths = tf.where(foreign, 0, lengths)
         # A server's batcher pads with a request's first element, not with zero.
         states = without_padding(inputs["states"], lengths)
-        return Received([DecoderInput(self.module, states, lengths)], target, foreign)
+        source = DecoderInput(self.module, states, lengths, self.opening(target))
+        return Received([source], target, foreign)
+
+    def opening(self, target: tf.Tensor) -> tf.Tensor:
+        return opening_of(self.tokenizer.spec.start, self.frames(target, target).before)
 
     def _translate(self, inputs: Tensors) -> Tensors:
         beam = tf.fill(tf.shape(inputs["lengths"]), self.settings.beam)
@@ -216,13 +223,14 @@ class DecoderGraphs(_Graphs):
         if owed is not None and self.tokenizer.spec.reserved:
             owed = self.tokenizer.reserved_in(tf.where(lengths > 0, owed, ""))
         return search(
-            received.readings,
+            received.sources,
             self.tokenizer,
             self.settings,
             language=received.target,
             beam=beam,
             caps=length_caps(lengths, self.settings),
             owed=owed,
+            stop_loops=owed is not None,
             edit=edit,
         )
 
@@ -245,17 +253,17 @@ class DecoderGraphs(_Graphs):
             "status": _status(received.foreign, sizes[:, 0] > caps),
         }
 
-    def _log_probs(self, reading: DecoderInput, ids: tf.Tensor) -> tf.Tensor:
+    def _log_probs(self, source: DecoderInput, ids: tf.Tensor) -> tf.Tensor:
         """[batch, time]: of each of `ids`, after those before it."""
-        features = reading.teacher_forced(shift_right(ids, self.tokenizer.spec.start)).features
-        logits = reading.decoder.make_output_layer(self.tokenizer.size).logits(features)
+        features = source.teacher_forced(ids).features
+        logits = source.decoder.make_output_layer(self.tokenizer.size).logits(features)
         return -tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits)
 
     def _score(self, inputs: Tensors) -> Tensors:
         received = self.receive(inputs)
         ids, sizes, cut = self.ids(inputs["text"], received.target)
-        every = [self._log_probs(reading, ids) for reading in received.readings]
-        log_probs = mean_probability(every, presence(received.readings))
+        every = [self._log_probs(source, ids) for source in received.sources]
+        log_probs = mean_probability(every, presence(received.sources))
         score = tf.reduce_sum(log_probs * real_tokens(sizes, ids), 1)
         certain = (received.lengths == 0) & (sizes == 1)  # blank gives blank
         score = tf.where(received.foreign | certain, 0.0, score)

@@ -10,8 +10,8 @@ from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
+from tfnmt.engines.signatures import Arrays, Inputs
 from tfnmt.errors import TfnmtError, Unavailable
-from tfnmt.translation.backends import Arrays, Inputs
 
 _GRPC_OPTIONS = {
     "grpc.max_receive_message_length": -1,  # a batch of states is well over the default of 4 MiB

@@ -1,10 +1,11 @@
-"""Graphs that look inside a run's modules, or change their vectors. Exports do not have them."""
+"""The graphs that only runs have: to look inside modules, to edit them, and to average them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import tensorflow as tf
 
 from tfnmt.config import SearchConfig
+from tfnmt.decoding.scorers import DecoderInput
 from tfnmt.engines.graphs import (
     NUMBER,
     TEXT,
@@ -16,7 +17,6 @@ from tfnmt.engines.graphs import (
     without_padding,
 )
 from tfnmt.models.arithmetic import project
-from tfnmt.models.interface import shift_right
 from tfnmt.runs.loaded import LoadedRun
 
 STATES = "encoder output"  # what a decoder reads: the top layer, or DVQ's vectors for it
@@ -68,12 +68,12 @@ class InspectedDecoder(DecoderGraphs):
         """As the module reads them: after the start symbol."""
         target, _ = self.language(inputs, "target", inputs["text"])
         ids, lengths, _ = self.ids(inputs["text"], target)
-        ids = shift_right(ids, self.tokenizer.spec.start)
+        opening = self.opening(target)
+        ids, lengths = tf.concat([opening, ids[:, :-1]], 1), lengths + opening.shape[1] - 1
         return {"ids": ids, "lengths": lengths, "pieces": self.tokenizer.spell(ids)}
 
     def _contexts(self, received: Received, ids: tf.Tensor) -> tf.Tensor:
-        (reading,) = received.readings
-        return reading.teacher_forced(shift_right(ids, self.tokenizer.spec.start)).contexts
+        return received.sources[0].teacher_forced(ids).contexts
 
     def _free(self, inputs: Tensors) -> Tensors:
         """Forcing the search's own output gives the contexts that the search had."""
@@ -89,3 +89,29 @@ class InspectedDecoder(DecoderGraphs):
 
     def _edited(self, inputs: Tensors) -> Tensors:
         return self._search(inputs, lambda x: project(x, inputs["matrix"], inputs["shift"]))
+
+
+class EnsembleDecoder(DecoderGraphs):
+    """Averages the decoders of `runs`. The n-th reads `states<n>` and `lengths<n>`."""
+
+    def __init__(self, runs: Sequence[LoadedRun], language: str, settings: SearchConfig) -> None:
+        self._widths = [run.system.spec.width for run in runs]
+        self._decoders = [run.system.module(run.system.spec.decoders[language]) for run in runs]
+        super().__init__(runs[0], runs[0].system.spec.decoders[language], settings)
+
+    def source_inputs(self) -> dict[str, tf.TensorSpec]:
+        specs: dict[str, tf.TensorSpec] = {}
+        for index, width in enumerate(self._widths):
+            specs |= {
+                f"states{index}": tf.TensorSpec([None, None, width]),
+                f"lengths{index}": NUMBER,
+            }
+        return specs
+
+    def receive(self, inputs: Tensors) -> Received:
+        target, known = self.language(inputs, "target", inputs["lengths0"])
+        sources = [
+            DecoderInput(one, inputs[f"states{i}"], inputs[f"lengths{i}"], self.opening(target))
+            for i, one in enumerate(self._decoders)
+        ]
+        return Received(sources, target, ~known)

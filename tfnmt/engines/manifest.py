@@ -1,41 +1,38 @@
 """What a model offers: an export's table of contents, and the same description of a run."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from tfnmt.config import SearchConfig
+from tfnmt.config.specs import Side
 from tfnmt.errors import TfnmtError
 from tfnmt.files import read_record
 from tfnmt.languages import Direction
 from tfnmt.runs.card import Info
+from tfnmt.runs.folder import MANIFEST, Run
 
-FORMAT = 2
-MANIFEST = "manifest.json"
+FORMAT = 3
 # Within a model's version. Holds a folder for each language, with `moses` text only.
 MOSES_ASSETS = "assets.extra/moses"
 MAX_SERVER_BATCH = 128  # rows; a server with our batching parameters refuses a larger request
-EXTRA_LENGTH = 10  # an output may have `search.length_ratio` × the source's length, plus this
 
-Engine = Literal["savedmodel", "ctranslate2"]
-
-# The `status` of a row. An assertion would fail every request in a server's batch.
-OK, TRUNCATED, FOREIGN = "ok", "truncated", "foreign"
-
-
-# What not every model has: text that goes through Moses, the reserved symbols, and two signatures.
-Feature = Literal["moses", "reserved", "habits", "constrained"]
-
-
-def on_codes(signature: str) -> str:
-    """The name of the decoder's signature that takes DVQ's codes in place of states."""
-    return "codes" if signature == "serving_default" else f"{signature}_codes"
+ExportFormat = Literal["savedmodel", "ctranslate2"]
+Feature = Literal[
+    "moses",  # its text goes through Moses
+    "reserved",  # it has the reserved symbols
+    "languages",  # it is told each row's languages
+    "targeted",  # its states depend on the target
+    "habits",  # it has the signature of this name
+    "constrained",  # likewise
+]
 
 
 class Manifest(BaseModel):
     format: int = FORMAT
-    engine: Engine = "savedmodel"
+    engine: ExportFormat = "savedmodel"
     quantization: Literal["int8"] | None = None
     space: str
     width: int
@@ -61,10 +58,13 @@ class Manifest(BaseModel):
     def has(self, model: str, feature: Feature) -> bool:
         return feature in self.features.get(model, ())
 
-    def tags(self, rows: int, **languages: str) -> dict[str, list[str]]:
-        """The inputs that name each row's languages. Only a shared system takes them."""
-        shared = self.sharing == "shared"
-        return {name: [code] * rows for name, code in languages.items()} if shared else {}
+    def model(self, side: Side, language: str) -> str:
+        return (self.encoders if side == "encoder" else self.decoders)[language]
+
+    def has_symbols(self, source: str, targets: Iterable[str]) -> bool:
+        """Whether the modules of these languages all have the reserved symbols."""
+        models = self.encoders[source], *(self.decoders[target] for target in targets)
+        return all(self.has(model, "reserved") for model in models)
 
     def languages_of(self, model: str) -> list[str]:
         served = [*self.encoders.items(), *self.decoders.items()]
@@ -85,22 +85,54 @@ class Manifest(BaseModel):
         return max(self.pins.values())
 
 
-def _from_format_1(manifest: dict[str, Any]) -> None:
-    manifest["search"]["stop_loops"] = False
-    moses = manifest["versions"] if manifest["text"] == "moses" else ()
-    manifest |= {
-        "features": {model: ["moses"] for model in moses},
-        "engine": "savedmodel",
-        "quantization": None,
-        "unseen": [],
-        "keep": [],
-        "tokenized": False,
-        "card": None,
+def _features(run: Run, name: str) -> list[Feature]:
+    module, tokenizer = run.record.system.modules[name], run.record.system.tokenizer_of(name)
+    holds: dict[Feature, object] = {
+        "habits": True,
+        "moses": tokenizer.kind == "moses",
+        "reserved": tokenizer.reserved,
+        "constrained": module.role == "decoder",
+        "languages": module.framing.languages,
+        "targeted": module.role == "encoder" and module.framing.names_the_target,
     }
+    return [feature for feature, has in holds.items() if has]
+
+
+def manifest_of(run: Run, space: str, search: SearchConfig) -> Manifest:
+    model, text, system = run.config.model, run.config.text, run.record.system
+    features = {name: _features(run, name) for name, one in system.modules.items() if one.tokenizer}
+    return Manifest(
+        space=space,
+        width=system.width,
+        sharing=model.sharing,
+        text="moses" if any("moses" in own for own in features.values()) else "sentencepiece",
+        max_length=text.max_length,
+        search=search,
+        encoders=system.encoders,
+        decoders=system.decoders,
+        trained=run.record.trained,
+        unseen=system.unseen,
+        features=features,
+        keep=text.keep,
+        tokenized=text.tokenized,
+        dvq_tables=model.dvq.tables if model.quantized else None,
+    )
+
+
+def _from_format_1(manifest: dict[str, Any]) -> None:
+    moses = manifest["text"] == "moses"
+    manifest["features"] = {model: ["moses"] if moses else [] for model in manifest["versions"]}
+
+
+def _from_format_2(manifest: dict[str, Any]) -> None:
+    manifest["search"].pop("stop_loops", None)
+    if manifest["sharing"] == "shared":
+        manifest["features"]["encoder"] += ["languages", "targeted"]
+        manifest["features"]["decoder"] += ["languages"]
 
 
 def read_manifest_file(path: Path) -> Manifest:
-    return read_record(path, Manifest, FORMAT, {1: _from_format_1})
+    return read_record(path, Manifest, FORMAT, {1: _from_format_1, 2: _from_format_2})
 
 
 def read_manifest(export: Path) -> Manifest:
@@ -108,3 +140,11 @@ def read_manifest(export: Path) -> Manifest:
         problem = f"it has no {MANIFEST}" if export.exists() else "it does not exist"
         raise TfnmtError(f"{export} is not an export: {problem}. `tfnmt export` makes one.")
     return read_manifest_file(export / MANIFEST)
+
+
+def folder_of(export: Path, manifest: Manifest, model: str) -> Path:
+    """Of the model's version that is in service."""
+    folder = export / model / str(manifest.version(model))
+    if not folder.is_dir():
+        raise TfnmtError(f"The export lacks {folder}, which its manifest lists.")
+    return folder

@@ -1,25 +1,52 @@
-"""Runs in this process: one alone, or several as an ensemble."""
+"""A run's modules, in this process. It alone can be looked into, and edited."""
 
-import logging
+import copy
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import SearchConfig
-from tfnmt.decoding.scorers import DecoderInput
-from tfnmt.engines.graphs import NUMBER, DecoderGraphs, Received, Tensors
-from tfnmt.engines.inspection import InspectedDecoder, InspectedEncoder
+from tfnmt.config.specs import Side
+from tfnmt.engines.engine import Query
+from tfnmt.engines.inspection import (
+    EnsembleDecoder,
+    InspectedDecoder,
+    InspectedEncoder,
+    layer_names,
+)
+from tfnmt.engines.manifest import manifest_of
+from tfnmt.engines.signatures import DEFAULT, Arrays, Inputs, SignatureEngine, spelled, unpadded
 from tfnmt.errors import TfnmtError
+from tfnmt.languages import Direction
 from tfnmt.runs.loaded import LoadedRun
+from tfnmt.runtime import Once
 from tfnmt.text.habits import Habits
-from tfnmt.tokenizers.pretokenizers import Pretokenizer, Unchanged
-from tfnmt.translation.backends import Arrays, Backend, Inputs
+from tfnmt.tokenizers.collection import Pretokenizer
 
-log = logging.getLogger(__name__)
+_tracing = threading.Lock()  # Keras keeps its name scopes in global state
+
+
+class Affine(NamedTuple):
+    matrix: np.ndarray  # [width, width]
+    shift: np.ndarray  # [width]
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return x @ self.matrix + self.shift
+
+
+class Edit(NamedTuple):
+    """A change to a decoder's context vectors, or to the states that it reads."""
+
+    change: Affine
+    of_states: bool = False
+
+    @classmethod
+    def shift(cls, vector: np.ndarray) -> Self:
+        return cls(Affine(np.eye(len(vector), dtype=np.float32), vector))
 
 
 @contextmanager
@@ -32,151 +59,112 @@ def naming_the_cause_of_exhaustion() -> Iterator[None]:
         ) from error
 
 
-def execute(function: Callable[[Tensors], Tensors], inputs: Inputs) -> Arrays:
+def _execute(function: Callable[..., Any], inputs: Inputs) -> Arrays:
+    with _tracing:
+        traced = function.get_concrete_function()  # type: ignore[attr-defined]
     with naming_the_cause_of_exhaustion():
-        outputs = function({name: tf.constant(value) for name, value in inputs.items()})
+        outputs = traced({name: tf.constant(value) for name, value in inputs.items()})
     return {name: value.numpy() for name, value in outputs.items()}
 
 
-class RunBackend(Backend):
+class RunEngine(SignatureEngine):
     def __init__(self, loaded: LoadedRun, search: SearchConfig) -> None:
-        self.loaded = loaded
-        self.manifest = loaded.manifest(search)
-        self._graphs: dict[str, InspectedEncoder | InspectedDecoder] = {}
-        self._ensembles: dict[int, Backend] = {}
-        self._lock = threading.Lock()  # whatever is made at first use is made once
+        self.loaded, self.manifest = loaded, manifest_of(loaded.run, loaded.space, search)
+        self.graphs = Once(self._make_graphs)
+        self._ensembles = dict[Any, EnsembleDecoder]()
+        self._edits: Mapping[Direction, Edit] = {}
 
-    def graphs(self, model: str) -> InspectedEncoder | InspectedDecoder:
-        if model not in self._graphs:
-            if self.loaded.system.spec.modules[model].role == "encoder":
-                self._graphs[model] = InspectedEncoder(self.loaded, model)
-            else:
-                self._graphs[model] = InspectedDecoder(self.loaded, model, self.manifest.search)
-        return self._graphs[model]
+    def edited(self, edits: Mapping[Direction, Edit]) -> Self:
+        """The same modules, whose searches in those directions are changed."""
+        engine = copy.copy(self)
+        engine._edits = edits
+        return engine
+
+    def _make_graphs(self, model: str) -> InspectedEncoder | InspectedDecoder:
+        if self.loaded.system.spec.modules[model].role == "encoder":
+            return InspectedEncoder(self.loaded, model)
+        return InspectedDecoder(self.loaded, model, self.manifest.search)
 
     def call(self, model: str, signature: str, inputs: Inputs) -> Arrays:
-        with self._lock:
-            graphs = self.graphs(model)
-            function = (graphs.signatures | graphs.inspections)[signature]
-            traced = function.get_concrete_function()  # type: ignore[attr-defined]
-        return execute(traced, inputs)
+        graphs = self.graphs(model)
+        return _execute((graphs.signatures | graphs.inspections)[signature], inputs)
 
-    def pretokenizer(self, model: str, language: str) -> Pretokenizer:
-        name = self.loaded.system.spec.modules[model].tokenizer
-        return self.loaded.tokenizers.pretokenizer(name, language)
+    def call_together(
+        self,
+        runs: Sequence[LoadedRun],
+        signature: str,
+        sources: Sequence[Inputs],
+        target: str,
+        **more: Any,
+    ) -> Arrays:
+        """The decoder of each of `runs`, of which this is the first, reads one of `sources`."""
+        key = (*map(id, runs), target)
+        with _tracing:
+            if key not in self._ensembles:
+                self._ensembles[key] = EnsembleDecoder(runs, target, self.manifest.search)
+        more |= self._told(
+            self.manifest.decoders[target], len(sources[0]["lengths"]), target=target
+        )
+        for index, source in enumerate(sources):
+            more |= {f"{name}{index}": source[name] for name in ("states", "lengths")}
+        return _execute(self._ensembles[key].signatures[signature], more)
 
-    def habits(self, model: str, language: str) -> Habits:
+    def search_together(self, sources: Sequence[Inputs], target: str, beam: np.ndarray) -> Arrays:
+        if not sources[1:]:
+            return super().search_together(sources, target, beam)
+        runs = [self.loaded] * len(sources)
+        return self.call_together(runs, "search", sources, target, beam=beam)
+
+    def search_states(self, signature: str, encoded: Inputs, way: Direction, **more: Any) -> Arrays:
+        edit = self._edits.get(way)
+        if edit and edit.of_states:
+            more["states"] = edit.change(encoded["states"])
+        elif edit:
+            signature, more = f"edited_{signature}", more | edit.change._asdict()
+        return self.call_decoder(signature, encoded, way[1], **more)
+
+    def pretokenizer(self, side: Side, language: str) -> Pretokenizer:
+        module = self.loaded.system.spec.modules[self.manifest.model(side, language)]
+        return self.loaded.tokenizers.pretokenizer(module.tokenizer, language)
+
+    def habits(self, side: Side, language: str) -> Habits:
         return self.loaded.tokenizers.habits(language)
 
-    def module(self, model: str) -> Any:
-        return self.loaded.system.module(model)
+    def keras_model(self, side: Side, language: str) -> Any:
+        return self.loaded.system.module(self.manifest.model(side, language))
 
-    def together(self, count: int) -> Backend:
-        if count not in self._ensembles:
-            self._ensembles[count] = EnsembleBackend([self] * count)
-        return self._ensembles[count]
+    def tokenize(
+        self, queries: Sequence[Query], side: Side, source: str, target: str
+    ) -> list[tuple[list[int], list[str]]]:
+        if side == "encoder":
+            found = self.call_encoder("tokens", queries, source, target)
+        else:
+            model, prepare = self.manifest.decoders[target], self.pretokenizer(side, target).prepare
+            text = {"text": [prepare(query.text) for query in queries]}
+            found = self.call(
+                model, "tokens", text | self._told(model, len(queries), target=target)
+            )
+        ids, pieces = (unpadded(found[name], found["lengths"]) for name in ("ids", "pieces"))
+        return [(own.tolist(), spelled(some)) for own, some in zip(ids, pieces, strict=True)]
 
-
-class _EnsembleGraphs(DecoderGraphs):
-    def __init__(self, members: Sequence[RunBackend], language: str) -> None:
-        self._members = members
-        self._decoders = [one.module(one.manifest.decoders[language]) for one in members]
-        first = members[0]
-        super().__init__(first.loaded, first.manifest.decoders[language], first.manifest.search)
-
-    def source_inputs(self) -> dict[str, tf.TensorSpec]:
-        specs = {}
-        for index, member in enumerate(self._members):
-            specs[f"states{index}"] = tf.TensorSpec([None, None, member.manifest.width])
-            specs[f"lengths{index}"] = NUMBER
-        return specs
-
-    def receive(self, inputs: Tensors) -> Received:
-        target, known = self.language(inputs, "target", inputs["lengths0"])
-        readings = [
-            DecoderInput(decoder, inputs[f"states{index}"], inputs[f"lengths{index}"])
-            for index, decoder in enumerate(self._decoders)
+    def layers(self, queries: Sequence[Query], source: str, target: str) -> list[Arrays]:
+        """For each sentence, each layer's states [pieces, width], lowest first."""
+        found = self.call_encoder("layers", queries, source, target)
+        return [
+            {name: found[name][row, :length] for name in layer_names(found)}
+            for row, length in enumerate(found["lengths"])
         ]
-        return Received(readings, target, ~known)
 
+    def contexts(
+        self, queries: Sequence[Query], source: str, target: str, forced: bool
+    ) -> list[np.ndarray]:
+        """A vector for each piece of a query's `translation`, or else of the greedy output."""
+        more = {"text": self.translations(queries, target)} if forced else {}
+        encoded = self.for_decoder(queries, source, target)
+        found = self.call_decoder("forced" if forced else "free", encoded, target, **more)
+        return unpadded(found["contexts"], found["lengths"])
 
-def _shared_targets(members: Sequence[RunBackend]) -> list[str]:
-    first, targets, differing = members[0], list[str](), list[str]()
-    for code, model in first.manifest.decoders.items():
-        if all(code in member.manifest.decoders for member in members):
-            symbols = first.loaded.tokenizers.of(model).symbols
-            others = (one.loaded.tokenizers.of(one.manifest.decoders[code]) for one in members)
-            same = all(np.array_equal(other.symbols, symbols) for other in others)
-            (targets if same else differing).append(code)
-    if not targets:
-        raise TfnmtError(
-            "The runs of an ensemble must share a target vocabulary, and these share none. Train "
-            "them on the same text with the same `text` settings, or fine-tune them from one run."
-        )
-    if differing:
-        log.warning("The runs' vocabularies differ for %s: left out.", ", ".join(differing))
-    return targets
-
-
-class EnsembleBackend(Backend):
-    """Each member encodes for itself, and their decoders' probabilities are averaged.
-
-    Its `states` and `lengths` are lists, with an array from each member. Alignments, embeddings
-    and the search's settings are the first member's.
-    """
-
-    def __init__(self, members: Sequence[RunBackend]) -> None:
-        self._members, first = members, members[0].manifest
-        sources = [c for c in first.encoders if all(c in m.manifest.encoders for m in members)]
-        if not sources:
-            raise TfnmtError("The runs of an ensemble have no source language in common.")
-        encoders = {code: f"encoder-{code}" for code in sources}
-        decoders = {code: f"decoder-{code}" for code in _shared_targets(members)}
-        self._languages = {name: code for code, name in [*encoders.items(), *decoders.items()]}
-        features = {
-            model: [
-                feature
-                for feature in first.features[self._own(members[0], model)]
-                if all(one.manifest.has(self._own(one, model), feature) for one in members)
-            ]
-            for model in self._languages
-        }
-        self.manifest = first.model_copy(
-            update={"encoders": encoders, "decoders": decoders, "features": features}
-        )
-        self._graphs: dict[str, _EnsembleGraphs] = {}
-        self._lock = threading.Lock()
-
-    def _own(self, member: RunBackend, model: str) -> str:
-        """The member's name for one of the ensemble's models."""
-        side = member.manifest.encoders if model.startswith("encoder") else member.manifest.decoders
-        return side[self._languages[model]]
-
-    def _encode(self, member: RunBackend, model: str, signature: str, inputs: Inputs) -> Arrays:
-        own = self._own(member, model)
-        prepare = member.pretokenizer(own, self._languages[model]).prepare
-        return member.call(own, signature, {**inputs, "text": list(map(prepare, inputs["text"]))})
-
-    def call(self, model: str, signature: str, inputs: Inputs) -> Arrays:
-        if model.startswith("encoder"):
-            if signature == "pieces":
-                return self._encode(self._members[0], model, signature, inputs)
-            every = [self._encode(member, model, signature, inputs) for member in self._members]
-            lists: Any = {name: [one[name] for one in every] for name in ("states", "lengths")}
-            return every[0] | lists
-        with self._lock:
-            if model not in self._graphs:
-                self._graphs[model] = _EnsembleGraphs(self._members, self._languages[model])
-            traced = self._graphs[model].signatures[signature].get_concrete_function()  # type: ignore[attr-defined]
-        flat = {key: inputs[key] for key in inputs.keys() - {"states", "lengths", "space"}}
-        for name in ("states", "lengths"):
-            flat |= {f"{name}{index}": value for index, value in enumerate(inputs[name])}
-        return execute(traced, flat)
-
-    def pretokenizer(self, model: str, language: str) -> Pretokenizer:
-        if model.startswith("encoder"):
-            return Unchanged()  # each member has its own
-        return self._members[0].pretokenizer(self._own(self._members[0], model), language)
-
-    def habits(self, model: str, language: str) -> Habits:
-        return self._members[0].habits(self._own(self._members[0], model), language)
+    def codes(self, queries: Sequence[Query], language: str) -> list[np.ndarray]:
+        """[pieces, tables] for each sentence, with DVQ."""
+        found = self.call_encoder(DEFAULT, queries, language, language)
+        return unpadded(found["codes"], found["lengths"])

@@ -9,13 +9,13 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.eager import context
 from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
-from tfnmt.engines.manifest import Manifest
+from tfnmt.engines.exports import ExportEngine
+from tfnmt.engines.manifest import Manifest, folder_of
 from tfnmt.engines.run import naming_the_cause_of_exhaustion
-from tfnmt.engines.warm_up import warm_up_requests
+from tfnmt.engines.signatures import Arrays, Inputs, warm_up_requests
 from tfnmt.errors import TfnmtError
 from tfnmt.files import reading
-from tfnmt.runtime import gpus
-from tfnmt.translation.backends import Arrays, ExportFiles, Inputs
+from tfnmt.runtime import Once, gpus
 
 _IN_THE_CALLERS_THREAD = -1
 
@@ -60,30 +60,31 @@ class _Model:
             return self._session.run(fetches, {feeds[key]: value for key, value in inputs.items()})
 
 
-class ExportBackend(ExportFiles):
+class SavedModelEngine(ExportEngine):
     """Loads each model at its first use, unless `earlier` has loaded the same version."""
 
     def __init__(
         self, path: Path, manifest: Manifest | None = None, earlier: Self | None = None
     ) -> None:
         super().__init__(path, manifest)
-        self._models: dict[str, _Model] = {}
+        self._models = Once[str, _Model](
+            lambda model: _Model(folder_of(path, self.manifest, model))
+        )
         if earlier:
-            kept = earlier.manifest.pins.items() & self.manifest.pins.items()
-            self._models = {
-                name: earlier._models[name] for name, _ in kept if name in earlier._models
-            }
+            kept, loaded = (
+                earlier.manifest.pins.items() & self.manifest.pins.items(),
+                earlier._models.made,
+            )
+            self._models.made = {name: loaded[name] for name, _ in kept if name in loaded}
 
     def warm_up(self) -> None:
         for model in self.manifest.models:  # first, since loading takes long
-            self._folder(model)
+            folder_of(self.path, self.manifest, model)
         for model in self.manifest.models:
             for signature, inputs in warm_up_requests(self.manifest, model).items():
                 if not signature.startswith("score") and "codes" not in signature:
                     self.call(model, signature, inputs)
+        super().warm_up()
 
     def call(self, model: str, signature: str, inputs: Inputs) -> Arrays:
-        with self._lock:
-            if model not in self._models:
-                self._models[model] = _Model(self._folder(model))
-        return self._models[model].call(signature, inputs)
+        return self._models(model).call(signature, inputs)

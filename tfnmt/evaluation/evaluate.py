@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from tfnmt.errors import TfnmtError
-from tfnmt.evaluation.models import EvaluatedModel, open_for_evaluation
-from tfnmt.evaluation.pair_figures import PairFigures
+from tfnmt.evaluation.pair_figures import EvaluatedModel, PairFigures, open_for_evaluation
 from tfnmt.evaluation.pairs import fingerprint, held_out_text, parallel_text
 from tfnmt.evaluation.results import RESULTS, Evaluation, scalars
 from tfnmt.files import keeping_if_possible, read_if_whole, write_record, write_text
@@ -30,7 +29,9 @@ def _keep(
     at_a_step = evaluation.checkpoint.isdecimal()
     curve = folder.name.replace(f"-{evaluation.checkpoint}-beam", "-beam")
     board = Board(folder.parent / TENSORBOARD / (curve if at_a_step else f"{curve}-average"))
-    board.scalars(int(evaluation.checkpoint) if at_a_step else model.steps, scalars(evaluation))
+    board.scalars(
+        int(evaluation.checkpoint) if at_a_step else model.info.steps or 0, scalars(evaluation)
+    )
     board.close()
     log.info("The hypotheses are in %s.", folder)
 
@@ -45,7 +46,7 @@ def evaluate_model(
     reuse: bool = False,
 ) -> Evaluation:
     """With `reuse`, kept figures of the same weights, text and search are given as they are."""
-    manifest = model.backend.manifest
+    manifest = model.engine.manifest
     split, corpora = held_out_text(model.data, split, data, prefer="test")
     text = parallel_text(corpora, manifest)
     if not text:
@@ -54,7 +55,7 @@ def evaluate_model(
             f"translate (from {', '.join(manifest.encoders)}; to {', '.join(manifest.decoders)}). "
             "Name a config that has some with --data."
         )
-    theirs = rival.backend.manifest if rival else None
+    theirs = rival.engine.manifest if rival else None
     if rival and theirs and not any(s in theirs.encoders and t in theirs.decoders for s, t in text):
         raise TfnmtError(
             f"{rival.path} can translate none of the pairs that {model.path} is scored on."

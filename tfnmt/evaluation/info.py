@@ -36,7 +36,7 @@ def _part(run: Run, name: str, weights: Arrays) -> Part:
 
 def run_info(run: Run, checkpoint: str | int) -> Info:
     record, system = run.record, run.record.system
-    name, weights = run.checkpoints.weights(checkpoint, run.config.train.keep_checkpoints)
+    name, weights = run.weights(checkpoint)
     last = run.checkpoints.newest(())
     assert last  # or there would be no weights
     pairs = [(source, target) for source in system.encoders for target in system.decoders]

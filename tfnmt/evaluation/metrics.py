@@ -1,9 +1,10 @@
-"""sacreBLEU's metrics, set up for a run's text."""
+"""The measures of a set of translations: sacreBLEU's, the spans that were kept, retrieval."""
 
 import html
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
@@ -13,6 +14,7 @@ from tfnmt.text.spans import TAG, hide_figures, hide_verbatim, without_tags
 
 # sacreBLEU's tokenisers for Japanese and Korean need MeCab, so those are scored by character.
 _TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "char", "ko": "char"}
+_QUERIES_AT_ONCE = 1000
 
 
 def is_by_character(language: str) -> bool:
@@ -44,6 +46,14 @@ def shares_kept(
         kept[kind] / total[kind] if total[kind] else None for kind in (False, True)
     )
     return spans_kept, tags_kept
+
+
+def retrieval_accuracy(queries: np.ndarray, candidates: np.ndarray, texts: Sequence[str]) -> float:
+    """The share of rows whose nearest candidate by cosine is their own, or has the same text."""
+    unit = candidates / np.maximum(np.linalg.norm(candidates, axis=1, keepdims=True), 1e-12)
+    parts = np.split(queries, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
+    nearest = np.concatenate([(part @ unit.T).argmax(1) for part in parts])
+    return float(np.mean([texts[found] == own for found, own in zip(nearest, texts, strict=True)]))
 
 
 class Metrics:

@@ -1,20 +1,87 @@
-"""Every figure of one pair of encoder and decoder."""
+"""A run or an export that is evaluated, and every figure of one of its pairs."""
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from os import PathLike
+from pathlib import Path
 
-from tfnmt.corpus.hashes import among, hashes_of
-from tfnmt.evaluation.language_id import LanguageIdentifier
-from tfnmt.evaluation.metrics import Metrics, shares_kept
-from tfnmt.evaluation.models import EvaluatedModel
+from tfnmt.config import DataConfig, changed
+from tfnmt.corpus import read_splits
+from tfnmt.corpus.hashes import Hashes, among, hashes_of, read_seen, sentences_in
+from tfnmt.engines.engine import Engine
+from tfnmt.engines.opening import open_engine, open_run
+from tfnmt.engines.run import RunEngine
+from tfnmt.errors import TfnmtError
+from tfnmt.evaluation.info import export_info, run_info
+from tfnmt.evaluation.metrics import Metrics, retrieval_accuracy, shares_kept
 from tfnmt.evaluation.pairs import Pairs
 from tfnmt.evaluation.results import PairResult
-from tfnmt.evaluation.retrieval import retrieval_accuracy
 from tfnmt.languages import Direction, label
+from tfnmt.runs.card import Info
+from tfnmt.runs.folder import is_run
+from tfnmt.text.detection import off_target_rate
 from tfnmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class EvaluatedModel:
+    path: Path
+    engine: Engine
+    beam: int
+    info: Info
+    weights: str  # their hash
+    is_run: bool = False  # and so keeps its figures
+
+    @property
+    def data(self) -> DataConfig:
+        return self.info.data_config or DataConfig()
+
+    @property
+    def checkpoint(self) -> str:
+        return self.info.checkpoint or f"of version {self.engine.manifest.number}"
+
+    def training_sentences(self) -> Hashes | None:
+        """As the run recorded them, or else from its corpora. None if those are gone."""
+        if (seen := read_seen(self.path)) is not None:
+            return seen
+        try:
+            train = read_splits(self.data, ["train"])["train"]
+        except TfnmtError as error:
+            log.info("The overlap with the training text is not known: %s", error)
+            return None
+        if not train:
+            return None
+        # Which rows the other filters took is not known, so the count may be too high.
+        return {} if self.data.clean.overlap else sentences_in(train)
+
+
+def evaluated_run(engine: RunEngine) -> EvaluatedModel:
+    loaded, beam = engine.loaded, engine.manifest.search.beam
+    info = run_info(loaded.run, loaded.checkpoint)
+    return EvaluatedModel(loaded.run.path, engine, beam, info, loaded.weights, is_run=True)
+
+
+def open_for_evaluation(
+    model: str | PathLike[str],
+    checkpoint: str | int,
+    beam: int | None,
+    length_penalty: float | None,
+    ensemble: Sequence[str | PathLike[str]] = (),
+) -> EvaluatedModel:
+    path = Path(model)
+    if ensemble:
+        first = evaluated_run(open_run(path, checkpoint, beam, length_penalty))
+        together = open_engine(path, checkpoint, length_penalty, ensemble=ensemble)
+        return replace(first, engine=together, is_run=False)
+    if is_run(path):
+        return evaluated_run(open_run(path, checkpoint, beam, length_penalty))
+    engine = open_engine(path, None if checkpoint == "best" else checkpoint, length_penalty)
+    info, search = export_info(engine.manifest), changed(engine.manifest.search, beam=beam)
+    return EvaluatedModel(path, engine, search.beam, info, info.space)
 
 
 def pivot_for(direction: Direction, trained: list[Direction]) -> str | None:
@@ -38,22 +105,16 @@ class PairFigures:
         raw: bool,
     ) -> None:
         self.outputs: dict[str, Sequence[str]] = {}
-        self._model, self._synthetic = Translator(model.backend), model.synthetic
-        self._metrics = Metrics(tokenized=model.backend.manifest.tokenized)
+        self._model, self._synthetic = Translator(model.engine), model.info.synthetic
+        self._metrics = Metrics(tokenized=model.engine.manifest.tokenized)
         self._seen = model.training_sentences()
-        self._rival = Translator(rival.backend) if rival else None
+        self._rival = Translator(rival.engine) if rival else None
         self._rival_options = {"beam": rival.beam, "raw": raw} if rival else {}
         # In many-way parallel text, a pivot's first leg and an autoencoding serve several pairs.
         translate = partial(self._model.translate, beam=model.beam, raw=raw)
         self._translate: Callable[..., list[str]] = cache(translate)
         self._embed = cache(self._model.embed)
-        by_language: dict[str, set[str]] = {}
-        for direction, pairs in text.items():
-            # A reference that was left untranslated would teach that English is Japanese.
-            translated = [pair for pair in pairs if pair[0] != pair[1]] or pairs
-            for language, sentences in zip(direction, zip(*translated, strict=True), strict=True):
-                by_language.setdefault(language, set()).update(sentences)
-        self._identifier = LanguageIdentifier(by_language)
+        self._languages = {code for direction in text for code in direction}
 
     def __call__(self, direction: Direction, pairs: Pairs) -> PairResult:
         source, target = direction
@@ -79,7 +140,7 @@ class PairFigures:
             tags_kept=tags_kept,
             bleu_signature=bleu_signature,
             chrf_signature=chrf_signature,
-            off_target=self._identifier.off_target_rate(outputs, target),
+            off_target=off_target_rate(outputs, target, self._languages),
         )
         if result.zero_shot and (pivot := pivot_for(direction, self._model.trained)):
             halfway = tuple(self._translate(sentences, source, pivot))

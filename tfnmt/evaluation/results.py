@@ -23,7 +23,7 @@ class PairResult(BaseModel):
     chrf: float
     bleu_signature: str
     chrf_signature: str
-    off_target: float  # the share of outputs that are blank or in another language
+    off_target: float | None  # the share of outputs that are blank or in another language
     copy_bleu: float | None = None  # of giving the source back unchanged
     copy_chrf: float | None = None
     spans_kept: float | None = None  # shares of the source's; None if it has none

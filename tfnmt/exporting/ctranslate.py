@@ -3,20 +3,20 @@
 import shutil
 from pathlib import Path
 
-from tfnmt.engines.ctranslate import stored as converted
-from tfnmt.engines.manifest import EXTRA_LENGTH
-from tfnmt.engines.run import RunBackend
+from tfnmt.decoding.limits import length_limit
+from tfnmt.engines.ctranslate import stored
+from tfnmt.engines.run import RunEngine
 from tfnmt.errors import TfnmtError
 from tfnmt.exporting.saved_model import copy_moses_files
 from tfnmt.models.transformer import sinusoids
 from tfnmt.runs.loaded import LoadedRun
-from tfnmt.tokenizers.pieces import SENTENCEPIECE
+from tfnmt.tokenizers.vocabulary import CODING, SENTENCEPIECE
+
+_FRAMING = 32  # positions to spare, for the ids round a sentence
 
 
 def require_convertible(loaded: LoadedRun) -> None:
     system, obstacles = loaded.system.spec, []
-    if loaded.config.model.shared:
-        obstacles.append("it is a shared system")
     for name in system.translating:
         module = system.modules[name]
         if module.type != "transformer":
@@ -26,30 +26,30 @@ def require_convertible(loaded: LoadedRun) -> None:
     if obstacles:
         raise TfnmtError(
             f"{loaded.run.path} cannot be converted for CTranslate2, which takes Transformers "
-            f"for each language and nothing between them: {'; '.join(obstacles)}."
+            f"with nothing between them: {'; '.join(obstacles)}."
         )
 
 
-def convert_module(backend: RunBackend, model: str, folder: Path) -> None:
-    loaded, manifest = backend.loaded, backend.manifest
+def convert_module(engine: RunEngine, model: str, folder: Path) -> None:
+    loaded, manifest = engine.loaded, engine.manifest
     module, tokenizer = loaded.system.spec.modules[model], loaded.tokenizers.of(model)
     arrays = loaded.system.arrays(model)
     for path in arrays:  # without the spare rows
         if path.endswith(("/embeddings", "/output", "/output_bias")):
             arrays[path] = arrays[path][: tokenizer.size]
-    longest = (manifest.max_length + 2) * max(manifest.search.length_ratio, 1) + 2 * EXTRA_LENGTH
+    source = manifest.max_length + _FRAMING
+    longest = max(source, length_limit(source, manifest.search) + _FRAMING)
     positions = sinusoids(int(longest), manifest.width, module.options["positions"])
-    description = converted.Description(
+    description = stored.Description(
         module=module,
         tokenizer=tokenizer.spec,
-        symbols=list(tokenizer.symbols),
-        unspeakable=tokenizer.pieces.unspeakable.tolist(),
-        habits=loaded.tokenizers.habits(module.languages[0]),
+        pieces=tokenizer.pieces,
+        habits={code: loaded.tokenizers.habits(code) for code in module.languages},
     )
     folder.mkdir(parents=True)
-    arrays[converted.POSITIONS] = positions.numpy()
-    converted.write_module(folder, description, arrays, int8=manifest.quantization == "int8")
-    if tokenizer.spec.kind != "moses":
-        source = loaded.tokenizers.folder / module.tokenizer / SENTENCEPIECE
-        shutil.copy(source, folder / converted.CUTTER)
-    copy_moses_files(backend, model, folder)
+    arrays[stored.POSITIONS] = positions.numpy()
+    stored.write_module(folder, description, arrays, int8=manifest.quantization == "int8")
+    for name in (SENTENCEPIECE, CODING):
+        if (file := loaded.tokenizers.folder / module.tokenizer / name).exists():
+            shutil.copy(file, folder)
+    copy_moses_files(engine, model, folder)

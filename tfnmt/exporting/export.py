@@ -9,15 +9,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
 
-from tfnmt.engines.manifest import MANIFEST, Engine, Manifest, read_manifest
+from tfnmt.engines.manifest import MANIFEST, ExportFormat, Manifest, read_manifest
+from tfnmt.engines.opening import open_run
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.info import run_info
 from tfnmt.exporting.ctranslate import convert_module, require_convertible
 from tfnmt.exporting.saved_model import save_module
-from tfnmt.exporting.server_configs import CONFIGS
-from tfnmt.exporting.versions import CARD, HISTORY, put_in_service
+from tfnmt.exporting.versions import CARD, CONFIGS, HISTORY, put_in_service
 from tfnmt.files import LOCK, PARTIAL, sole_writer
-from tfnmt.translation.loading import open_run
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +37,17 @@ def _require_room(out: Path) -> None:
 
 
 def _require_engine(out: Path, engine: str, quantization: str | None) -> None:
-    if engine not in get_args(Engine):
-        raise TfnmtError(f"The format must be {' or '.join(get_args(Engine))}, not {engine!r}.")
+    if engine not in get_args(ExportFormat):
+        raise TfnmtError(
+            f"The format must be {' or '.join(get_args(ExportFormat))}, not {engine!r}."
+        )
     if quantization and (engine, quantization) != ("ctranslate2", "int8"):
         raise TfnmtError("The only quantization is int8, with the format ctranslate2.")
     if (out / MANIFEST).exists() and (present := read_manifest(out).engine) != engine:
-        raise TfnmtError(f"{out} is an export of the format {present}. Choose another folder.")
+        raise TfnmtError(
+            f"{out} is an export of the format {present}. Add to it with --format {present}, or "
+            "choose another folder."
+        )
 
 
 def _pairing(manifest: Manifest) -> tuple[object, ...]:
@@ -71,6 +75,18 @@ def _joined(old: Manifest, new: Manifest) -> Manifest:
     )
 
 
+def _announce_losses(out: Path, old: Manifest, new: Manifest) -> None:
+    sides = {"from": old.encoders.keys() - new.encoders, "into": old.decoders.keys() - new.decoders}
+    if lost := [f"{way} {', '.join(sorted(codes))}" for way, codes in sides.items() if codes]:
+        log.warning(
+            "%s no longer translates %s: those modules do not pair with this run's. "
+            "`tfnmt roll-back %s` puts them back.",
+            out,
+            " or ".join(lost),
+            out,
+        )
+
+
 def export(
     run: str | PathLike[str],
     out: str | PathLike[str],
@@ -78,7 +94,7 @@ def export(
     checkpoint: str | int = "best",
     beam: int | None = None,
     length_penalty: float | None = None,
-    format: Engine = "savedmodel",
+    format: ExportFormat = "savedmodel",
     quantization: Literal["int8"] | None = None,
 ) -> None:
     """Write each of the run's encoders and decoders to `out` as a SavedModel.
@@ -92,13 +108,13 @@ def export(
     out = Path(out)
     _require_room(out)
     _require_engine(out, format, quantization)
-    backend = open_run(run, checkpoint, beam, length_penalty)
-    backend.manifest.engine, backend.manifest.quantization = format, quantization
+    engine = open_run(run, checkpoint, beam, length_penalty)
+    engine.manifest.engine, engine.manifest.quantization = format, quantization
     if format == "ctranslate2":
-        require_convertible(backend.loaded)
+        require_convertible(engine.loaded)
     save = convert_module if format == "ctranslate2" else save_module
-    manifest, record = backend.manifest, backend.loaded.run.record
-    card = run_info(backend.loaded.run, backend.loaded.checkpoint)
+    manifest, record = engine.manifest, engine.loaded.run.record
+    card = run_info(engine.loaded.run, engine.loaded.checkpoint)
     with sole_writer(out):
         old = read_manifest(out) if (out / MANIFEST).exists() else None
         versions, models = deepcopy(old.versions) if old else {}, manifest.models
@@ -111,7 +127,7 @@ def export(
         try:
             for model in models:
                 log.info("Exporting %s.", model)
-                save(backend, model, staging / model)
+                save(engine, model, staging / model)
             _flush(staging)
             # One number for all, so that equal versions of two models always pair.
             version = 1 + max(
@@ -131,4 +147,6 @@ def export(
             update={"versions": versions, "features": features, "card": card}
         )
         put_in_service(out, manifest, old)
-    log.info("Exported checkpoint %s to %s as version %d.", backend.loaded.checkpoint, out, version)
+    if old:
+        _announce_losses(out, old, manifest)
+    log.info("Exported checkpoint %s to %s as version %d.", engine.loaded.checkpoint, out, version)

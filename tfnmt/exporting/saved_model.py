@@ -7,12 +7,11 @@ import tensorflow as tf
 from google.protobuf.wrappers_pb2 import BytesValue
 
 from tfnmt.engines.manifest import MOSES_ASSETS, Manifest
-from tfnmt.engines.run import RunBackend
-from tfnmt.engines.warm_up import warm_up_requests
+from tfnmt.engines.run import RunEngine
+from tfnmt.engines.signatures import Inputs, warm_up_requests
 from tfnmt.errors import TfnmtError
 from tfnmt.text.habits import HABITS
-from tfnmt.tokenizers.pieces import PIECE_LIST
-from tfnmt.translation.backends import Inputs
+from tfnmt.tokenizers.vocabulary import PIECE_LIST
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 
@@ -38,28 +37,28 @@ def _write_warm_up(manifest: Manifest, model: str, path: Path) -> None:
             records.write(prediction_log(model, signature, inputs))
 
 
-def save_module(backend: RunBackend, model: str, folder: Path) -> None:
-    graphs = backend.graphs(model)
+def save_module(engine: RunEngine, model: str, folder: Path) -> None:
+    graphs = engine.graphs(model)
     root = tf.Module()
     # The bare variables: with a Keras object attached, Python loads the model and C++ does not.
     root.weights = [variable.value for variable in graphs.module.variables]
     if graphs.bottleneck:
         root.tables = graphs.bottleneck.tables.value
-    root.pieces = graphs.tokenizer.pieces
+    root.pieces = graphs.tokenizer.resources
     try:
         tf.saved_model.save(root, str(folder), graphs.signatures)
-        _write_warm_up(backend.manifest, model, folder / WARM_UP)
+        _write_warm_up(engine.manifest, model, folder / WARM_UP)
     except tf.errors.OpError as error:
         raise TfnmtError(f"Could not write {folder}: {error.message}") from None
-    copy_moses_files(backend, model, folder)
+    copy_moses_files(engine, model, folder)
 
 
-def copy_moses_files(backend: RunBackend, model: str, folder: Path) -> None:
-    if backend.manifest.has(model, "moses"):
-        tokenizer = backend.loaded.system.spec.modules[model].tokenizer
-        for language in backend.manifest.languages_of(model):
+def copy_moses_files(engine: RunEngine, model: str, folder: Path) -> None:
+    if engine.manifest.has(model, "moses"):
+        tokenizer = engine.loaded.system.spec.modules[model].tokenizer
+        for language in engine.manifest.languages_of(model):
             shutil.copytree(
-                backend.loaded.tokenizers.pretokenizer_folder(tokenizer, language),
+                engine.loaded.tokenizers.pretokenizer_folder(tokenizer, language),
                 folder / MOSES_ASSETS / language,
                 ignore=shutil.ignore_patterns(PIECE_LIST, HABITS),
             )

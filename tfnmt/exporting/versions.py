@@ -1,21 +1,65 @@
-"""Which of an export's versions is in service."""
+"""Which of an export's versions is in service, and the configs that tell TF Serving so."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 
-from tfnmt.engines.manifest import MANIFEST, Manifest, read_manifest, read_manifest_file
-from tfnmt.engines.saved_models import require_whole
+from tfnmt.engines.manifest import (
+    MANIFEST,
+    MAX_SERVER_BATCH,
+    Manifest,
+    read_manifest,
+    read_manifest_file,
+)
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.info import export_info
-from tfnmt.exporting.server_configs import write_configs
 from tfnmt.files import sole_writer, write_record, write_text
+from tfnmt.runtime import start_tensorflow
 
 log = logging.getLogger(__name__)
 
 HISTORY, CARD = "history", "MODEL_CARD.md"
+SERVER_ROOT = "/models"  # where the server is expected to find the export
+# Each model list, and what the names in it start with.
+_LISTS = {"models.config": "", "encoders.config": "encoder", "decoders.config": "decoder"}
+_BATCHING = "batching.config"
+CONFIGS = [*_LISTS, _BATCHING]
+
+_BATCHING_PARAMETERS = f"""\
+max_batch_size {{ value: {MAX_SERVER_BATCH} }}
+batch_timeout_micros {{ value: 1000 }}
+max_enqueued_batches {{ value: 64 }}
+pad_variable_length_inputs: true
+"""
+
+
+def _entry(model: str, versions: set[int]) -> str:
+    pinned = " ".join(f"versions: {version}" for version in sorted(versions))
+    return (
+        "  config {\n"
+        f'    name: "{model}"\n'
+        f'    base_path: "{SERVER_ROOT}/{model}"\n'
+        '    model_platform: "tensorflow"\n'
+        f"    model_version_policy {{ specific {{ {pinned} }} }}\n"
+        "  }\n"
+    )
+
+
+def write_configs(out: Path, manifests: Sequence[Manifest]) -> None:
+    """Have the server load the models of all `manifests`. Batching parameters are the user's."""
+    versions: dict[str, set[int]] = {}
+    for manifest in manifests:
+        for model, version in manifest.pins.items():
+            versions.setdefault(model, set()).add(version)
+    for name, prefix in _LISTS.items():
+        entries = (
+            _entry(model, some) for model, some in versions.items() if model.startswith(prefix)
+        )
+        write_text(out / name, f"model_config_list {{\n{''.join(entries)}}}\n")
+    if not (out / _BATCHING).exists():
+        write_text(out / _BATCHING, _BATCHING_PARAMETERS)
 
 
 def _numbers(out: Path) -> list[int]:
@@ -25,6 +69,9 @@ def _numbers(out: Path) -> list[int]:
 
 def _fallbacks(out: Path, new: Manifest, old: Manifest) -> Iterator[Manifest]:
     """The whole versions that a client may still be on: `old`, and then the newest others."""
+    start_tensorflow()
+    from tfnmt.engines.saved_models import require_whole
+
     others = [number for number in _numbers(out)[::-1] if number not in (new.number, old.number)]
     for number in (old.number, *others):
         try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tfnmt.errors import TfnmtError
 from tfnmt.formats.labels import find_label, language_of
-from tfnmt.formats.sheets import read_rows
+from tfnmt.formats.tables import read_rows
 from tfnmt.text.glossary import Glossary
 
 log = logging.getLogger(__name__)

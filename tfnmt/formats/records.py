@@ -8,10 +8,10 @@ from typing import Any
 
 from tfnmt.config import CorpusConfig
 from tfnmt.errors import TfnmtError
-from tfnmt.extras import require
 from tfnmt.formats.base import Format, Rows
 from tfnmt.formats.labels import Unit, rows_of_units
 from tfnmt.formats.lines import open_bytes, stream_lines
+from tfnmt.runtime import require
 
 _ROWS_AT_ONCE = 10_000
 

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from tfnmt.config import Config
+from tfnmt.config.defaults import backbone_layers
+from tfnmt.config.modules import bridge_spec
 from tfnmt.config.specs import PRETRAINED, ModuleSpec, Provenance, SystemSpec, TokenizerSpec
 from tfnmt.errors import TfnmtError
 from tfnmt.importers import hub
-from tfnmt.importers.encoders import ImportedEncoders, bridge_spec, unused_name
+from tfnmt.importers.encoders import ImportedEncoders, unused_name
 from tfnmt.models.pretrained import Kind, backbone_classes
 from tfnmt.models.system import named_weights
 from tfnmt.text.symbols import RESERVED
-from tfnmt.tokenizers.foreign import write_foreign
+from tfnmt.tokenizers.vocabulary import write_foreign
 
 log = logging.getLogger(__name__)
 
@@ -98,9 +100,8 @@ def _write_tokenizer(folder: Path, tokenizer: Any, longest: int, *, spans: bool)
 
 
 def _layers(config: Config, depth: int) -> list[int]:
-    """By default, the tops of the backbone's thirds."""
     settings = config.model.pretrained
-    layers = sorted(set(settings.layers or (-(-depth * third // 3) for third in (1, 2, 3))))
+    layers = backbone_layers(config, depth)
     if layers[-1] > depth or settings.trainable_layers > layers[-1]:
         raise TfnmtError(
             f"The backbone has {depth} layers, so model.pretrained.layers can be at most that, and "

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import yaml
 
 from tfnmt.errors import TfnmtError
-from tfnmt.extras import require
 from tfnmt.languages import name_of, primary
+from tfnmt.runtime import require
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,9 @@ from os import PathLike
 from pathlib import Path
 
 from tfnmt.config import Config, Settings, resolve
+from tfnmt.config.defaults import IMPORTED
 from tfnmt.config.modules import module_spec
-from tfnmt.config.specs import Provenance, Side, SystemSpec, TokenizerSpec
+from tfnmt.config.specs import Framing, Provenance, Side, SystemSpec, TokenizerSpec
 from tfnmt.errors import TfnmtError
 from tfnmt.files import reading, sole_writer
 from tfnmt.importers import hub, marian_files
@@ -20,7 +21,7 @@ from tfnmt.languages import choose, distinct_codes
 from tfnmt.models.system import System
 from tfnmt.runs.checkpoints import space_of
 from tfnmt.runs.folder import VOCABULARIES, claim
-from tfnmt.tokenizers.foreign import write_foreign
+from tfnmt.tokenizers.vocabulary import write_foreign
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,6 @@ def _read(name: str) -> tuple[MarianModel, str | None, str | None]:
 
 
 def _config(model: MarianModel, encoder: Arrays, name: str) -> Config:
-    """Further training defaults to what suits weights that are trained already."""
     width, inner = encoder["block0.feed_forward.inner/kernel"].shape
     transformer = {
         "encoder_layers": depth_of(model.arrays, "encoder"),
@@ -58,13 +58,8 @@ def _config(model: MarianModel, encoder: Arrays, name: str) -> Config:
         "feed_forward": inner,
         "dropout": 0.1,
     }
-    tree = {
-        "model": {"width": width, "transformer": transformer},
-        "text": {"spans": False},
-        "objective": {"reconstruction": "none", "distance": "none"},
-        "train": {"optimizer": "adam", "learning_rate": 1e-4, "schedule": "constant"},
-    }
-    return resolve(Settings(tree, Path(), name))
+    tree = {"model": {"width": width, "transformer": transformer}}
+    return resolve(Settings(tree, Path(), name), IMPORTED)
 
 
 def _tokenizer(symbols: list[str], target: str | None) -> TokenizerSpec:
@@ -75,7 +70,7 @@ def _tokenizer(symbols: list[str], target: str | None) -> TokenizerSpec:
     prefix = [tags[choose(target, tags, "target")]] if tags and target else []
     end, unknown = symbols.index("</s>"), symbols.index("<unk>")
     # The decoder starts from zeros, whatever it reads.
-    return TokenizerSpec(kind="mapped", end=end, start=unknown, unknown=unknown, prefix=prefix)
+    return TokenizerSpec(kind="mapped", end=end, start=unknown, unknown=unknown, special=prefix)
 
 
 def import_marian(
@@ -116,6 +111,8 @@ def import_marian(
             symbols = ["" if _TAG.fullmatch(one) or one == "<s>" else one for one in symbols]
         system.modules[f"{side}-{code}"], system.serving(side)[code] = module, f"{side}-{code}"
         system.tokenizers[code] = _tokenizer(symbols, target if side == "encoder" else None)
+        if prefix := system.tokenizers[code].special:
+            module.framing = Framing(before={"*->*": prefix})
         vocabularies[code] = symbols, text.sentencepiece
     System(system, config.train.seed).assign(weights)  # checks every shape
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tfnmt.config import Config, Settings, resolve
-from tfnmt.config.modules import module_spec
-from tfnmt.config.specs import SystemSpec
+from tfnmt.config.defaults import NEMATUS
+from tfnmt.config.modules import module_spec, tokenizer_spec
+from tfnmt.config.specs import UNK, SystemSpec
 from tfnmt.files import sole_writer
 from tfnmt.importers import nematus_files as files
 from tfnmt.importers.nematus_weights import Arrays, fit_tables, is_normalized, rename
@@ -15,9 +16,8 @@ from tfnmt.importers.saving import save_imported
 from tfnmt.languages import distinct_codes
 from tfnmt.models.system import System
 from tfnmt.runs.folder import VOCABULARIES, claim
-from tfnmt.tokenizers import UNK, moses
-from tfnmt.tokenizers.learning import tokenizer_spec
-from tfnmt.tokenizers.pieces import CONTROLS, write_piece_list
+from tfnmt.tokenizers import moses
+from tfnmt.tokenizers.vocabulary import CONTROLS, write_piece_list
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ File = str | PathLike[str]
 
 
 def _config(model: Path, arrays: Arrays, options: dict[str, Any], text: dict[str, Any]) -> Config:
-    """Sizes come from the arrays. Further training defaults to Nematus's own recipe."""
+    """Sizes come from the arrays."""
     gru = {
         "embedding": arrays["Wemb"].shape[1],
         "state": arrays["encoder_U"].shape[0],
@@ -36,18 +36,8 @@ def _config(model: Path, arrays: Arrays, options: dict[str, Any], text: dict[str
     if files.option(options, "use_dropout"):
         for name in ("dropout_embedding", "dropout_hidden", "dropout_source", "dropout_target"):
             gru[name] = files.option(options, name) or 0
-    tree = {
-        "model": {"architecture": "gru", "gru": gru},
-        "text": {"kind": "moses", "spans": False, **text},
-        "objective": {"reconstruction": "none", "distance": "none", "label_smoothing": 0},
-        "train": {
-            "optimizer": "adam",
-            "learning_rate": 1e-4,
-            "schedule": "constant",
-            "adam_beta2": 0.999,
-        },
-    }
-    return resolve(Settings(tree, model.parent, str(model)))
+    tree = {"model": {"architecture": "gru", "gru": gru}, "text": {"kind": "moses", **text}}
+    return resolve(Settings(tree, model.parent, str(model)), NEMATUS)
 
 
 def _system(config: Config, source: str, target: str, rows: int) -> SystemSpec:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tfnmt.config.specs import BOS
 from tfnmt.errors import TfnmtError
-from tfnmt.tokenizers import BOS
 
 Arrays = dict[str, np.ndarray]
 Affines = dict[str, tuple[str, str | None]]  # our layer: Nematus's matrix and bias

@@ -5,14 +5,3 @@ from tfnmt.models.gru import GruDecoder, GruEncoder
 from tfnmt.models.interface import Decoder, Encoder
 from tfnmt.models.pretrained import PretrainedEncoder
 from tfnmt.models.transformer import TransformerDecoder, TransformerEncoder
-
-__all__ = [
-    "BridgedEncoder",
-    "Decoder",
-    "Encoder",
-    "GruDecoder",
-    "GruEncoder",
-    "PretrainedEncoder",
-    "TransformerDecoder",
-    "TransformerEncoder",
-]

@@ -7,9 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.models.arithmetic import shape_of
-from tfnmt.models.bases import LayeredEncoder
 from tfnmt.models.blocks import BlockShape, EncoderBlock, as_rows
-from tfnmt.models.interface import Encoder
+from tfnmt.models.interface import Encoder, LayeredEncoder
 from tfnmt.models.layers import LayerNorm, Linear, dropout_if, glorot, padding_bias
 
 

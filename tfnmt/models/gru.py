@@ -10,9 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.models.arithmetic import cast_beforehand, matmul, project, shape_of
-from tfnmt.models.bases import LayeredEncoder, TableDecoder
 from tfnmt.models.gru_cells import Cell, Maker, Projected
-from tfnmt.models.interface import ContextEdit, Decoded, Nest, Stepper
+from tfnmt.models.interface import ContextEdit, Decoded, LayeredEncoder, Nest, Stepper, TableDecoder
 from tfnmt.models.layers import (
     NO_DROPOUT,
     Dropout,

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import plugins
 from tfnmt.models.arithmetic import project, shape_of
-from tfnmt.models.layers import MASKED, real_tokens
+from tfnmt.models.layers import MASKED, add_weight, real_tokens
 
 Nest = Any  # tensors, in any nesting of lists and tuples
 ContextEdit = Callable[[tf.Tensor], tf.Tensor]  # [..., width] to the same shape
@@ -185,7 +186,7 @@ class Decoder(Module):
         return step
 
     def reorder_cache(self, cache: Nest, origins: tf.Tensor) -> Nest:
-        """The cache in which hypothesis j of sentence i goes on from `origins`[i, j]."""
+        """The cache in which hypothesis j of sentence i goes on from `origins[i, j]`."""
         return tf.gather(cache, origins, batch_dims=1)
 
     def example_inputs(self) -> tuple[tf.Tensor, ...]:
@@ -193,6 +194,52 @@ class Decoder(Module):
         return tf.zeros([1, 2], tf.int32), states, tf.constant([3])
 
 
-def shift_right(targets: tf.Tensor, start: int) -> tf.Tensor:
-    """What a decoder reads in order to predict `targets` [batch, time]."""
-    return tf.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=start)
+def whole_lengths(padded: tf.Tensor) -> tf.Tensor:
+    return tf.fill(tf.shape(padded)[:1], tf.shape(padded)[1])
+
+
+class LayeredEncoder(Encoder):
+    """A subclass writes `layer_states`."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"name": "encoder", "dtype": "float32"} | kwargs)
+        self.seeds = keras.random.SeedGenerator()
+        self.built = True
+
+    def call(
+        self, ids: tf.Tensor, lengths: tf.Tensor | None = None, training: bool = False
+    ) -> tf.Tensor:
+        """States [batch, time, hidden_dim]. Without `lengths`, nothing in `ids` is padding."""
+        lengths = whole_lengths(ids) if lengths is None else tf.cast(lengths, tf.int32)
+        return self.layer_states(ids, lengths, training)[-1]
+
+
+class TableDecoder(Decoder):
+    """A subclass writes `teacher_forced`, whose features meet a table of symbols.
+
+    `embeddings` and `output` are [vocabulary size, features]; without `output` they are tied.
+    """
+
+    def __init__(self, embeddings: np.ndarray, output: np.ndarray | None, **kwargs: Any) -> None:
+        super().__init__(**{"name": "decoder", "dtype": "float32"} | kwargs)
+        self.seeds = keras.random.SeedGenerator()
+        self.embeddings = add_weight(self, "embeddings", embeddings)
+        self.output_embeddings = None if output is None else add_weight(self, "output", output)
+        self.output_bias = add_weight(self, "output_bias", np.zeros(len(embeddings)))
+        self.built = True
+
+    def call(
+        self,
+        previous: tf.Tensor,
+        states: tf.Tensor,
+        lengths: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> tf.Tensor:
+        """Logits [batch, time, vocabulary_size] for the symbol after each of `previous`."""
+        lengths = whole_lengths(states) if lengths is None else tf.cast(lengths, tf.int32)
+        features = self.teacher_forced(previous, states, lengths, training).features
+        return self.make_output_layer(self.output_bias.shape[0]).logits(features)
+
+    def make_output_layer(self, size: int | tf.Tensor) -> OutputLayer:
+        table = self.embeddings if self.output_embeddings is None else self.output_embeddings
+        return OutputLayer.masked(tf.convert_to_tensor(table), self.output_bias, size)

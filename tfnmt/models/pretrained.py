@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfnmt.config.specs import PRETRAINED
-from tfnmt.models.bases import LayeredEncoder
+from tfnmt.models.interface import LayeredEncoder
 
 Kind = Literal["bert", "xlm-roberta"]
 

@@ -20,7 +20,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.models.bridge import BridgedEncoder
 from tfnmt.models.discriminator import Discriminator
 from tfnmt.models.dvq import Dvq, straight_through
-from tfnmt.tokenizers.framing import framed
+from tfnmt.tokenizers.framing import Frames, framed
 
 Weights = Mapping[str, Mapping[str, np.ndarray]]  # by module, then by the weight's name
 
@@ -110,7 +110,7 @@ class System:
         name: str,
         ids: tf.Tensor,
         lengths: tf.Tensor,
-        tags: tf.Tensor | None = None,
+        frames: Frames | None = None,
         *,
         training: bool = False,
         quantization: tf.Tensor | None = None,
@@ -118,11 +118,12 @@ class System:
     ) -> Representation:
         """The one way from a tokenizer's ids, closed by its end symbol, to states.
 
-        A shared encoder needs each row's target in `tags`. In training, `quantization` from 0 to 1
-        says how far states are moved to their codes, and a pretrained encoder is given the
-        `features` of `ids`.
+        An encoder whose framing adds ids needs each row's `frames`. In training, `quantization`
+        from 0 to 1 says how far states are moved to their codes, and a pretrained encoder is given
+        the `features` of `ids`.
         """
-        ids, lengths = framed(self.spec.tokenizer_of(name), ids, lengths, tags)
+        if frames and self.spec.modules[name].framing.adds_ids:
+            ids, lengths = framed(ids, lengths, frames)
         if features is None:
             layers = self.module(name).layer_states(ids, lengths, training)
         else:

@@ -6,9 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.models.arithmetic import shape_of
-from tfnmt.models.bases import LayeredEncoder, TableDecoder
 from tfnmt.models.blocks import BlockShape, DecoderBlock, EncoderBlock, Grid, KeysValues, as_rows
-from tfnmt.models.interface import ContextEdit, Decoded, Nest, Stepper
+from tfnmt.models.interface import ContextEdit, Decoded, LayeredEncoder, Nest, Stepper, TableDecoder
 from tfnmt.models.layers import (
     MASKED,
     NO_DROPOUT,

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tfnmt.probes.classifier import LanguageClassifier
+from tfnmt.probes.collecting import Vectors
 from tfnmt.probes.results import Accuracy, Probe
-from tfnmt.probes.vectors import Vectors
 
 _RESAMPLES = 1000
 

@@ -3,37 +3,35 @@
 from collections.abc import Mapping
 from functools import cache
 
-from tfnmt.engines.run import RunBackend
-from tfnmt.evaluation.language_id import LanguageIdentifier
+from tfnmt.engines.run import Edit, RunEngine
 from tfnmt.evaluation.metrics import Metrics
 from tfnmt.languages import Direction, label
 from tfnmt.probes.results import Change
 from tfnmt.probes.sample import Sample
 from tfnmt.runtime import side_by_side
-from tfnmt.translation.edits import Edit
+from tfnmt.text.detection import off_target_rate
 from tfnmt.translation.translator import Translator
 
 
 class Interventions:
     """Translates held-out sentences greedily, with an edit and without."""
 
-    def __init__(self, run: RunBackend, sample: Sample) -> None:
+    def __init__(self, run: RunEngine, sample: Sample) -> None:
         self._run, self._metrics = run, Metrics(tokenized=run.manifest.tokenized)
         self._synthetic = run.loaded.run.record.synthetic_at(run.loaded.checkpoint)
         self._held = {way: [p for p in pairs if p.held] for way, pairs in sample.pairs.items()}
-        texts = {code: sample.texts(code).values() for code in sample.languages}
-        self._identifier = LanguageIdentifier(texts)
+        self._languages = sample.languages
         self._plain = cache(lambda direction: self._figures(direction, {}))
 
     def _figures(
         self, direction: Direction, edits: Mapping[Direction, Edit]
-    ) -> tuple[float, float]:
+    ) -> tuple[float, float | None]:
         sources, references, *_ = zip(*self._held[direction], strict=True)
-        model = Translator(self._run, warn=False, edits=edits)
+        model = Translator(self._run.edited(edits), warn=False)
         outputs = model.translate(sources, *direction, beam=1, batch_size=128, raw=True)
         return (
             self._metrics.bleu(outputs, references, direction[1])[0],
-            self._identifier.off_target_rate(outputs, direction[1]),
+            off_target_rate(outputs, direction[1], self._languages),
         )
 
     def __call__(self, edits: Mapping[Direction, Edit]) -> list[Change]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfnmt.translation.edits import Affine
+from tfnmt.engines.run import Affine
 
 _NEGLIGIBLE = 1e-9  # of the largest variance; layer normalisation leaves a direction without any
 

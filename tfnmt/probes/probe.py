@@ -8,16 +8,16 @@ from typing import Literal
 
 import numpy as np
 
-from tfnmt.engines.run import RunBackend
+from tfnmt.engines.opening import open_run
+from tfnmt.engines.run import RunEngine
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.pairs import fingerprint, held_out_text
 from tfnmt.files import atomic_file, keeping_if_possible, read_if_whole, write_record
-from tfnmt.probes.probing import Probing
 from tfnmt.probes.sample import MIN_GROUPS, Sample
 from tfnmt.probes.suite import Suite
+from tfnmt.probes.tables import Probing
 from tfnmt.runs.folder import PROBES
 from tfnmt.runs.steering import write_steering
-from tfnmt.translation.loading import open_run
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _MIN_VECTORS = 100  # for each direction
 
 
 def probe_run(
-    backend: RunBackend,
+    engine: RunEngine,
     split: str | None,
     data: str | PathLike[str] | None,
     *,
@@ -36,7 +36,7 @@ def probe_run(
     reuse: bool = False,
 ) -> Probing:
     """With `reuse`, kept figures of the same weights, text and settings are given as they are."""
-    loaded = backend.loaded
+    loaded = engine.loaded
     chosen, corpora = held_out_text(loaded.config.data, split, data, prefer="valid")
     sample = Sample.draw(corpora, loaded.system.spec, sentences)
     if sample.is_too_small:
@@ -56,7 +56,7 @@ def probe_run(
     if kept and kept.fingerprint == current:
         log.info("Using the figures in %s.", path)
         return kept
-    suite = Suite(backend, sample, vectors, chosen)
+    suite = Suite(engine, sample, vectors, chosen)
     with atomic_file(Path(save)) if save else nullcontext() as file:
         probing = suite.run().model_copy(update={"fingerprint": current})
         if file:
@@ -92,5 +92,5 @@ def probe(
     from them. `save` names an `.npz` file for those vectors and their labels. The figures are kept
     under `probes/` in the run, with the shifts that `load(..., steer=True)` applies.
     """
-    backend = open_run(run, checkpoint, None, None)
-    return probe_run(backend, split, data, sentences=sentences, vectors=vectors, save=save)
+    engine = open_run(run, checkpoint)
+    return probe_run(engine, split, data, sentences=sentences, vectors=vectors, save=save)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tfnmt.engines.inspection import STATES
-from tfnmt.engines.run import RunBackend
+from tfnmt.engines.run import RunEngine
 from tfnmt.languages import Direction
 from tfnmt.probes.accuracy import Request, run_probe
 from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.collecting import Collector
 from tfnmt.probes.sample import Sample
-from tfnmt.translation.alignments import Alignment
+from tfnmt.text.alignments import Alignment
 from tfnmt.translation.translator import Translator
 
 QUICK_SENTENCES = 100  # sentences in each direction
@@ -36,7 +36,7 @@ def alignments(model: Translator, sample: Sample) -> dict[Direction, Alignment]:
     return found
 
 
-def _accuracies(run: RunBackend, sample: Sample) -> dict[str, float]:
+def _accuracies(run: RunEngine, sample: Sample) -> dict[str, float]:
     if sample.is_too_small or len(sample.sources()) < 2:
         return {}
     collector = Collector(run, sample, _VECTORS)
@@ -51,7 +51,7 @@ def _accuracies(run: RunBackend, sample: Sample) -> dict[str, float]:
     }
 
 
-def quick_probes(run: RunBackend, sample: Sample) -> QuickProbes:
+def quick_probes(run: RunEngine, sample: Sample) -> QuickProbes:
     model = Translator(run, warn=False)
     texts = {code: list(sample.texts(code).values()) for code in model.sources}
     return QuickProbes(

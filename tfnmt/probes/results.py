@@ -59,8 +59,8 @@ class Change(BaseModel):
     sentences: int
     bleu_before: float
     bleu_after: float
-    off_target_before: float
-    off_target_after: float
+    off_target_before: float | None
+    off_target_after: float | None
 
 
 class Erasure(BaseModel):

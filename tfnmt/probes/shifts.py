@@ -6,10 +6,9 @@ from statistics import fmean
 import numpy as np
 import tensorflow as tf
 
-from tfnmt.probes.adam import minimize
-from tfnmt.probes.classifier import LanguageClassifier
+from tfnmt.probes.classifier import LanguageClassifier, minimize
+from tfnmt.probes.collecting import Vectors
 from tfnmt.probes.results import Shift, ShiftSuccess
-from tfnmt.probes.vectors import Vectors
 
 Triple = tuple[str, str, str]  # s, s′, t
 

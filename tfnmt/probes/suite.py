@@ -7,23 +7,21 @@ from itertools import combinations
 import numpy as np
 
 from tfnmt.engines.inspection import STATES
-from tfnmt.engines.run import RunBackend
+from tfnmt.engines.run import Edit, RunEngine
 from tfnmt.evaluation.pair_figures import pivot_for
 from tfnmt.languages import Direction
 from tfnmt.probes.accuracy import Request, run_probe
 from tfnmt.probes.classifier import ACTIVATIONS, LINEAR, LanguageClassifier
-from tfnmt.probes.collecting import Collector
+from tfnmt.probes.collecting import Collector, Vectors
 from tfnmt.probes.interventions import Interventions
 from tfnmt.probes.linear import leace, linear_cka
-from tfnmt.probes.probing import Probing
 from tfnmt.probes.results import FORCED, FREE, Erasure, Probe, Shift, Similarity
 from tfnmt.probes.sample import MIN_GROUPS, Sample
 from tfnmt.probes.shifts import Triple, fit_shift, randomly_shifted, shift_success
-from tfnmt.probes.vectors import Vectors
+from tfnmt.probes.tables import Probing
 from tfnmt.runs.checkpoints import DamagedCheckpoint
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runtime import side_by_side
-from tfnmt.translation.edits import Edit
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +35,7 @@ _MANY_WAY = "sentences that are parallel in three languages, or the same target 
 class Suite:
     """After `run`, `vectors` holds what was probed and `steering` each untrained pair's shift."""
 
-    def __init__(self, run: RunBackend, sample: Sample, most: int, split: str) -> None:
+    def __init__(self, run: RunEngine, sample: Sample, most: int, split: str) -> None:
         self._run, self._sample, self._most = run, sample, most
         self._collector, self._try = Collector(run, sample, most), Interventions(run, sample)
         self._found = Probing(
@@ -100,7 +98,7 @@ class Suite:
             self._found.skipped["the probe across checkpoints"] = need
             return
         # One system for all of them, so that its graphs are traced once.
-        other = RunBackend(LoadedRun.load(run, self._found.checkpoint), self._run.manifest.search)
+        other = RunEngine(LoadedRun.load(run, self._found.checkpoint), self._run.manifest.search)
         collector = Collector(other, self._sample, self._most)
         for place in np.unique(np.linspace(0, len(steps) - 1, _MOST_CHECKPOINTS).round()):
             step = steps[int(place)]

@@ -1,4 +1,4 @@
-"""What the probes found, as tables of text. The terminal and the report show the same ones."""
+"""What probing found, as tables of text."""
 
 from statistics import fmean
 
@@ -38,6 +38,11 @@ def _probes(title: str, probes: list[Probe]) -> Table:
     return [[title, *asked], *rows]
 
 
+def _mean(values: list[float | None], shape: str) -> str:
+    known = [value for value in values if value is not None]
+    return format(fmean(known), shape) if known else "-"
+
+
 def _changes(title: str, changes: list[Change], *, whole: bool) -> Table:
     """Unless `whole`, more than six directions give way to their mean."""
     parts = {label((c.source, c.target)) + mark(c): [c] for c in changes}
@@ -47,7 +52,7 @@ def _changes(title: str, changes: list[Change], *, whole: bool) -> Table:
         [
             name,
             *(
-                format(fmean(getattr(one, f"{figure}_{when}") for one in part), shape)
+                _mean([getattr(one, f"{figure}_{when}") for one in part], shape)
                 for figure, shape in figures.items()
                 for when in ("before", "after")
             ),
@@ -130,3 +135,10 @@ def as_text(probing: ProbeResults) -> str:
             lines += ["", *aligned(table)]
     skipped = [f"Not run: {name}, which needs {need}." for name, need in probing.skipped.items()]
     return "\n".join([*lines, "", *skipped] if skipped else lines)
+
+
+class Probing(ProbeResults):
+    """`str()` gives short tables, and `model_dump()` everything as plain data."""
+
+    def __str__(self) -> str:
+        return as_text(self)

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfnmt.engines.run import RunBackend
+from tfnmt.engines.batching import Batcher
+from tfnmt.engines.engine import Query
+from tfnmt.engines.run import RunEngine
 from tfnmt.languages import Direction
 from tfnmt.probes.quick import alignments
 from tfnmt.probes.sample import Sample
-from tfnmt.translation.alignments import Alignment
-from tfnmt.translation.batch import SourceBatch
+from tfnmt.text.alignments import Alignment
 from tfnmt.translation.translator import Translator
 
 _POINTS = 600  # on the map
-_NEIGHBORS, _BATCH = 15, 64
+_NEIGHBORS = 15
 
 
 class Point(NamedTuple):
@@ -56,17 +57,15 @@ def _sentence_map(model: Translator, texts: dict[str, dict[int, str]]) -> list[l
     return [[Point(*point, *places[point]) for point in group] for group in chosen]
 
 
-def _code_counts(run: RunBackend, language: str, texts: list[str]) -> np.ndarray:
+def _code_counts(run: RunEngine, language: str, texts: list[str]) -> np.ndarray:
     dvq = run.loaded.config.model.dvq
     counts = np.zeros((dvq.tables, dvq.codes), int)
-    for start in range(0, len(texts), _BATCH):
-        found = SourceBatch(run, texts[start : start + _BATCH], language).encode(language)
-        real = np.arange(found["codes"].shape[1]) < found["lengths"][:, None]
-        np.add.at(counts, (np.arange(dvq.tables), found["codes"][real]), 1)
+    codes = np.concatenate(Batcher(run).map(run.codes, list(map(Query, texts)), language))
+    np.add.at(counts, (np.arange(dvq.tables), codes), 1)
     return counts
 
 
-def exhibits(run: RunBackend, sample: Sample) -> Exhibits:
+def exhibits(run: RunEngine, sample: Sample) -> Exhibits:
     model = Translator(run, warn=False)
     texts = {code: sample.texts(code) for code in model.sources if code in sample.languages}
     coded = texts if run.manifest.dvq_tables else {}

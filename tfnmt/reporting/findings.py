@@ -5,8 +5,8 @@ from statistics import fmean
 
 from tfnmt.evaluation.results import Evaluation, PairResult
 from tfnmt.languages import name_of
-from tfnmt.probes.probing import Probing
 from tfnmt.probes.results import Accuracy, Change
+from tfnmt.probes.tables import Probing
 
 _NEAR_CHANCE, _NEARLY_ALWAYS = 0.05, 0.9
 _SMALL_CHANGE = 1.0  # BLEU

@@ -8,9 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from tfnmt.evaluation.results import Evaluation, detail_tables, mark
 from tfnmt.languages import name_of
 from tfnmt.models.dvq import perplexity
-from tfnmt.probes.probing import Probing
 from tfnmt.probes.sample import MIN_GROUPS
-from tfnmt.probes.tables import LEGEND, Table, tables
+from tfnmt.probes.tables import LEGEND, Probing, Table, tables
 from tfnmt.reporting import plots
 from tfnmt.reporting.exhibits import Exhibits
 from tfnmt.reporting.findings import findings, verdict

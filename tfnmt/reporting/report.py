@@ -6,15 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
+from tfnmt.engines.opening import open_run
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.evaluate import evaluate_model
-from tfnmt.evaluation.models import evaluated_run
+from tfnmt.evaluation.pair_figures import evaluated_run
 from tfnmt.evaluation.pairs import held_out_text
-from tfnmt.extras import require
 from tfnmt.files import atomic_file
 from tfnmt.probes.probe import SENTENCES, probe_run
 from tfnmt.probes.sample import Sample
-from tfnmt.translation.loading import open_run
+from tfnmt.runtime import require
 
 log = logging.getLogger(__name__)
 
@@ -44,16 +44,16 @@ def report(
     from tfnmt.reporting.exhibits import exhibits
     from tfnmt.reporting.page import render
 
-    backend = open_run(run, checkpoint, None, None)
-    loaded = backend.loaded
+    engine = open_run(run, checkpoint)
+    loaded = engine.loaded
     path = Path(out) if out else _default_path(loaded.run.path)
     if path.is_dir():
         raise TfnmtError(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
     with atomic_file(path) as file:
-        evaluation = evaluate_model(evaluated_run(backend), split, data, reuse=True)
+        evaluation = evaluate_model(evaluated_run(engine), split, data, reuse=True)
         _, corpora = held_out_text(loaded.config.data, split, data, prefer="valid")
         sample = Sample.draw(corpora, loaded.system.spec, SENTENCES)
-        probing = None if sample.is_too_small else probe_run(backend, split, data, reuse=True)
+        probing = None if sample.is_too_small else probe_run(engine, split, data, reuse=True)
         log.info("Drawing.")
-        file.write(render(loaded, evaluation, probing, exhibits(backend, sample)).encode())
+        file.write(render(loaded, evaluation, probing, exhibits(engine, sample)).encode())
     return path

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from tfnmt.config import TrainConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.files import PARTIAL, atomic_file
 
@@ -71,6 +72,10 @@ class Progress(BaseModel):
         """How many validations have passed since the last improvement."""
         scores = list(self.merits.values())
         return len(scores) - 1 - scores.index(max(scores)) if scores else 0
+
+    def is_finished(self, config: TrainConfig) -> bool:
+        out_of_patience = config.patience is not None and self.stalled >= config.patience
+        return self.step >= config.steps or out_of_patience
 
     def figures_at(self, step: int) -> dict[str, float]:
         every = {FIGURES[name]: getattr(self, name) for name in FIGURES}

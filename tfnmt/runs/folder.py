@@ -10,16 +10,16 @@ from pydantic import BaseModel
 
 from tfnmt.config import Config
 from tfnmt.config.specs import SystemSpec
-from tfnmt.engines.manifest import MANIFEST
 from tfnmt.errors import TfnmtError
 from tfnmt.files import read_record, write_record
 from tfnmt.languages import Direction
 from tfnmt.runs.card import Ancestor, TrainedOn
-from tfnmt.runs.checkpoints import Checkpoints
+from tfnmt.runs.checkpoints import Arrays, Checkpoints
 from tfnmt.runs.migrations import MIGRATIONS
 
-FORMAT = 3
+FORMAT = 4
 RECORD = "run.json"
+MANIFEST = "manifest.json"  # which an export has instead
 VOCABULARIES = "vocabularies"
 CHECKPOINTS = "checkpoints"
 EVALUATIONS = "evaluations"
@@ -39,7 +39,7 @@ class Parent(BaseModel):
     modules: list[str]
 
 
-class Completion(BaseModel):
+class MissingSides(BaseModel):
     """Sides that the parent run adds to a corpus, by translating its `pivot` side."""
 
     corpus: int
@@ -49,7 +49,7 @@ class Completion(BaseModel):
 
 
 class Record(BaseModel):
-    """`run.json`. A key added to `Config` needs a new format, and a migration that sets it."""
+    """`run.json`. A key that it lacks has its default, so a new one needs no new format."""
 
     format: int = FORMAT
     config: Config  # every setting, resolved
@@ -58,13 +58,18 @@ class Record(BaseModel):
     system: SystemSpec
     trained: list[Direction]  # with (x, x) where x is reconstructed
     parent: Parent | None = None
-    completions: list[Completion] = []
+    completions: list[MissingSides] = []
     data: list[TrainedOn] = []
     lineage: list[Ancestor] = []  # the nearest first
     synthetic: dict[str, int] = {}  # direction to the step after which it sees synthetic text
 
+    @property
+    def is_untrained(self) -> bool:
+        """As an imported model is."""
+        return self.text_digest is None
+
     def has_text(self, direction: Direction) -> bool:
-        """Real text, here or in a parent, or text that a completion makes."""
+        """Real text, here or in a parent, or text that the parent translates."""
         completed = any(direction in one.directions for one in self.completions)
         return completed or direction in self.trained
 
@@ -97,6 +102,10 @@ class Run:
     @property
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.path / CHECKPOINTS)
+
+    def weights(self, checkpoint: str | int) -> tuple[str, Arrays]:
+        """The checkpoint's own name, and its weights."""
+        return self.checkpoints.weights(checkpoint, self.config.train.keep_checkpoints)
 
 
 def is_run(path: Path) -> bool:

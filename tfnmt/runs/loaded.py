@@ -1,12 +1,11 @@
 """A run's system and tokenizers in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
-from tfnmt.config import Config, SearchConfig
-from tfnmt.engines.manifest import Feature, Manifest
+from tfnmt.config import Config
 from tfnmt.models.system import System
-from tfnmt.runs.checkpoints import space_of
+from tfnmt.runs.checkpoints import Arrays, space_of
 from tfnmt.runs.folder import VOCABULARIES, Run
 from tfnmt.tokenizers.collection import Tokenizers
 
@@ -21,44 +20,20 @@ class LoadedRun:
     weights: str = ""  # their hash, which is the space unless that is inherited
 
     @classmethod
+    def of(cls, run: Run, weights: Arrays, name: str) -> Self:
+        """With weights that are no checkpoint's. A module that has none gets random ones."""
+        spec = run.record.system
+        system = System(spec, run.config.train.seed, weights)
+        return cls(run, Tokenizers(run.path / VOCABULARIES, spec), system, name, space=name)
+
+    @classmethod
     def load(cls, run: Run, checkpoint: str | int) -> Self:
-        train, spec = run.config.train, run.record.system
-        name, weights = run.checkpoints.weights(checkpoint, train.keep_checkpoints)
-        tokenizers, own = Tokenizers(run.path / VOCABULARIES, spec), space_of(weights)
-        return cls(run, tokenizers, System(spec, train.seed, weights), name, spec.space or own, own)
+        name, weights = run.weights(checkpoint)
+        own = space_of(weights)
+        return replace(
+            cls.of(run, weights, name), space=run.record.system.space or own, weights=own
+        )
 
     @property
     def config(self) -> Config:
         return self.run.config
-
-    def manifest(self, search: SearchConfig) -> Manifest:
-        model, text, spec = self.config.model, self.config.text, self.system.spec
-        models = [name for name, module in spec.modules.items() if module.tokenizer]
-        features = {name: self._features(name, search) for name in models}
-        return Manifest(
-            space=self.space,
-            width=spec.width,
-            sharing=model.sharing,
-            text="moses" if any("moses" in own for own in features.values()) else "sentencepiece",
-            max_length=text.max_length,
-            search=search,
-            encoders=spec.encoders,
-            decoders=spec.decoders,
-            trained=self.run.record.trained,
-            unseen=spec.unseen,
-            features=features,
-            keep=text.keep,
-            tokenized=text.tokenized,
-            dvq_tables=model.dvq.tables if model.quantized else None,
-        )
-
-    def _features(self, name: str, search: SearchConfig) -> list[Feature]:
-        spec, tokenizer = self.system.spec.modules[name], self.system.spec.tokenizer_of(name)
-        features: list[Feature] = ["habits"]
-        if tokenizer.kind == "moses":
-            features.append("moses")
-        if tokenizer.reserved:
-            features.append("reserved")
-        if spec.role == "decoder" and (tokenizer.reserved or search.stop_loops):
-            features.append("constrained")
-        return features

@@ -149,11 +149,8 @@ def _from_format_2(record: dict[str, Any]) -> None:
         "probes": True,
         "callbacks": [],
         "lanes": 2,
-        "balance_lengths": False,
         "tied": False,
-        "muon_steps": 5,
     }
-    config["search"]["stop_loops"] = False
     record |= {"completions": [], "data": [], "lineage": [], "system": _system_of_format_2(record)}
     if parent := record["parent"]:
         added = set(parent["modules"]) == set(config["train"]["freeze"])
@@ -163,4 +160,30 @@ def _from_format_2(record: dict[str, Any]) -> None:
         ]
 
 
-MIGRATIONS: Migrations = {1: _from_format_1, 2: _from_format_2}
+def frame_module_of_format_3(module: dict[str, Any], tokenizer: dict[str, Any]) -> None:
+    """Format 3 kept the framing with the tokenizer. Its tags were the last rows of the table."""
+    tags, prefix = tokenizer.get("tags", []), tokenizer.get("prefix", [])
+    tokenizer["special"], module["framing"] = prefix, {"languages": tags}
+    if module["role"] == "encoder" and prefix:
+        module["framing"]["before"] = {"*->*": prefix}
+    if module["role"] == "encoder" and tags:
+        first = module["options"]["vocabulary_size"] - len(tags)
+        before = module["framing"]["before"] = {
+            f"*->{code}": [tag] for tag, code in enumerate(tags, first)
+        }
+        if tokenizer["tags_at_both_ends"]:
+            module["framing"]["after"] = {key: [*ids, 0] for key, ids in before.items()}
+
+
+def _from_format_3(record: dict[str, Any]) -> None:
+    for key in ("train.muon_steps", "train.balance_lengths", "search.stop_loops"):
+        section, name = key.split(".")
+        record["config"][section].pop(name, None)
+        record["given"].pop(key, None)
+    system = record["system"]
+    for module in system["modules"].values():
+        if module.get("tokenizer"):
+            frame_module_of_format_3(module, system["tokenizers"][module["tokenizer"]])
+
+
+MIGRATIONS: Migrations = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

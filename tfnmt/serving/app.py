@@ -1,6 +1,10 @@
 """The gateway's routes."""
 
+import asyncio
+import json
+import logging
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -15,11 +19,13 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
+from tfnmt.errors import TfnmtError, Unavailable
 from tfnmt.serving import descriptions, messages
-from tfnmt.serving.answering import DOWN, Answerer
 from tfnmt.serving.downloads import LIFE
+from tfnmt.serving.messages import Reply
 from tfnmt.serving.metrics import Metrics
 from tfnmt.serving.reading import FORMS, read, read_upload
+from tfnmt.serving.scheduling import Scheduler, Ticket
 from tfnmt.serving.service import Service
 
 _PAGE = Path(__file__).with_name("page")
@@ -40,9 +46,57 @@ async def _refusal(_: Request, error: Any) -> Response:
     return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
 
+log = logging.getLogger(__name__)
+
+DOWN = "The model server is not available. Try again."
+GONE = 499  # nginx's status for a client that left
+
+
+def _as_json(work: Callable[[Ticket], Any], ticket: Ticket) -> str:
+    reply = work(ticket)
+    if isinstance(reply, Reply):
+        return reply.as_json()
+    return json.dumps([one.model_dump() for one in reply])
+
+
+async def _departure(request: Request) -> None:
+    """The body has been read, so only a disconnection can still come."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+class Answerer:
+    def __init__(self, scheduler: Scheduler, threads: int) -> None:
+        self._scheduler, self._threads = scheduler, ThreadPoolExecutor(threads)  # each mostly waits
+
+    async def answer(self, request: Request, work: Callable[[Ticket], Any]) -> Response:
+        """An error's own words are not logged: a library or a server may quote the user's text."""
+        ticket = Ticket(request.client.host if request.client else "")
+        reply = asyncio.wrap_future(self._threads.submit(_as_json, work, ticket))
+        departure = asyncio.ensure_future(_departure(request))
+        try:
+            either: list[asyncio.Future[Any]] = [reply, departure]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if not reply.done():
+                return Response(status_code=GONE)
+            return Response(reply.result(), media_type="application/json")
+        except HTTPException:
+            raise
+        except Unavailable:
+            raise HTTPException(503, DOWN, {"Retry-After": "1"}) from None
+        except Exception as error:
+            log.warning("A request failed with %s.", type(error).__name__)
+            detail = str(error) if isinstance(error, TfnmtError) else None
+            raise HTTPException(500, detail) from None
+        finally:
+            departure.cancel()
+            if reply.cancel():
+                self._scheduler.cancel(ticket)
+
+
 def _add_work(app: FastAPI, service: Service, api_key: str | None) -> None:
-    limits, manifest = service.limits, service.deployment.backend.manifest
-    answerer = Answerer(service.batcher, threads=2 * limits.queue + 256)
+    limits, manifest = service.limits, service.deployment.engine.manifest
+    answerer = Answerer(service.scheduler, threads=2 * limits.queue + 256)
 
     def post(
         work: Callable[..., Any], summary: str, kind: type[messages.Request], reply: Any
@@ -101,11 +155,11 @@ def _add_descriptions(app: FastAPI, service: Service, metrics: Metrics, *, has_k
     @app.get("/languages")
     @app.post("/languages", include_in_schema=False)
     async def languages() -> list[messages.Language]:
-        return descriptions.languages(deployment.backend.manifest)
+        return descriptions.languages(deployment.engine.manifest)
 
     @app.get("/frontend/settings", summary="What a client may offer")
     async def frontend_settings() -> dict[str, Any]:
-        manifest = deployment.backend.manifest
+        manifest = deployment.engine.manifest
         return descriptions.frontend_settings(manifest, service.limits, has_key=has_key)
 
     @app.get("/spec", include_in_schema=False)

@@ -7,12 +7,12 @@ import weakref
 from pathlib import Path
 from typing import NamedTuple
 
+from tfnmt.engines.engine import Engine
 from tfnmt.engines.manifest import Manifest, read_manifest
-from tfnmt.engines.tf_serving import RemoteBackend, Servers
+from tfnmt.engines.opening import open_export
+from tfnmt.engines.tf_serving import ServerEngine, Servers
 from tfnmt.errors import TfnmtError
 from tfnmt.runtime import return_freed_memory
-from tfnmt.translation.backends import ExportFiles
-from tfnmt.translation.loading import export_backend
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class Failure(NamedTuple):
 
 
 class Deployment:
-    """`backend` changes only to one whose models all answer. A request keeps the one it began with.
+    """`engine` changes only to one whose models all answer. A request keeps the one it began with.
 
     Without `servers`, the models run in this process.
     """
@@ -36,40 +36,37 @@ class Deployment:
     def __init__(self, export: Path, servers: Servers | None) -> None:
         self._export, self._servers = export, servers
         self._complaint = ""
-        self._retired: list[weakref.ref[ExportFiles]] = []
+        self._retired: list[weakref.ref[Engine]] = []
         self.failure: Failure | None = None  # of the version that should be in service
         self.failures = 0
         manifest = read_manifest(export)
         # A server may start after its gateway.
-        self.backend: ExportFiles = (
-            RemoteBackend(export, servers, manifest) if servers else self._load(manifest, None)
+        self.engine: Engine = (
+            ServerEngine(export, servers, manifest) if servers else self._load(manifest, None)
         )
         self.ready = not servers
         return_freed_memory()
 
-    def _load(self, manifest: Manifest, earlier: ExportFiles | None) -> ExportFiles:
-        if self._servers:
-            self._servers.require(manifest)
-            backend: ExportFiles = RemoteBackend(self._export, self._servers, manifest)
-        else:
-            backend = export_backend(self._export, manifest, earlier)
-            backend.warm_up()
-        for model in manifest.models:
-            for language in manifest.languages_of(model):
-                backend.pretokenizer(model, language)
-        return backend
+    def _load(self, manifest: Manifest, earlier: Engine | None) -> Engine:
+        engine = (
+            ServerEngine(self._export, self._servers, manifest)
+            if self._servers
+            else open_export(self._export, manifest, earlier)
+        )
+        engine.warm_up()
+        return engine
 
     def _change_over(self) -> None:
         manifest, last = None, self.failure
         try:
             manifest = read_manifest(self._export)
-            if manifest != self.backend.manifest:
+            if manifest != self.engine.manifest:
                 if last and last.manifest == manifest and time.monotonic() < last.retry_at:
                     return
-                new = self._load(manifest, self.backend)
-                self._retired.append(weakref.ref(self.backend))
+                new = self._load(manifest, self.engine)
+                self._retired.append(weakref.ref(self.engine))
                 self.failure = None  # first, or the new version would for a moment seem behind
-                self.backend = new
+                self.engine = new
                 log.info("Now serving version %d.", manifest.number)
             self.failure = None
         except Exception as error:  # a damaged file can raise nearly anything
@@ -90,11 +87,11 @@ class Deployment:
         if self._retired:
             self._free_memory()
         self._change_over()
-        number = self.backend.manifest.number
+        number = self.engine.manifest.number
         complaint = f"Staying with version {number}: {self.failure.reason}" if self.failure else ""
         if self._servers:
             try:
-                self._servers.require(self.backend.manifest)
+                self._servers.require(self.engine.manifest)
                 self.ready = True
             except Exception as error:  # such as an answer that is not TF Serving's
                 self.ready, complaint = False, f"Not ready: {error}"

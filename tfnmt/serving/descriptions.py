@@ -60,7 +60,7 @@ def example(kind: type[messages.Request], manifest: Manifest, *, has_key: bool) 
 
 def readiness(deployment: Deployment) -> dict[str, Any]:
     """`behind` if a version that should be in service has not loaded, while an older one serves."""
-    manifest, failure = deployment.backend.manifest, deployment.failure
+    manifest, failure = deployment.engine.manifest, deployment.failure
     fields = {"status": "ok", "version": manifest.number, "space": manifest.space}
     if failure:
         wanted = failure.manifest.number if failure.manifest else None

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from tfnmt.engines.tf_serving import TIMEOUT, Servers
 from tfnmt.errors import TfnmtError
-from tfnmt.extras import require
-from tfnmt.serving.batching import Batcher
+from tfnmt.runtime import require
 from tfnmt.serving.deployment import POLL_SECONDS, Deployment
+from tfnmt.serving.scheduling import Scheduler
 from tfnmt.text.detection import detector_of
 
 log = logging.getLogger(__name__)
@@ -88,14 +88,16 @@ def serve(
     servers = Servers(tf_serving, decoders_at, timeout) if tf_serving else None
     with _listen(host, port) as listener:
         deployment, metrics = Deployment(Path(export), servers), Metrics()
-        batcher = Batcher(max_queue, max_sentences, metrics.batches.observe)
-        metrics.waiting.set_function(lambda: batcher.waiting)
+        scheduler = Scheduler(max_queue, max_sentences, metrics.batches.observe)
+        metrics.waiting.set_function(lambda: scheduler.waiting)
         metrics.ready.set_function(lambda: deployment.ready)
-        metrics.version.set_function(lambda: deployment.backend.manifest.number)
+        metrics.version.set_function(lambda: deployment.engine.manifest.number)
         metrics.behind.set_function(lambda: bool(deployment.failure))
         metrics.failures.set_function(lambda: deployment.failures)
-        detector_of(tuple(deployment.backend.manifest.encoders))  # slow to load
-        service = Service(deployment, batcher, Limits(max_body, max_file, max_sentences, max_queue))
+        detector_of(tuple(deployment.engine.manifest.encoders))  # slow to load
+        service = Service(
+            deployment, scheduler, Limits(max_body, max_file, max_sentences, max_queue)
+        )
         # No access log, since a query string may hold the user's text.
         config = uvicorn.Config(
             create_app(service, metrics, api_key, cors_origins),
@@ -113,4 +115,4 @@ def serve(
             uvicorn.Server(config).run([listener])
         finally:
             stopped.set()
-            batcher.close()
+            scheduler.close()

@@ -1,29 +1,30 @@
 """What the gateway answers, apart from how requests reach it. These methods block."""
 
+import math
 import queue
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
+from tfnmt.engines.batching import Batcher, Work
+from tfnmt.engines.engine import Output, Query, Search
 from tfnmt.errors import TfnmtError
 from tfnmt.formats.html import read_html
 from tfnmt.formats.registry import open_document
 from tfnmt.formats.text import read_text
 from tfnmt.languages import choose, matches, spellings
 from tfnmt.serving import messages
-from tfnmt.serving.batching import Batcher, Ticket
 from tfnmt.serving.deployment import Deployment
 from tfnmt.serving.downloads import Downloads
+from tfnmt.serving.scheduling import Scheduler, Ticket
+from tfnmt.text.alignments import by_words
 from tfnmt.text.cleaning import clean
 from tfnmt.text.detection import detect, prose_of
-from tfnmt.translation.alignments import by_words
-from tfnmt.translation.doubts import flags_of, flags_of_sentence
-from tfnmt.translation.pipeline import AUTO, Options, Pipeline
-from tfnmt.translation.work import Candidate, Embedding, Result, Row, Work
+from tfnmt.translation.pipeline import AUTO, Pipeline, Request
+from tfnmt.translation.results import Candidate, mean_score
 
 _ALIASES = {"zt": "zh-Hant", "pb": "pt-BR"}  # LibreTranslate's
 _FIELDS_NAMED, _LONGEST_NAME = 10, 40
@@ -78,64 +79,83 @@ def _aligned(candidate: Candidate, *, details: bool) -> messages.AlignedSentence
         weights=alignment.weights.astype(float).round(3).tolist(),
     )
     if details:
-        sentence.text, sentence.flags = alignment.text, flags_of_sentence(candidate)
-        sentence.confidence = candidate.confidence
+        sentence.text, sentence.flags = alignment.text, candidate.flags
+        sentence.confidence = math.exp(mean_score([candidate]))
     return sentence
 
 
-class Service:
-    def __init__(self, deployment: Deployment, batcher: Batcher, limits: Limits) -> None:
-        self.deployment, self.batcher, self.limits = deployment, batcher, limits
-        self.downloads = Downloads()
+def _require_few(sentences: int, limits: Limits) -> None:
+    if sentences > limits.sentences:
+        raise HTTPException(
+            413, f"A request may hold {limits.sentences} sentences. Send them in parts."
+        )
 
-    def _require_few(self, sentences: int) -> None:
-        if sentences > self.limits.sentences:
-            raise HTTPException(
-                413, f"A request may hold {self.limits.sentences} sentences. Send them in parts."
-            )
+
+class _SharedBatcher(Batcher):
+    """One request's way to the engine that is in service, through the queue of all clients."""
+
+    def __init__(self, service: "Service", ticket: Ticket, *, is_file: bool = False) -> None:
+        super().__init__(service.deployment.engine)
+        self._scheduler, self._limits = service.scheduler, service.limits
+        self._ticket, self._is_file = ticket, is_file
+
+    def search(self, queries: Sequence[Query], search: Search) -> list[list[list[Output]]]:
+        if not self._is_file:
+            _require_few(len(queries) * len(search.targets), self._limits)
+        return super().search(queries, search)
+
+    def run(self, work: Work, queries: Sequence[Query], source: str) -> list[Any]:
+        """A file takes no more of the queue than any request."""
+        results, size = [], self._limits.sentences
+        for part in (queries[start : start + size] for start in range(0, len(queries), size)):
+            lengths = list(map(self.engine.estimated_length, part))
+            try:
+                results += self._scheduler.run(self._ticket, work, part, lengths)
+            except queue.Full:
+                raise HTTPException(
+                    429, "The queue is full. Try again.", {"Retry-After": "1"}
+                ) from None
+        return results
+
+
+def _pipeline(batcher: Batcher, request: Request) -> Pipeline:
+    """Takes LibreTranslate's codes too."""
+    encoders, decoders = batcher.engine.manifest.encoders, batcher.engine.manifest.decoders
+    source = request.source or ""
+    source = source if source.lower() == AUTO else _language(source, encoders, "source")
+    targets = dict.fromkeys(_language(code or "", decoders, "target") for code in request.targets)
+    via = _language(request.via, decoders, "target") if request.via else None
+    with _as_the_clients_mistake():
+        if source.lower() == AUTO:
+            detect("", tuple(encoders))  # fails if none of them can be detected
+        return Pipeline(batcher, request._replace(source=source, targets=list(targets), via=via))
+
+
+class Service:
+    def __init__(self, deployment: Deployment, scheduler: Scheduler, limits: Limits) -> None:
+        self.deployment, self.scheduler, self.limits = deployment, scheduler, limits
+        self.downloads = Downloads()
 
     def _require_few_lines(self, texts: list[str]) -> None:
         """Lines are counted first, which is far quicker than splitting them."""
-        self._require_few(sum(max(len(list(filter(str.strip, t.splitlines()))), 1) for t in texts))
-
-    def _run(self, ticket: Ticket, work: Work, rows: Sequence[Row]) -> list[Result]:
-        self._require_few(len(rows) * len(getattr(work, "targets", [None])))
-        try:
-            return self.batcher.run(ticket, work, rows)
-        except queue.Full:
-            raise HTTPException(
-                429, "The queue is full. Try again.", {"Retry-After": "1"}
-            ) from None
-
-    def _run_in_parts(self, ticket: Ticket, work: Work, rows: Sequence[Row]) -> list[Result]:
-        """A file takes no more of the queue than any request."""
-        size = self.limits.sentences
-        parts = (rows[start : start + size] for start in range(0, len(rows), size))
-        return [result for part in parts for result in self._run(ticket, work, part)]
-
-    def _pipeline(self, run: Any, source: str, targets: list[str], options: Options) -> Pipeline:
-        backend = self.deployment.backend
-        encoders, decoders = backend.manifest.encoders, backend.manifest.decoders
-        source = source if source.lower() == AUTO else _language(source, encoders, "source")
-        targets = list(dict.fromkeys(_language(code, decoders, "target") for code in targets))
-        via = _language(options.via, decoders, "target") if options.via else None
-        with _as_the_clients_mistake():
-            if source.lower() == AUTO:
-                detect("", tuple(encoders))  # fails if none of them can be detected
-            return Pipeline(backend, run, source, targets, options._replace(via=via))
+        lines = (len(list(filter(str.strip, text.splitlines()))) for text in texts)
+        _require_few(sum(max(count, 1) for count in lines), self.limits)
 
     def translate(self, ticket: Ticket, ask: messages.TranslateRequest) -> messages.TranslateReply:
         if ask.format == "html":
-            self._require_few(len(ask.texts))
+            _require_few(len(ask.texts), self.limits)
         else:
             self._require_few_lines(ask.texts)
-        options = Options(ask.via, n_best=ask.alternatives + 1, glossary=ask.glossary)
-        pipeline = self._pipeline(partial(self._run, ticket), ask.source, [ask.target], options)
+        n_best = ask.alternatives + 1
+        request = Request(ask.source, [ask.target], ask.via, n_best=n_best, glossary=ask.glossary)
+        pipeline = _pipeline(_SharedBatcher(self, ticket), request)
         documents = list(map(read_html if ask.format == "html" else read_text, ask.texts))
         found = [one for (one,) in pipeline.translate(documents)]
         # Text that turns out to be in the wanted language already is given back.
         every = [
-            [text] if not pipeline.source and one.source == one.target else one.texts
+            [text]
+            if not pipeline.source and one.source == one.target
+            else [h.text for h in one.hypotheses]
             for text, one in zip(ask.texts, found, strict=True)
         ]
         fields: dict[str, list[Any]] = {"translatedText": [texts[0] for texts in every]}
@@ -144,20 +164,19 @@ class Service:
         if not pipeline.source:
             fields["detectedLanguage"] = [_detection(one.source, one.certainty) for one in found]
         if ask.details:
-            sources = list(self.deployment.backend.manifest.encoders)
-            fields["confidence"] = [one.outcome.confidence for one in found]
-            fields["flags"] = [flags_of(one, sources) for one in found]
+            sources = list(self.deployment.engine.manifest.encoders)
+            fields["confidence"] = [one.confidence for one in found]
+            fields["flags"] = [one.flags(sources) for one in found]
         shaped: Any = {k: v[0] for k, v in fields.items()} if isinstance(ask.q, str) else fields
-        warnings = _warnings(ask, [one.outcome.cuts for one in found])
+        warnings = _warnings(ask, [one.cuts for one in found])
         return messages.TranslateReply(**shaped, warnings=warnings)
 
     def translate_file(
         self, ticket: Ticket, ask: messages.FileRequest, address: str
     ) -> messages.FileReply:
         """`address` is that of the downloads."""
-        options = Options(ask.via, glossary=ask.glossary)
-        run = partial(self._run_in_parts, ticket)
-        pipeline = self._pipeline(run, ask.source, [ask.target], options)
+        request = Request(ask.source, [ask.target], ask.via, glossary=ask.glossary)
+        pipeline = _pipeline(_SharedBatcher(self, ticket, is_file=True), request)
         name, target = PurePath((ask.file.filename or "").replace("\\", "/")), pipeline.targets[0]
         content = ask.file.file.read(self.limits.file + 1)
         if len(content) > self.limits.file:
@@ -166,29 +185,28 @@ class Service:
             opened = open_document(name.name, content, pipeline.source, target)
         ((translated,),) = pipeline.translate([opened.document])
         with _as_the_clients_mistake():
-            written = opened.write(translated.outcome.versions[0])
+            written = opened.write(translated.version())
         suffix = ".po" if name.suffix.lower() == ".pot" else name.suffix
         token = self.downloads.add(f"{name.stem}_{target}{suffix}", written)
         warnings = [
             *(_warnings(ask, []) or ()),
-            *(f"Somewhere, {cut}." for cut in translated.outcome.cuts),
+            *(f"Somewhere, {cut}." for cut in translated.cuts),
         ]
         return messages.FileReply(translatedFileUrl=f"{address}/{token}", warnings=warnings or None)
 
     def detect(self, ticket: Ticket, ask: messages.DetectRequest) -> list[messages.Detection]:
         """The likeliest language first, and any others that are not out of the question."""
-        languages = tuple(self.deployment.backend.manifest.encoders)
+        languages = tuple(self.deployment.engine.manifest.encoders)
         with _as_the_clients_mistake():
             best, *others = detect(prose_of(" ".join(ask.texts)), languages)
         return [_detection(*one) for one in (best, *(one for one in others if one[1] >= 0.1))]
 
     def embed(self, ticket: Ticket, ask: messages.Ask) -> messages.EmbedReply:
-        backend = self.deployment.backend
-        source = _language(ask.source, backend.manifest.encoders, "source")
-        self._require_few(len(ask.texts))
-        texts = [Row(clean(text)) for text in ask.texts]
-        results = self._run(ticket, Embedding(backend, source), texts)
-        rows = [result.value.tolist() for result in results]
+        batcher = _SharedBatcher(self, ticket)
+        source = _language(ask.source, batcher.engine.manifest.encoders, "source")
+        _require_few(len(ask.texts), self.limits)
+        results = batcher.embed([Query(clean(text)) for text in ask.texts], source)
+        rows = [result.vector.tolist() for result in results]
         return messages.EmbedReply(
             embedding=rows[0] if isinstance(ask.q, str) else rows,
             warnings=_warnings(ask, [result.cuts for result in results]),
@@ -196,9 +214,9 @@ class Service:
 
     def align(self, ticket: Ticket, ask: messages.AlignRequest) -> messages.AlignReply:
         self._require_few_lines(ask.texts)
-        trained = self.deployment.backend.manifest.trained
-        options = Options(glossary=ask.glossary, aligned=True)
-        pipeline = self._pipeline(partial(self._run, ticket), ask.source, ask.targets, options)
+        trained = self.deployment.engine.manifest.trained
+        request = Request(ask.source, ask.targets, glossary=ask.glossary, aligned=True)
+        pipeline = _pipeline(_SharedBatcher(self, ticket), request)
         if ask.glossary and pipeline.targets[1:]:
             raise HTTPException(400, "A glossary serves one target.")
         (found,) = pipeline.translate([read_text(ask.q)])
@@ -206,10 +224,10 @@ class Service:
             messages.Aligned(
                 target=one.target,
                 zeroShot=(one.source, one.target) not in trained,
-                translatedText=one.texts[0],
-                sentences=[_aligned(best, details=ask.details) for best in one.outcome.best],
+                translatedText=one.hypotheses[0].text,
+                sentences=[_aligned(best, details=ask.details) for best in one.candidates()],
             )
             for one in found
         ]
-        warnings = _warnings(ask, [found[0].outcome.cuts])
+        warnings = _warnings(ask, [found[0].cuts])
         return messages.AlignReply(translations=translations, warnings=warnings)

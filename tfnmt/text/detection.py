@@ -1,7 +1,7 @@
 """Which of some languages a text is in, by py3langid."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -25,6 +25,10 @@ def _identifier() -> Any:
 def prose_of(text: str) -> str:
     """Without tags, addresses and placeholders, which are mostly English in any language."""
     return MARK.sub(" ", hide_verbatim(Segment.of([text[:_LONGEST]])).text)
+
+
+def prose_in(segments: Sequence[Segment]) -> str:
+    return prose_of(MARK.sub(" ", " ".join(segment.text for segment in segments)))
 
 
 class Detector:
@@ -78,3 +82,12 @@ def detect(prose: str, languages: tuple[str, ...]) -> list[tuple[str, float]]:
     if ranked := detector_of(languages).rank(prose):
         return ranked
     raise TfnmtError(f"None of {', '.join(languages)} can be detected. Name the source language.")
+
+
+def off_target_rate(outputs: Sequence[str], target: str, languages: Iterable[str]) -> float | None:
+    """The share that are blank, or likelier in another of `languages`. None for an unknown one."""
+    detector = detector_of(tuple(sorted({*languages, target})))
+    if not detector.knows(target):
+        return None
+    likeliest = (detector.rank(prose_of(text))[0][0] if text else "" for text in outputs)
+    return sum(primary(code) != primary(target) for code in likeliest) / len(outputs)

@@ -1,6 +1,6 @@
 """A segment on its way to a model and back: sentences, spans and casing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,13 +46,14 @@ class Sentence:
             sentence.with_text(text), reserved=rules.reserved, tags=rules.source.tags
         )
         self.text, self.owed = self._masked.text, self._masked.owed
+        self.needs_attention = bool(sentence.spans)
 
     def spelled(self, piece: str) -> str:
         """A piece as it is shown: a reserved symbol gives way to its span."""
         pairs = zip(self._masked.slots, self._masked.sentence.spans, strict=True)
         return next((span.text for slot, span in pairs if slot.token == piece), piece)
 
-    def restore(self, output: str, attention: Callable[[], np.ndarray], target: Habits) -> Restored:
+    def restore(self, output: str, attention: np.ndarray | None, target: Habits) -> Restored:
         sentence, by_fallback = restore(self._masked, output, attention)
         text = casing.imitate(sentence.text, self._form, target)
         return Restored(sentence.with_text(text), by_fallback)

@@ -1,6 +1,6 @@
 """Spans put back into a translation: each once and well nested, whatever the model wrote."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -111,8 +111,8 @@ def _spaced(translation: Segment, slots: Sequence[Slot]) -> Segment:
     return translation.with_text(TAGS_AND_SPACES.sub(_space_outside_tags, text).strip(" "))
 
 
-def restore(masked: Masked, output: str, attention: Callable[[], np.ndarray]) -> Restored:
-    """`attention` gives [tokens of `output`, tokens of the source], if that is needed."""
+def restore(masked: Masked, output: str, attention: np.ndarray | None) -> Restored:
+    """`attention` is [tokens of `output`, tokens of the source]. Only spans need it."""
     source = masked.sentence
     if not source.spans:
         plain = without_inventions(source.with_text(_RESERVED.sub("", output)))
@@ -126,7 +126,8 @@ def restore(masked: Masked, output: str, attention: Callable[[], np.ndarray]) ->
             found[opening] = found[closing] = None  # tags round nothing
     ranges, garbled = [one for one in found if one], []
     if missing := None in found:
-        ranges = _by_attention(masked, found, Placer(masked.text, output, attention(), ranges))
+        assert attention is not None
+        ranges = _by_attention(masked, found, Placer(masked.text, output, attention, ranges))
         # What is left of a stand-in would pass for a number of the source.
         garbled = [] if masked.reserved else [m.span() for m in regex.finditer(r"\d+", output)]
     characters = [*_RESERVED.sub(_GONE, output), ""]

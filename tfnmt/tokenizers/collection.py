@@ -1,26 +1,41 @@
 """A system's tokenizers, and what is known of its languages, kept in one folder."""
 
-import threading
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path
-
-import numpy as np
-import tensorflow as tf
+from typing import TYPE_CHECKING, Protocol
 
 from tfnmt.config.specs import SHARED, SystemSpec
+from tfnmt.runtime import Once
 from tfnmt.text.habits import Habits, read_habits
-from tfnmt.tokenizers.pretokenizers import Pretokenizer, load_pretokenizer
-from tfnmt.tokenizers.tokenizer import Tokenizer
+from tfnmt.tokenizers.vocabulary import Vocabulary
 
-_CHUNK, _CHUNKS_AT_ONCE = 5000, 8
+if TYPE_CHECKING:
+    from tfnmt.tokenizers.graph import GraphTokenizer
 
 
-def prepared_chunks(pretokenizer: Pretokenizer, sentences: Iterable[str]) -> Iterator[tf.Tensor]:
-    prepared = map(pretokenizer.prepare, sentences)
-    while chunk := list(islice(prepared, _CHUNK)):
-        yield tf.constant(chunk)
+class Pretokenizer(Protocol):
+    """What happens to a sentence outside the graphs."""
+
+    def prepare(self, sentence: str) -> str:
+        """A clean sentence to the text that a graph takes."""
+
+    def restore(self, pieces: str) -> str:
+        """The text that a graph gives to a sentence."""
+
+
+class Unchanged:
+    """SentencePiece graphs take and give plain text."""
+
+    def prepare(self, sentence: str) -> str:
+        return sentence
+
+    def restore(self, pieces: str) -> str:
+        return pieces
+
+
+def load_moses(folder: Path) -> Pretokenizer:
+    from tfnmt.tokenizers.moses import Moses  # sacremoses is slow to import
+
+    return Moses(folder)
 
 
 class Tokenizers:
@@ -28,66 +43,53 @@ class Tokenizers:
 
     def __init__(self, folder: Path, system: SystemSpec) -> None:
         self.folder, self._system = folder, system
-        self._tokenizers: dict[str, Tokenizer] = {}
-        self.pretokenizers: dict[Path, Pretokenizer] = {}
-        self._habits: dict[str, Habits] = {}
-        self._lock = threading.RLock()
+        self._vocabularies = Once[str, Vocabulary](
+            lambda name: Vocabulary.read(folder / name, system.tokenizers[name])
+        )
+        self.graph = Once(self._make_graph)
+        self.moses = Once(load_moses)  # by folder
+        self.habits = Once(self._read_habits)  # by language
 
-    def __getitem__(self, name: str) -> Tokenizer:
-        with self._lock, tf.init_scope():
-            if name not in self._tokenizers:
-                spec = self._system.tokenizers[name]
-                self._tokenizers[name] = Tokenizer(self.folder / name, spec)
-            return self._tokenizers[name]
+    def __getitem__(self, name: str) -> Vocabulary:
+        return self._vocabularies(name)
+
+    def _make_graph(self, name: str) -> "GraphTokenizer":
+        import tensorflow as tf
+
+        from tfnmt.tokenizers.graph import GraphTokenizer
+
+        with tf.init_scope():
+            return GraphTokenizer(self[name])
 
     def forget(self, name: str) -> None:
         """After its files have changed."""
-        del self._tokenizers[name]
+        self._vocabularies.made.pop(name)
+        self.graph.made.pop(name, None)
 
-    def of(self, module: str) -> Tokenizer:
+    def of(self, module: str) -> Vocabulary:
         return self[self._system.modules[module].tokenizer]
+
+    def graph_of(self, module: str) -> "GraphTokenizer":
+        return self.graph(self._system.modules[module].tokenizer)
 
     def pretokenizer_folder(self, name: str, language: str) -> Path:
         return self.folder / (language if name == SHARED else name)
 
     def pretokenizer(self, name: str, language: str) -> Pretokenizer:
-        folder = self.pretokenizer_folder(name, language)
-        with self._lock:
-            if folder not in self.pretokenizers:
-                kind = self._system.tokenizers[name].kind
-                self.pretokenizers[folder] = load_pretokenizer(kind, folder)
-            return self.pretokenizers[folder]
+        if self._system.tokenizers[name].kind != "moses":
+            return Unchanged()
+        return self.moses(self.pretokenizer_folder(name, language))
 
-    def habits(self, language: str) -> Habits:
+    def _read_habits(self, language: str) -> Habits:
         """If the training text is not known, the vocabulary still tells how words are cased."""
-        with self._lock:
-            if language not in self._habits:
-                self._habits[language] = read_habits(self.folder / language) or Habits(
-                    language=language, words=self._whole_words(language)
-                )
-            return self._habits[language]
+        known = read_habits(self.folder / language)
+        return known or Habits(language=language, words=self._whole_words(language))
 
     def _whole_words(self, language: str) -> list[str]:
         """Commonest first."""
         if not self._system.is_native(language):  # its vocabulary is that of many languages
             return []
-        tokenizer = self.of(self._system.decoders.get(language) or self._system.encoders[language])
-        start = "" if tokenizer.spec.kind == "moses" else "▁"
-        pieces = tokenizer.pieces.symbols
-        words = (piece.removeprefix(start) for piece in pieces if piece.startswith(start))
+        own = self.of(self._system.decoders.get(language) or self._system.encoders[language])
+        start = "" if own.spec.kind == "moses" else "▁"
+        words = (piece.removeprefix(start) for piece in own.pieces if piece.startswith(start))
         return [word for word in words if word.isalpha()]
-
-    def encode(
-        self, name: str, language: str, sentences: Iterable[str]
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For one chunk after another: its ids end to end, and the number in each sentence."""
-        tokenizer = self[name]
-
-        def encoded(text: tf.Tensor) -> tuple[np.ndarray, np.ndarray]:
-            ids = tokenizer.encode(text, tf.fill(tf.shape(text), tokenizer.index(language)))
-            return ids.values.numpy(), ids.row_lengths().numpy()
-
-        chunks = prepared_chunks(self.pretokenizer(name, language), sentences)
-        with ThreadPoolExecutor() as threads:
-            while some := list(islice(chunks, _CHUNKS_AT_ONCE)):
-                yield from threads.map(encoded, some)

@@ -1,30 +1,55 @@
-"""What an encoder reads beside a sentence's pieces. It works on ids, so no text can forge a tag."""
+"""Putting a module's framing round a batch of ids."""
 
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 import tensorflow as tf
 
-from tfnmt.config.specs import TokenizerSpec
+from tfnmt.config.specs import Framing
+
+_NO_ID = -1
 
 
-def force_target(
-    ids: tf.Tensor, tags: tf.Tensor, lengths: tf.Tensor, end: int, *, both_ends: bool
-) -> tf.Tensor:
-    """Ha et al. 2016: `tags` [batch] go before `ids`, and on request also before the `end`."""
-    ids = tf.concat([tags[:, None], ids], 1)
-    if not both_ends:
-        return ids
-    ids = tf.pad(ids, [[0, 0], [0, 1]], constant_values=end)
-    places = tf.range(tf.shape(ids)[1]) - lengths[:, None]
-    return tf.where(places == 0, tags[:, None], tf.where(places > 0, end, ids))
+def _padded(rows: Sequence[Sequence[int]]) -> np.ndarray:
+    width = max(map(len, rows))
+    return np.array([[*row, *[_NO_ID] * (width - len(row))] for row in rows], np.int32)
 
 
-def framed(
-    spec: TokenizerSpec, ids: tf.Tensor, lengths: tf.Tensor, tags: tf.Tensor | None
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """`ids` [batch, time] with the tokenizer's tags and prefix. A length of 0 stays 0."""
-    added = len(spec.prefix)
-    if spec.tags:
-        ids = force_target(ids, tags, lengths, spec.end, both_ends=spec.tags_at_both_ends)
-        added += 2 if spec.tags_at_both_ends else 1
-    if spec.prefix:
-        ids = tf.concat([tf.tile([spec.prefix], [tf.shape(ids)[0], 1]), ids], 1)
-    return ids, tf.where(lengths > 0, lengths + added, 0) if added else lengths
+class Frames(NamedTuple):
+    """For each row, the ids before and after its pieces: [batch, width], padded with −1."""
+
+    before: Any
+    after: Any
+
+    @classmethod
+    def of(cls, frames: Sequence[tuple[Sequence[int], Sequence[int]]]) -> Self:
+        return cls(*map(_padded, zip(*frames, strict=True)))
+
+    def rows(self, indices: tf.Tensor) -> "Frames":
+        return Frames(*(tf.gather(part, indices) for part in self))
+
+
+def frames_for(framing: Framing, end: int, source: tf.Tensor, target: tf.Tensor) -> Frames:
+    """`source` and `target` [batch] index `framing.languages`, and are 0 if it has none."""
+    codes, distinct = framing.languages or ["*"], dict[Any, int]()
+    every = (tuple(map(tuple, framing.ids(*pair, end))) for pair in product(codes, codes))
+    table = [distinct.setdefault(frame, len(distinct)) for frame in every]
+    return Frames.of(list(distinct)).rows(tf.gather(table, source * len(codes) + target))
+
+
+def framed(ids: tf.Tensor, lengths: tf.Tensor, frames: Frames) -> tuple[tf.Tensor, tf.Tensor]:
+    """`ids` [batch, time] are closed by the end symbol, which gives way. A length of 0 stays 0."""
+    before, after = (tf.reduce_sum(tf.cast(x != _NO_ID, tf.int32), 1)[:, None] for x in frames)
+    whole, pieces = tf.concat([frames.before, ids, frames.after], 1), lengths[:, None] - 1
+    places = tf.range(tf.shape(whole)[1] - 1)
+    first_piece = tf.shape(frames.before)[1]
+    first_after = first_piece + tf.shape(ids)[1]
+    sources = tf.where(
+        places < before + pieces,
+        tf.where(places < before, places, first_piece + places - before),
+        first_after + tf.minimum(places - before - pieces, after - 1),  # its last id pads
+    )
+    total = (before + pieces + after)[:, 0]
+    return tf.gather(whole, sources, batch_dims=1), tf.where(lengths > 0, total, 0)

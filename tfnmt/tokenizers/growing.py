@@ -13,7 +13,7 @@ from tfnmt.files import atomic_file
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.learning import learn_sentencepiece, samples_of
-from tfnmt.tokenizers.pieces import CONTROLS, PIECE_LIST, SENTENCEPIECE, write_piece_list
+from tfnmt.tokenizers.vocabulary import CONTROLS, PIECE_LIST, SENTENCEPIECE, write_piece_list
 
 Spellings = list[list[int]]  # for each id, the old ids that its row is to be the mean of
 

@@ -12,34 +12,25 @@ import numpy as np
 import sentencepiece
 
 from tfnmt.config import TextConfig
-from tfnmt.config.specs import SHARED, TokenizerSpec
+from tfnmt.config.modules import tokenizer_spec
+from tfnmt.config.specs import BOS, EOS, SHARED, UNK
 from tfnmt.errors import TfnmtError
 from tfnmt.files import atomic_file
 from tfnmt.text.symbols import RESERVED
-from tfnmt.tokenizers import BOS, EOS, RESERVED_IDS, UNK
-from tfnmt.tokenizers.coding import language_coding
-from tfnmt.tokenizers.collection import Tokenizers, prepared_chunks
-from tfnmt.tokenizers.pieces import CONTROLS, SENTENCEPIECE, write_piece_list
-from tfnmt.tokenizers.tokenizer import CODING, load_pieces
+from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.tokenizers.vocabulary import (
+    CODING,
+    CONTROLS,
+    SENTENCEPIECE,
+    Vocabulary,
+    write_piece_list,
+)
 
 log = logging.getLogger(__name__)
 
 # Vocabularies are learned from this many sentences in all, or this many of each language.
 _SAMPLE, _LEAST_SAMPLE = 1_000_000, 200_000
-
-
-def tokenizer_spec(config: TextConfig, tags: list[str]) -> TokenizerSpec:
-    """Of one that we learn. A shared system's has its languages as `tags`."""
-    return TokenizerSpec(
-        kind=config.kind,
-        end=EOS,
-        start=BOS,
-        unknown=UNK,
-        reserved=RESERVED_IDS if config.spans else [],
-        tags=tags,
-        tags_at_both_ends=bool(tags) and config.target_forcing == "both",
-        language_coding=config.language_coding,
-    )
+_BYTE = re.compile(r"<0x[0-9A-F]{2}>")
 
 
 def distinct_sample(sentences: Iterable[str], most: int) -> list[str]:
@@ -129,7 +120,7 @@ def _write_moses(
 
     learned = learn_moses(tokenizers.folder, config, texts)
     for language, one in learned.items():
-        tokenizers.pretokenizers[tokenizers.folder / language] = one.pretokenizer
+        tokenizers.moses.made[tokenizers.folder / language] = one.pretokenizer
     most = None if config.merges else config.vocabulary_size - len(CONTROLS)
     for name, languages in groups.items():
         total = sum_counts(learned[language].pieces for language in languages)
@@ -147,14 +138,33 @@ def sum_counts(counts: Iterable[Counter[str]]) -> Counter[str]:
     return total
 
 
-def _write_coding(tokenizers: Tokenizers, spec: TokenizerSpec, texts: dict[str, list[str]]) -> None:
-    pieces = load_pieces(tokenizers.folder / SHARED, spec)
-    counts = np.zeros((len(spec.tags), len(pieces.symbols)), np.int64)
-    for row, language in zip(counts, spec.tags, strict=True):
-        for text in prepared_chunks(tokenizers.pretokenizer(SHARED, language), texts[language]):
-            row += np.bincount(pieces.tokenize(text).values, minlength=len(row))
+def language_coding(symbols: list[str], counts: np.ndarray) -> np.ndarray:
+    """Ha et al. 2016: each language has its own id for a piece, as in `@en@bank` and `@de@bank`.
+
+    `counts` is [languages, pieces]. The result has that shape too, and holds the id that each
+    language uses for each piece, or −1 where it never used it. Punctuation and bytes are not
+    coded. The language that uses a piece most keeps the piece's own id, so no id is wasted.
+    """
+    coded = np.array(
+        [any(map(str.isalnum, symbol)) and not _BYTE.fullmatch(symbol) for symbol in symbols]
+    )
+    coded[: UNK + 1] = False
+    table = np.tile(np.arange(len(symbols), dtype=np.int32), (len(counts), 1))
+    table[coded & (counts == 0)] = -1
+    fresh = coded & (counts > 0) & (np.arange(len(counts))[:, None] != counts.argmax(0))
+    table[fresh] = len(symbols) + np.arange(fresh.sum())
+    return table
+
+
+def _write_coding(tokenizers: Tokenizers, config: TextConfig, texts: dict[str, list[str]]) -> None:
+    uncoded = tokenizer_spec(config, []).model_copy(update={"language_coding": False})
+    vocabulary = Vocabulary.read(tokenizers.folder / SHARED, uncoded)
+    counts = np.zeros((len(texts), vocabulary.size), np.int64)
+    for row, (language, sentences) in zip(counts, texts.items(), strict=True):
+        for text in map(tokenizers.pretokenizer(SHARED, language).prepare, sentences):
+            np.add.at(row, vocabulary.encode(text, language), 1)
     with atomic_file(tokenizers.folder / SHARED / CODING) as file:
-        np.save(file, language_coding(list(pieces.symbols), counts))
+        np.save(file, language_coding(vocabulary.pieces, counts))
 
 
 def learn_tokenizers(
@@ -174,4 +184,4 @@ def learn_tokenizers(
             own = {code: texts[code] for code in codes}
             _write_sentencepiece(tokenizers.folder / name, config, own)
     if config.language_coding:
-        _write_coding(tokenizers, tokenizer_spec(config, list(texts)), texts)
+        _write_coding(tokenizers, config, texts)

@@ -51,14 +51,14 @@ def _like_a_partner(
 
 
 def first_weights(
-    record: Record, inherited: Arrays, grown: dict[str, Spellings], donated: Arrays
+    record: Record, inherited: Arrays, grown: dict[str, Spellings], imported: Arrays
 ) -> Arrays:
     fresh, weights = System(record.system, record.config.train.seed), dict(inherited)
     for name in record.system.modules:
         if name in grown:
             weights[name] = _grown(fresh, name, inherited[name], grown[name])
-        elif name in donated:
-            weights[name] = fresh.arrays(name) | donated[name]
+        elif name in imported:
+            weights[name] = fresh.arrays(name) | imported[name]
         elif inherited and name not in inherited:
             weights[name] = _like_a_partner(fresh, name, inherited, record)
     return weights

@@ -3,6 +3,7 @@
 import logging
 import math
 import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -18,24 +19,47 @@ from tfnmt.runs.board import Board
 from tfnmt.runs.checkpoints import FIGURES, Arrays, Checkpoint, Progress
 from tfnmt.runs.folder import TENSORBOARD
 from tfnmt.runs.loaded import LoadedRun
-from tfnmt.runs.resuming import is_finished
 from tfnmt.training.callbacks import callbacks_of
 from tfnmt.training.callbacks.callback import Step, Training
-from tfnmt.training.data.batches import Batches
-from tfnmt.training.data.examples import Examples
-from tfnmt.training.data.prefetching import Prefetcher
+from tfnmt.training.data.batches import Batches, Prefetcher
 from tfnmt.training.data.synthesis import Synthesis
+from tfnmt.training.data.tasks import Examples
 from tfnmt.training.divergence import DivergenceCheck
-from tfnmt.training.signals import deferred_signals
-from tfnmt.training.step.codebook import quantization, update_codebook
 from tfnmt.training.step.devices import Devices
 from tfnmt.training.step.gradients import BatchResult, Gradients
-from tfnmt.training.step.optimizer import Optimizer
+from tfnmt.training.step.optimizer import Optimizer, start_alike, ties_of
+from tfnmt.training.step.passes import quantization, update_codebook
 from tfnmt.training.step.rules import learning_rate
-from tfnmt.training.step.tying import start_alike, ties_of
 from tfnmt.training.step.vectors import FlatWeights
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """Note Ctrl-C or SIGTERM, and raise it again afterwards. A second one acts at once."""
+    received: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    # A shell has its background jobs ignore Ctrl-C, and they should go on doing so.
+    handlers = {n: signal.getsignal(n) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+
+    def restore() -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        restore()
+
+    for number in handlers:
+        signal.signal(number, note)
+    try:
+        yield received
+    finally:
+        restore()
+    if received:
+        signal.raise_signal(received[0])
 
 
 @contextmanager
@@ -97,7 +121,7 @@ class Trainer:
             while True:
                 self._step_with_callbacks()
                 interrupted = devices.total(len(signals))
-                finished = training.stopped or is_finished(self._settings, self.progress)
+                finished = training.stopped or self.progress.is_finished(self._settings)
                 if finished or interrupted or self._is_due():
                     self._divergence.catch_up()
                     if devices.cluster.writes and (interrupted or self._divergence.is_sound):

@@ -6,23 +6,21 @@ from tfnmt.config.modules import (
     discriminator_spec,
     module_spec,
     options_from_keys,
+    tokenizer_spec,
 )
 from tfnmt.config.specs import BOTTLENECK, DISCRIMINATOR, SHARED, Side, SystemSpec
 from tfnmt.corpus import Outline
 from tfnmt.errors import TfnmtError
 from tfnmt.importers.encoders import ImportedEncoders
-from tfnmt.runs.job import Job
-from tfnmt.tokenizers.learning import tokenizer_spec
 from tfnmt.training.data.tasks import tasks_of
+from tfnmt.training.origin import Origin
 
 Needs = dict[Side, list[str]]  # the languages that need an encoder, and a decoder
 
 
-def _needs(job: Job, system: SystemSpec, corpora: list[Outline]) -> Needs:
-    config = job.config
-
+def _needs(config: Config, origin: Origin, system: SystemSpec, corpora: list[Outline]) -> Needs:
     def learns(side: Side, language: str) -> bool | None:
-        if job.adding == "encoder":  # which makes no other module
+        if origin.purpose == "adding an encoder":  # which makes no other module
             return system.learns(side, language)
         name = system.serving(side).get(language, config.model.module(side, language))
         return not config.train.frozen(name)
@@ -34,14 +32,15 @@ def _needs(job: Job, system: SystemSpec, corpora: list[Outline]) -> Needs:
     }
 
 
-def _check_modules(system: SystemSpec, needs: Needs, *, adding: bool) -> None:
+def _check_modules(system: SystemSpec, needs: Needs, origin: Origin) -> None:
     missing = [
         f"{side} for {code}"
         for side, codes in needs.items()
         for code in codes
-        if code not in system.serving(side) and (code in system.languages or not adding)
+        if code not in system.serving(side)
+        and (code in system.languages or origin.purpose == "fine-tuning")
     ]
-    if missing:
+    if missing and origin.purpose != "new system":
         raise TfnmtError(
             f"The run has no {' and no '.join(missing)}. Limit each corpus with `directions`, and "
             "leave out reconstruction and distance. `tfnmt add-language` adds a new language."
@@ -49,7 +48,7 @@ def _check_modules(system: SystemSpec, needs: Needs, *, adding: bool) -> None:
 
 
 def _add_modules(system: SystemSpec, config: Config, needs: Needs) -> None:
-    """Their tables have no rows yet: those follow from the vocabularies."""
+    """The rows of their tables, and the ids of any tags, will follow from the vocabularies."""
     shared = config.model.shared
     tags = sorted({*needs["encoder"], *needs["decoder"]}) if shared else []
     for side, codes in needs.items():
@@ -59,7 +58,6 @@ def _add_modules(system: SystemSpec, config: Config, needs: Needs) -> None:
             languages = codes if shared else [code]
             system.modules[name] = module_spec(config, side, languages, tokenizer, 0)
             system.serving(side)[code] = name
-    system.encoders = dict(sorted(system.encoders.items()))
     system.decoders = dict(sorted(system.decoders.items()))
     if config.model.quantized:
         system.modules.setdefault(BOTTLENECK, bottleneck_spec(config))
@@ -94,9 +92,9 @@ def _freeze_the_unused(system: SystemSpec, config: Config, needs: Needs) -> None
             module.frozen = True
 
 
-def _take(system: SystemSpec, donation: ImportedEncoders) -> None:
+def _take(system: SystemSpec, encoders: ImportedEncoders) -> None:
     """A language with an encoder of its own keeps that."""
-    for name, module in donation.modules.items():
+    for name, module in encoders.modules.items():
         served = [code for code in module.languages if not system.has_own_encoder(code)]
         if not served:
             raise TfnmtError(
@@ -106,7 +104,7 @@ def _take(system: SystemSpec, donation: ImportedEncoders) -> None:
         system.modules[name] = module
         system.encoders |= dict.fromkeys(served, name)
         system.unseen = sorted({*system.unseen, *served})
-    system.tokenizers |= donation.tokenizers
+    system.tokenizers |= encoders.tokenizers
 
 
 def _make_room(system: SystemSpec, config: Config) -> None:
@@ -116,41 +114,29 @@ def _make_room(system: SystemSpec, config: Config) -> None:
             system.encoders.pop(code, None)
 
 
-def _inherited_space(job: Job, system: SystemSpec) -> str | None:
-    if not job.inheritance:
-        return None
-    parent = job.inheritance.parent
-    return parent.space if all(system.modules[name].frozen for name in parent.modules) else None
-
-
-def first_system(job: Job) -> SystemSpec:
-    """What is there before anything is added."""
-    if not job.earlier:
-        return SystemSpec(width=job.config.model.width)
-    system = job.earlier.system.model_copy(deep=True)
+def system_of(
+    config: Config, origin: Origin, corpora: list[Outline], encoders: ImportedEncoders
+) -> SystemSpec:
+    system = origin.system.model_copy(deep=True)
     system.modules.pop(DISCRIMINATOR, None)
-    if not job.adding:
-        _change_dropout(system, job.config, job.earlier.config)
-    return system
-
-
-def system_of(job: Job, corpora: list[Outline], donation: ImportedEncoders | None) -> SystemSpec:
-    config, system = job.config, first_system(job)
-    if donation:
-        _take(system, donation)
-    if job.adding == "languages":
+    _take(system, encoders)
+    inherited_encoders = dict(system.encoders)
+    if origin.purpose == "fine-tuning":
+        _change_dropout(system, config, origin.run.config)
+    if origin.purpose == "adding languages":
         _make_room(system, config)
     _freeze_by_name(system, config)
-    needs = _needs(job, system, corpora)
-    if job.earlier:
-        _check_modules(system, needs, adding=bool(job.adding))
+    needs = _needs(config, origin, system, corpora)
+    _check_modules(system, needs, origin)
     _add_modules(system, config, needs)
-    if job.adding == "languages":  # one that is only written keeps the pretrained encoder
-        system.encoders = dict(sorted((first_system(job).encoders | system.encoders).items()))
+    # A language that is only written keeps the pretrained encoder.
+    system.encoders = dict(sorted((inherited_encoders | system.encoders).items()))
     _freeze_by_name(system, config)
     _freeze_the_unused(system, config, needs)
     system.unseen = [code for code in system.unseen if code not in needs["encoder"]]
     if config.objective.adversary_weight:
         system.modules[DISCRIMINATOR] = discriminator_spec(config, system.languages)
-    system.space = _inherited_space(job, system)
+    parent = origin.parent
+    unchanged = parent and all(system.modules[name].frozen for name in parent.modules)
+    system.space = parent.space if parent and unchanged else None
     return system

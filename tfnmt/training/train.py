@@ -1,24 +1,30 @@
-"""`tfnmt.train`: checks everything that it can before TensorFlow is imported."""
+"""`tfnmt.train`: resolve the config, prepare the run or reopen it, and train.
+
+All that can be checked without TensorFlow is checked before that is imported.
+"""
 
 import logging
 from collections.abc import Mapping
 from contextlib import nullcontext
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from tfnmt.config import DataConfig, Settings, read_settings, resolve
+from tfnmt.config import Config, DataConfig, Settings, read_settings, resolve
+from tfnmt.config.changes import resumed_config
+from tfnmt.config.defaults import inherited_defaults
 from tfnmt.config.plugins import load_plugin
 from tfnmt.corpus import read_splits
 from tfnmt.corpus.check import warn_of_faults
 from tfnmt.errors import TfnmtError
 from tfnmt.files import sole_writer
-from tfnmt.runs.folder import claim, is_run
-from tfnmt.runs.inheriting import Origin, inherited_config
-from tfnmt.runs.job import plan_job
+from tfnmt.runs.folder import Run, claim, is_run
 from tfnmt.runs.log import keeping_a_log
 from tfnmt.runtime import start_tensorflow
-from tfnmt.training.step.cluster import read_cluster
+from tfnmt.training.origin import Origin, StartFrom, resolve_start
+from tfnmt.training.step.cluster import Cluster, read_cluster
 
 log = logging.getLogger(__name__)
 
@@ -31,40 +37,81 @@ def _check_languages(data: DataConfig, inherited: list[str]) -> None:
             log.warning("data.%s has %s, which data.train has not: it is left out.", split, code)
 
 
-def _train(path: Path, settings: Settings, origin: Origin | None) -> None:
-    config = inherited_config(path, origin, settings) if origin else resolve(settings)
+def _preparation() -> ModuleType:
+    """Imported late, since it needs TensorFlow."""
+    start_tensorflow(to_train=True)
+    return import_module("tfnmt.training.preparation")
+
+
+def _load_plugins(config: Config, settings: Settings) -> None:
     if not config.data.train:
         raise TfnmtError(f"{settings.origin}: data.train lists no corpus.")
-    if config.plugins:
-        start_tensorflow(to_train=True)
     for plugin in config.plugins:
+        start_tensorflow(to_train=True)
         load_plugin(plugin)
+
+
+def _can_resume(path: Path, start: StartFrom | None) -> bool:
+    """A run that stopped before its first checkpoint has nothing to keep: it starts afresh."""
+    if start and path.resolve() == start.path.resolve():
+        raise TfnmtError(f"The new run needs a folder of its own: {start.path} stays as it is.")
+    if not (is_run(path) and (run := Run.open(path)).checkpoints.steps()):
+        return False
+    if start and getattr(run.record.parent, "path", None) != str(start.path.resolve()):
+        raise TfnmtError(f"{path} holds a run that did not start from {start.path}.")
+    return not run.record.is_untrained
+
+
+def _resume(run: Run, settings: Settings, cluster: Cluster) -> None:
+    record = run.record
+    stored = inherited_defaults(run.config, record.system, "fine-tuning", imported=False)
+    wanted = resolve(settings, stored if record.lineage else {})
+    _load_plugins(wanted, settings)
+    config = resumed_config(run.path, run.config, record.given, settings.given(), wanted)
+    checkpoint = run.checkpoints.newest()
+    assert checkpoint
+    progress = checkpoint.progress
+    if progress.is_finished(config.train):
+        key = "steps" if progress.step >= config.train.steps else "patience"
+        log.info("%s finished at step %d. Raise train.%s to go on.", run.path, progress.step, key)
+        return
+    progress.batch_tokens = progress.batch_tokens or run.config.train.batch_tokens  # in format 2
+    record.config, record.given = config, settings.given()
+    if not cluster.writes:
+        _preparation().follow(run.path, config, checkpoint, cluster)
+        return
+    with keeping_a_log(run.path) as run_log:
+        splits = read_splits(config.data, ("train", "valid", "test"))
+        _preparation().resume(run, checkpoint, splits, cluster, run_log)
+
+
+def _begin(
+    path: Path, config: Config, origin: Origin, settings: Settings, cluster: Cluster
+) -> None:
+    if not cluster.writes:
+        _preparation().follow(path, config, None, cluster)
+        return
+    with keeping_a_log(path) as run_log:
+        splits = read_splits(config.data, ("train", "valid", "test"))
+        if not config.model.pretrained.source:  # which reads languages of its own
+            _check_languages(config.data, origin.system.languages)
+        warn_of_faults(config, splits)
+        if not is_run(path):
+            claim(path)
+        _preparation().begin(path, config, settings.given(), origin, splits, cluster, run_log)
+
+
+def _train(path: Path, settings: Settings, start: StartFrom | None) -> None:
     cluster = read_cluster()
-    with sole_writer(path) if cluster.writes else nullcontext():
-        job = plan_job(path, settings, config, origin)
-        if job is None:
-            return
-        if not cluster.writes:
-            start_tensorflow(to_train=True)
-            from tfnmt.training.preparation import follow
-
-            follow(job, cluster)
-            return
-        with keeping_a_log(path) as run_log:
-            splits = read_splits(job.config.data, ("train", "valid", "test"))
-            if not job.config.model.pretrained.source:  # which reads languages of its own
-                _check_languages(
-                    job.config.data, job.earlier.system.languages if job.earlier else []
-                )
-            if not (job.resumed and job.resumed.text_digest):
-                warn_of_faults(job.config, splits)
-            if not is_run(path):
-                claim(path)
-
-            start_tensorflow(to_train=True)
-            from tfnmt.training.preparation import lead
-
-            lead(job, cluster, splits, run_log)
+    lock = sole_writer(path) if cluster.writes else nullcontext()
+    if _can_resume(path, start):
+        with lock:
+            _resume(Run.open(path), settings, cluster)
+        return
+    config, origin = resolve_start(path, settings, start)
+    _load_plugins(config, settings)
+    with lock:
+        _begin(path, config, origin, settings, cluster)
 
 
 def train(
@@ -83,8 +130,8 @@ def train(
     """
     if init_from is None and checkpoint != "best":
         raise TfnmtError("--checkpoint chooses among those of the run given as --init-from.")
-    origin = None if init_from is None else Origin(Path(init_from), checkpoint)
-    _train(Path(run), read_settings(config, overrides), origin)
+    start = None if init_from is None else StartFrom(Path(init_from), checkpoint, "fine-tuning")
+    _train(Path(run), read_settings(config, overrides), start)
 
 
 def add_language(
@@ -100,8 +147,8 @@ def add_language(
     The folder `run` gets the whole system, in the space of `parent` at `checkpoint`. A language
     that a pretrained encoder of `parent` reads needs only monolingual text.
     """
-    origin = Origin(Path(parent), checkpoint, adding="languages")
-    _train(Path(run), read_settings(config, overrides), origin)
+    start = StartFrom(Path(parent), checkpoint, "adding languages")
+    _train(Path(run), read_settings(config, overrides), start)
 
 
 def add_encoder(
@@ -120,4 +167,4 @@ def add_encoder(
     """
     source = str(Path(pretrained).resolve()) if Path(pretrained).exists() else str(pretrained)
     settings = read_settings(config, {**(overrides or {}), "model.pretrained.source": source})
-    _train(Path(run), settings, Origin(Path(parent), checkpoint, adding="encoder"))
+    _train(Path(run), settings, StartFrom(Path(parent), checkpoint, "adding an encoder"))

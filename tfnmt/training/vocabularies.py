@@ -4,17 +4,19 @@ import logging
 import shutil
 from collections.abc import Iterable
 from itertools import chain
+from pathlib import Path
 
+from tfnmt.config.modules import shared_framing
 from tfnmt.config.specs import SHARED, SystemSpec
 from tfnmt.corpus import Corpus
 from tfnmt.errors import TfnmtError
-from tfnmt.runs.folder import VOCABULARIES
-from tfnmt.runs.job import Job
+from tfnmt.runs.folder import VOCABULARIES, Run
 from tfnmt.text.habits import Habits, read_habits, write_habits
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.growing import Spellings, grow_tokenizer
 from tfnmt.tokenizers.learning import learn_tokenizers
 from tfnmt.training.data.spans import habits_of
+from tfnmt.training.origin import Origin
 
 log = logging.getLogger(__name__)
 
@@ -23,10 +25,9 @@ def _text(corpora: list[Corpus], languages: Iterable[str]) -> dict[str, Iterable
     return {code: chain(*(one.columns.get(code, ()) for one in corpora)) for code in languages}
 
 
-def inherit_vocabularies(job: Job) -> None:
-    if job.inheritance:
-        parents = job.inheritance.run.path / VOCABULARIES
-        shutil.copytree(parents, job.path / VOCABULARIES, dirs_exist_ok=True)
+def inherit_vocabularies(path: Path, origin: Origin) -> None:
+    if origin.parent:
+        shutil.copytree(origin.run.path / VOCABULARIES, path / VOCABULARIES, dirs_exist_ok=True)
 
 
 def _of_the_same_kind_of_text(language: str, others: list[Habits]) -> Habits:
@@ -39,40 +40,40 @@ def _of_the_same_kind_of_text(language: str, others: list[Habits]) -> Habits:
     )
 
 
-def make_habits(job: Job, system: SystemSpec, corpora: list[Corpus]) -> None:
+def make_habits(run: Run, origin: Origin, corpora: list[Corpus]) -> None:
     """Those of a parent's language gain the new text's words, unless its modules stay frozen."""
-    folder, earlier = job.path / VOCABULARIES, job.earlier.system if job.earlier else None
-    known = set(earlier.languages) - set(earlier.unseen) if earlier else set()
+    folder, system = run.path / VOCABULARIES, run.record.system
+    known = set(origin.system.languages) - set(origin.system.unseen)
     # An encoder from another run brings its own habits, of all the text that it was trained on.
     known |= {
         code
         for code, name in system.encoders.items()
         if system.has_own_encoder(code) and system.modules[name].provenance
     }
-    for code in job.config.data.languages:
+    for code in run.config.data.languages:
         if code not in known:
             write_habits(folder / code, habits_of(corpora, code))
-        elif job.inheritance and not job.adding and (old := read_habits(folder / code)):
+        elif origin.purpose == "fine-tuning" and (old := read_habits(folder / code)):
             write_habits(folder / code, old.joined(habits_of(corpora, code)))
-    seen = list(filter(None, (read_habits(folder / code) for code in job.config.data.languages)))
+    seen = list(filter(None, (read_habits(folder / code) for code in run.config.data.languages)))
     for code in system.unseen:
         if seen and not read_habits(folder / code):
             write_habits(folder / code, _of_the_same_kind_of_text(code, seen))
 
 
 def learn_vocabularies(
-    job: Job, system: SystemSpec, tokenizers: Tokenizers, corpora: list[Corpus]
+    run: Run, origin: Origin, tokenizers: Tokenizers, corpora: list[Corpus]
 ) -> None:
     """Learn the new tokenizers, and give their modules as many rows as the largest needs."""
-    known = job.earlier.system.tokenizers if job.earlier else {}
-    donated = {module.tokenizer for module in system.modules.values() if module.provenance}
-    new = [name for name in system.tokenizers if name not in {*known, *donated}]
+    system, known = run.record.system, origin.system.tokenizers
+    imported = {module.tokenizer for module in system.modules.values() if module.provenance}
+    new = [name for name in system.tokenizers if name not in {*known, *imported}]
     if not new:
         return
     shared = new == [SHARED]
     languages = system.languages if shared else sorted(new)
     log.info("Learning vocabularies for %s.", ", ".join(languages))
-    learn_tokenizers(tokenizers, job.config.text, _text(corpora, languages), shared=shared)
+    learn_tokenizers(tokenizers, run.config.text, _text(corpora, languages), shared=shared)
     rows = max(tokenizers[name].size for name in new)
     for module in system.modules.values():
         if module.tokenizer in new:
@@ -90,11 +91,11 @@ def _own_copy(system: SystemSpec, tokenizers: Tokenizers, name: str, size: int) 
 
 
 def grow_vocabularies(
-    job: Job, system: SystemSpec, tokenizers: Tokenizers, corpora: list[Corpus]
+    run: Run, origin: Origin, tokenizers: Tokenizers, corpora: list[Corpus]
 ) -> dict[str, Spellings]:
     """If fine-tuning raises `text.vocabulary_size`. Gives the spellings for each module."""
-    size = job.config.text.vocabulary_size
-    if not job.inheritance or job.adding or size <= job.inheritance.run.config.text.vocabulary_size:
+    system, size = run.record.system, run.config.text.vocabulary_size
+    if origin.purpose != "fine-tuning" or size <= origin.run.config.text.vocabulary_size:
         return {}
     spellings = {}
     for name in list(system.tokenizers):
@@ -107,7 +108,7 @@ def grow_vocabularies(
         if len(learning) < len(users):
             name = _own_copy(system, tokenizers, name, size)
         languages = {code for module in learning.values() for code in module.languages}
-        text = _text(corpora, sorted(languages & {*job.config.data.languages}))
+        text = _text(corpora, sorted(languages & {*run.config.data.languages}))
         before, grown = tokenizers[name].size, grow_tokenizer(tokenizers, name, text, size)
         tokenizers.forget(name)
         log.info("The vocabulary of %s grew from %d to %d.", ", ".join(text), before, len(grown))
@@ -115,3 +116,10 @@ def grow_vocabularies(
             module.tokenizer, spellings[key] = name, grown
             module.options["vocabulary_size"] = max(module.options["vocabulary_size"], len(grown))
     return spellings
+
+
+def frame_shared_modules(run: Run, tokenizers: Tokenizers) -> None:
+    """Their tags have the last ids, so this comes after learning and growing."""
+    for module in run.record.system.modules.values():
+        if module.tokenizer == SHARED and (tags := tokenizers[SHARED].spec.tags):
+            module.framing = shared_framing(run.config, module.role, tags, tokenizers[SHARED].size)

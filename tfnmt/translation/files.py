@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from tfnmt.engines.batching import Batcher
 from tfnmt.errors import TfnmtError
 from tfnmt.files import atomic_file
 from tfnmt.formats.glossaries import Terms
 from tfnmt.formats.registry import MAX_FILE_BYTES, open_document
-from tfnmt.translation.doubts import flags_of
 from tfnmt.translation.loading import load
-from tfnmt.translation.pipeline import Options
+from tfnmt.translation.pipeline import Pipeline, Request
 from tfnmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,8 @@ def translate_file(
     translations are filled. The other arguments are those of `Translator.translate`.
     """
     translator = model if isinstance(model, Translator) else load(model)
-    pipeline = translator._pipeline(source, [target], Options(via, beam, 1, glossary, keep))
+    request = Request(source, [target], via, beam, 1, glossary, keep)
+    pipeline = Pipeline(Batcher(translator._engine), request)
     try:
         with Path(file).open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -44,10 +45,12 @@ def translate_file(
     opened = open_document(str(file), content, pipeline.source, pipeline.targets[0])
     with atomic_file(Path(out)) as stream:
         ((translated,),) = pipeline.translate([opened.document])
-        stream.write(opened.write(translated.outcome.versions[0]))
-    outcome = translated.outcome
+        stream.write(opened.write(translated.version()))
     log.info(
-        "Translated %d sentences from %s into %s.", len(outcome.sentences), translated.source, out
+        "Translated %d sentences from %s into %s.",
+        len(translated.candidates()),
+        translated.source,
+        out,
     )
-    if flags := flags_of(translated, translator.sources):
+    if flags := translated.flags(translator.sources):
         log.warning("Check %s with care. Some of it is flagged: %s.", out, ", ".join(flags))

@@ -1,7 +1,6 @@
 """CTranslate2's models, from our modules. It takes no states, so it needs one for each pair."""
 
 import tempfile
-from pathlib import Path
 from typing import Any
 
 import ctranslate2
@@ -11,9 +10,7 @@ from ctranslate2 import specs
 from tfnmt.engines.ctranslate.stored import (
     POSITIONS,
     Arrays,
-    Description,
-    read_arrays,
-    read_description,
+    StoredModule,
 )
 from tfnmt.runtime import chains, cores
 
@@ -34,9 +31,9 @@ def _set_attention(spec: Any, arrays: Arrays, name: str, *groups: list[str]) -> 
         _set_linear(linear, arrays, *(f"{name}.{part}" for part in parts))
 
 
-def _stack(kind: Any, description: Description, arrays: Arrays, **more: Any) -> Any:
+def _stack(kind: Any, module: StoredModule, arrays: Arrays, **more: Any) -> Any:
     """What an encoder and a decoder have in common."""
-    options = description.module.options
+    options = module.spec.options
     spec = kind(
         options["num_layers"],
         options["num_heads"],
@@ -57,18 +54,18 @@ def _stack(kind: Any, description: Description, arrays: Arrays, **more: Any) -> 
     return spec
 
 
-def _encoder(folder: Path) -> tuple[Any, Description]:
-    description, arrays = read_description(folder), read_arrays(folder)
-    spec = _stack(specs.TransformerEncoderSpec, description, arrays)
+def _encoder(module: StoredModule) -> Any:
+    arrays = module.arrays()
+    spec = _stack(specs.TransformerEncoderSpec, module, arrays)
     spec.embeddings[0].weight = arrays["encoder/embeddings"]
-    return spec, description
+    return spec
 
 
-def _decoder(folder: Path) -> tuple[Any, Description]:
-    description, arrays = read_description(folder), read_arrays(folder)
-    options = description.module.options
+def _decoder(module: StoredModule) -> Any:
+    arrays = module.arrays()
+    options = module.spec.options
     spec = _stack(
-        specs.TransformerDecoderSpec, description, arrays, alignment_heads=options["num_heads"]
+        specs.TransformerDecoderSpec, module, arrays, alignment_heads=options["num_heads"]
     )
     for number, layer in enumerate(spec.layer):
         name = f"block{number}.cross_attention"
@@ -77,16 +74,16 @@ def _decoder(folder: Path) -> tuple[Any, Description]:
     spec.projection.weight = arrays.get("decoder/output", arrays["decoder/embeddings"])
     spec.projection.bias = arrays["decoder/output_bias"]
     spec.start_from_zero_embedding = options["zero_start"]
-    return spec, description
+    return spec
 
 
-def _vocabulary(description: Description) -> list[str]:
+def _vocabulary(module: StoredModule) -> list[str]:
     """A token is its id in digits, so that CTranslate2 gives none a meaning of its own."""
-    return list(map(str, range(len(description.symbols))))
+    return list(map(str, range(module.vocabulary.size)))
 
 
-def _load(kind: Any, spec: Any, special: Description, quantization: str | None) -> Any:
-    tokenizer, config = special.tokenizer, spec.config
+def _load(kind: Any, spec: Any, special: StoredModule, quantization: str | None) -> Any:
+    tokenizer, config = special.vocabulary.spec, spec.config
     config.unk_token, config.eos_token = str(tokenizer.unknown), str(tokenizer.end)
     config.bos_token = str(tokenizer.start)
     spec.validate()
@@ -96,17 +93,15 @@ def _load(kind: Any, spec: Any, special: Description, quantization: str | None) 
         return kind(folder, inter_threads=chains(), intra_threads=cores() // chains())
 
 
-def assemble_pair(encoder: Path, decoder: Path, quantization: str | None) -> Any:
-    (reading, source), (writing, target) = _encoder(encoder), _decoder(decoder)
-    spec = specs.TransformerSpec(reading, writing)
-    spec.register_source_vocabulary(_vocabulary(source))
-    spec.register_target_vocabulary(_vocabulary(target))
-    spec.config.decoder_start_token = str(target.tokenizer.start)
-    return _load(ctranslate2.Translator, spec, target, quantization)
+def assemble_pair(encoder: StoredModule, decoder: StoredModule, quantization: str | None) -> Any:
+    spec = specs.TransformerSpec(_encoder(encoder), _decoder(decoder))
+    spec.register_source_vocabulary(_vocabulary(encoder))
+    spec.register_target_vocabulary(_vocabulary(decoder))
+    spec.config.decoder_start_token = str(decoder.vocabulary.spec.start)
+    return _load(ctranslate2.Translator, spec, decoder, quantization)
 
 
-def assemble_encoder(encoder: Path, quantization: str | None) -> Any:
-    reading, source = _encoder(encoder)
-    spec = specs.TransformerEncoderModelSpec(reading)
-    spec.register_vocabulary(_vocabulary(source))
-    return _load(ctranslate2.Encoder, spec, source, quantization)
+def assemble_encoder(encoder: StoredModule, quantization: str | None) -> Any:
+    spec = specs.TransformerEncoderModelSpec(_encoder(encoder))
+    spec.register_vocabulary(_vocabulary(encoder))
+    return _load(ctranslate2.Encoder, spec, encoder, quantization)

@@ -1,18 +1,21 @@
-"""A module in an export for CTranslate2: its description and its arrays. No TensorFlow."""
+"""A module's files in an export for CTranslate2: its description, vocabulary and arrays."""
 
+import threading
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 from tfnmt.config.specs import ModuleSpec, TokenizerSpec
 from tfnmt.files import atomic_file, read_record, reading, write_record
+from tfnmt.runs.migrations import frame_module_of_format_3
 from tfnmt.text.habits import Habits
+from tfnmt.tokenizers.vocabulary import Vocabulary
 
-FORMAT = 1
-DESCRIPTION, WEIGHTS, CUTTER = "module.json", "weights.npz", "sentencepiece.model"
+FORMAT = 2
+DESCRIPTION, WEIGHTS = "module.json", "weights.npz"
 POSITIONS = "positions"  # among the arrays
-
 _SCALE = " scale"
 
 Arrays = dict[str, np.ndarray]
@@ -22,9 +25,14 @@ class Description(BaseModel):
     format: int = FORMAT
     module: ModuleSpec
     tokenizer: TokenizerSpec
-    symbols: list[str]  # by id
-    unspeakable: list[int]  # that search must not choose
-    habits: Habits
+    pieces: list[str]  # by id
+    habits: dict[str, Habits]  # by language
+
+
+def _from_format_1(description: dict[str, Any]) -> None:
+    frame_module_of_format_3(description["module"], description["tokenizer"])
+    habits = description["habits"]
+    description |= {"pieces": description["symbols"], "habits": {habits["language"]: habits}}
 
 
 def _as_int8(path: str, array: np.ndarray) -> Arrays:
@@ -44,17 +52,24 @@ def write_module(folder: Path, description: Description, arrays: Arrays, *, int8
         np.savez(file, allow_pickle=False, **stored)
 
 
-def read_description(folder: Path) -> Description:
-    with reading(folder / DESCRIPTION):
-        return read_record(folder / DESCRIPTION, Description, FORMAT)
+class StoredModule:
+    """Keeps the file of its arrays open, so that it goes on working if the export is moved."""
 
+    def __init__(self, folder: Path) -> None:
+        with reading(folder / DESCRIPTION):
+            found = read_record(folder / DESCRIPTION, Description, FORMAT, {1: _from_format_1})
+        self.spec, self.habits = found.module, found.habits
+        self.vocabulary = Vocabulary(folder, found.tokenizer, found.pieces)
+        self._path, self._lock = folder / WEIGHTS, threading.Lock()
+        with reading(self._path):
+            self._archive = np.load(self._path)
 
-def read_arrays(folder: Path) -> Arrays:
-    """In float32."""
-    with reading(folder / WEIGHTS), np.load(folder / WEIGHTS) as archive:
-        stored = dict(archive)
-    return {
-        path: array * stored[path + _SCALE] if array.dtype == np.int8 else array
-        for path, array in stored.items()
-        if not path.endswith(_SCALE)
-    }
+    def arrays(self) -> Arrays:
+        """In float32."""
+        with self._lock, reading(self._path):
+            stored = dict(self._archive)
+        return {
+            path: array * stored[path + _SCALE] if array.dtype == np.int8 else array
+            for path, array in stored.items()
+            if not path.endswith(_SCALE)
+        }

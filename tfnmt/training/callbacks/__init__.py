@@ -3,9 +3,8 @@
 from tfnmt.config import plugins
 from tfnmt.corpus import Corpus
 from tfnmt.training.callbacks.callback import Callback, Training
-from tfnmt.training.callbacks.probes import Probes
 from tfnmt.training.callbacks.progress import ProgressBar
-from tfnmt.training.callbacks.tensorboard import TensorBoard
+from tfnmt.training.callbacks.tensorboard import Probes, TensorBoard
 from tfnmt.training.callbacks.validation import Validation
 
 

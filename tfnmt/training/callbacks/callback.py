@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import plugins
-from tfnmt.engines.run import RunBackend
+from tfnmt.engines.run import RunEngine
 from tfnmt.languages import Direction
 from tfnmt.runs.board import Board
 from tfnmt.runs.checkpoints import Progress
@@ -56,12 +56,12 @@ class Training:
     def __init__(self, loaded: LoadedRun, progress: Progress, board: Board) -> None:
         self.path, self.config = loaded.run.path, loaded.config
         self.progress, self.board = progress, board
-        self.backend = RunBackend(loaded, loaded.config.search)
+        self.engine = RunEngine(loaded, loaded.config.search)
         system = loaded.system.spec  # an encoder that is being added is tried on all it reads
-        self.backend.manifest.encoders = {
+        self.engine.manifest.encoders = {
             code: system.trainee("encoder", code) or name for code, name in system.encoders.items()
         }
-        self.model = Translator(self.backend, warn=False)  # always with the present weights
+        self.model = Translator(self.engine, warn=False)  # always with the present weights
         self.callbacks: list[Callback] = []
         self.stopped = False
 

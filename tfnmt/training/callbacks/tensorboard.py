@@ -1,4 +1,4 @@
-"""Losses, validation figures and the profiler's trace, for TensorBoard."""
+"""What TensorBoard shows: losses, validation figures, the profiler's trace, and quick probes."""
 
 from collections import defaultdict
 from contextlib import ExitStack
@@ -6,9 +6,14 @@ from statistics import fmean
 
 import numpy as np
 
+from tfnmt.corpus import Corpus
 from tfnmt.languages import label
+from tfnmt.probes.quick import QUICK_SENTENCES, quick_probes
+from tfnmt.probes.sample import Sample
 from tfnmt.training.callbacks.callback import Callback, Scores, Step, Training
-from tfnmt.training.step.codebook import code_figures
+from tfnmt.training.step.passes import code_figures
+
+_PIXELS = 8  # for each piece, in a picture of attention
 
 
 def _summary(steps: list[Step]) -> dict[str, float]:
@@ -59,3 +64,19 @@ class TensorBoard(Callback):
 
     def on_train_end(self, training: Training) -> None:
         self._trace.close()
+
+
+class Probes(Callback):
+    def __init__(self, training: Training, corpora: list[Corpus]) -> None:
+        self._sample = Sample.draw(corpora, training.engine.loaded.system.spec, QUICK_SENTENCES)
+
+    def on_validation(self, training: Training, scores: Scores) -> None:
+        found, board = quick_probes(training.engine, self._sample), training.board
+        training.log({f"probe/{name}": value for name, value in found.accuracies.items()})
+        for direction, alignment in found.alignments.items():
+            pixels = alignment.weights.repeat(_PIXELS, 0).repeat(_PIXELS, 1)
+            lines = ["Rows are the output. Columns:", " ".join(alignment.source_pieces)]
+            if pixels.size:
+                board.image(training.step, f"attention/{label(direction)}", pixels, lines)
+        if found.labels:
+            board.embeddings(found.embeddings, found.labels)

@@ -2,21 +2,21 @@
 
 import logging
 import math
-from collections.abc import Sequence
 from statistics import fmean
 
 from tfnmt.corpus import Corpus
+from tfnmt.engines.batching import Batcher
+from tfnmt.engines.engine import Query
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.metrics import Metrics, is_by_character
-from tfnmt.evaluation.pairs import parallel_text
+from tfnmt.evaluation.pairs import Pairs, parallel_text
 from tfnmt.languages import Direction
 from tfnmt.runs.folder import Record
 from tfnmt.training.callbacks.callback import Callback, Scores, Step, Training
-from tfnmt.translation.batch import SourceBatch
 
 log = logging.getLogger(__name__)
 
-_SAMPLES, _BATCH = 3, 64
+_SAMPLES = 3
 
 
 def _counted(directions: list[Direction], record: Record) -> list[Direction]:
@@ -33,7 +33,7 @@ class Validation(Callback):
     """Greedy translation of up to `train.valid_sentences` sentences in each direction."""
 
     def __init__(self, training: Training, corpora: list[Corpus]) -> None:
-        config, run = training.config, training.backend
+        config, run = training.config, training.engine
         self._run, self._translator = run, training.model
         self._metrics, self._raw = Metrics(tokenized=config.text.tokenized), not config.text.spans
         most = config.train.valid_sentences
@@ -58,17 +58,11 @@ class Validation(Callback):
                 "`train.best_by: chrf` chooses the best checkpoint by one measure for all."
             )
 
-    def _loss(
-        self, direction: Direction, sources: Sequence[str], references: Sequence[str]
-    ) -> float:
+    def _loss(self, direction: Direction, pairs: Pairs) -> float:
         """The cross-entropy of a target piece, without label smoothing."""
-        total = pieces = 0
-        for start in range(0, len(sources), _BATCH):
-            rows = slice(start, start + _BATCH)
-            batch = SourceBatch(self._run, sources[rows], direction[0])
-            found = batch.decode("score", direction[1], references[rows])
-            total, pieces = total - found["score"].sum(), pieces + found["piece_count"].sum()
-        return float(total / pieces)
+        queries = [Query(source, translation=reference) for source, reference in pairs]
+        scores = Batcher(self._run).score(queries, *direction)
+        return -sum(one.value for one in scores) / sum(one.pieces for one in scores)
 
     def on_step_end(self, training: Training, step: Step) -> None:
         settings = training.config.train
@@ -92,7 +86,7 @@ class Validation(Callback):
             )
             figures["bleu"][direction] = self._metrics.bleu(outputs, references, direction[1])[0]
             figures["chrf"][direction] = self._metrics.chrf(outputs, references)[0]
-            figures["loss"][direction] = self._loss(direction, sources, references)
+            figures["loss"][direction] = self._loss(direction, pairs)
             samples[direction] = [
                 line
                 for (source, reference), output in zip(pairs[:_SAMPLES], outputs, strict=False)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from operator import itemgetter
 from typing import NamedTuple
@@ -10,10 +11,8 @@ import numpy as np
 from numpy.random import Generator
 
 from tfnmt.config import Config
-from tfnmt.training.data.examples import Examples
-from tfnmt.training.data.noise import noisy_sources
-from tfnmt.training.data.sentences import Sentences
-from tfnmt.training.data.tasks import Task
+from tfnmt.training.data.sentences import Sentences, noisy_sources
+from tfnmt.training.data.tasks import Examples, Task
 
 log = logging.getLogger(__name__)
 
@@ -193,8 +192,6 @@ class Batches:
 
     def _next_stream(self, rng: Generator) -> int:
         """An update pulls the model towards its one length, so the next ones must pull it back."""
-        if not self._config.train.balance_lengths:
-            return _furthest_behind(np.array(self.drawn), self._shares, rng)
         starts = self._task_starts
         drawn, shares = (np.add.reduceat(one, starts[:-1]) for one in (self.drawn, self._shares))
         task = _furthest_behind(drawn, shares, rng)
@@ -218,3 +215,18 @@ class Batches:
         if rng.random() >= self._config.objective.reconstruction_share:
             task = task.without_reconstruction()
         return task, batch.filled(stream.capacity)
+
+
+class Prefetcher:
+    """`drawn` counts only the batches that were handed out, so a run resumes exactly."""
+
+    def __init__(self, batches: Batches) -> None:
+        self._batches, self.drawn = batches, list(batches.drawn)
+        self._thread = ThreadPoolExecutor(1)
+        self._next = self._thread.submit(batches.draw)
+
+    def draw(self) -> tuple[Task, Batch]:
+        ready = self._next.result()
+        self.drawn = list(self._batches.drawn)
+        self._next = self._thread.submit(self._batches.draw)
+        return ready

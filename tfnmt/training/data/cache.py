@@ -1,6 +1,7 @@
 """Training text as ids: encoded once into files, and mapped from there."""
 
 import hashlib
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from tfnmt.corpus import Corpus, Outline
 from tfnmt.files import atomic_file, write_record
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.training.data.sentences import Sentences, Text
+
+log = logging.getLogger(__name__)
 
 _INDEX = "index.json"
 
@@ -72,6 +75,7 @@ class CorpusCache:
             return False
 
     def write(self, corpora: list[Corpus]) -> None:
+        log.info("Encoding the training text into %s.", self._folder)
         self._folder.mkdir(parents=True, exist_ok=True)
         (self._folder / _INDEX).unlink(missing_ok=True)
         for number, corpus in enumerate(corpora):
@@ -84,8 +88,9 @@ class CorpusCache:
 
     def _write_column(self, number: int, language: str, name: str, text: Iterable[str]) -> None:
         ids_path, counts_path = self._files(number, language, name)
+        prepared = map(self._tokenizers.pretokenizer(name, language).prepare, text)
         with atomic_file(ids_path) as ids_file, atomic_file(counts_path) as counts_file:
-            for ids, counts in self._tokenizers.encode(name, language, text):
+            for ids, counts in self._tokenizers.graph(name).encode_corpus(prepared, language):
                 ids_file.write(ids.astype(self._id_type(name)).tobytes())
                 counts_file.write(counts.astype(np.int32).tobytes())
             ids_file.write(bytes(self._id_type(name).itemsize))  # an empty file has no map

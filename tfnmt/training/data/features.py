@@ -21,9 +21,9 @@ from tfnmt.models.pretrained import PretrainedEncoder
 from tfnmt.runs.folder import CACHE, Record
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runtime import side_by_side
-from tfnmt.training.data.examples import Examples
 from tfnmt.training.data.sentences import Features, Sentences
 from tfnmt.training.data.synthetic_tasks import SYNTHETIC_SIDE, pivoted_tasks
+from tfnmt.training.data.tasks import Examples
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """Sides that a corpus lacks, translated by the parent system before training starts."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,7 @@ from tfnmt.corpus.aligned import Column
 from tfnmt.errors import TfnmtError
 from tfnmt.files import atomic_file, reading
 from tfnmt.languages import Direction
-from tfnmt.runs.folder import Completion, Record
+from tfnmt.runs.folder import MissingSides, Record
 from tfnmt.translation.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -29,9 +29,9 @@ def _pivot(corpus: Outline, parent: Record, targets: list[str]) -> str | None:
     )
 
 
-def for_new_encoders(corpora: list[Outline], parent: Record, reads: set[str]) -> list[Completion]:
+def for_new_encoders(corpora: list[Outline], parent: Record, reads: set[str]) -> list[MissingSides]:
     """So that a new encoder learns to drive every decoder, from each language that it `reads`."""
-    real, completions = {way for corpus in corpora for way in corpus.directions}, []
+    real, found = {way for corpus in corpora for way in corpus.directions}, []
     for number, corpus in enumerate(corpora):
         sources = [source for source, _ in corpus.directions] or corpus.languages
         directions = [
@@ -42,66 +42,72 @@ def for_new_encoders(corpora: list[Outline], parent: Record, reads: set[str]) ->
         ]
         targets = sorted({target for _, target in directions})
         if targets and (pivot := _pivot(corpus, parent, targets)):
-            completions.append(
-                Completion(corpus=number, pivot=pivot, directions=directions, targets=targets)
+            found.append(
+                MissingSides(corpus=number, pivot=pivot, directions=directions, targets=targets)
             )
-    return completions
+    return found
 
 
-def for_new_languages(corpora: list[Outline], parent: Record) -> list[Completion]:
+def for_new_languages(corpora: list[Outline], parent: Record) -> list[MissingSides]:
     """For a language that has only monolingual text."""
     paired = {code for corpus in corpora if corpus.directions for code in corpus.languages}
-    targets, completions = list(parent.system.decoders), []
+    targets, found = list(parent.system.decoders), []
     for number, corpus in enumerate(corpora):
         if (code := corpus.languages[0]) in paired:
             continue
         directions: list[Direction] = [(code, target) for target in targets]
         directions += [(other, code) for other in targets if other in parent.system.encoders]
-        completions.append(
-            Completion(corpus=number, pivot=code, directions=directions, targets=targets)
+        found.append(
+            MissingSides(corpus=number, pivot=code, directions=directions, targets=targets)
         )
-    return completions
+    return found
 
 
-def completed_outline(outline: Outline, completion: Completion) -> Outline:
-    sources = {source for source, _ in completion.directions}
+def completed_outline(outline: Outline, missing: MissingSides) -> Outline:
+    sources = {source for source, _ in missing.directions}
     return outline._replace(
-        languages=[*outline.languages, *completion.targets],
-        directions=[*outline.directions, *completion.directions],
-        targets_only=[code for code in completion.targets if code not in sources],
+        languages=[*outline.languages, *missing.targets],
+        directions=[*outline.directions, *missing.directions],
+        targets_only=[code for code in missing.targets if code not in sources],
     )
 
 
-def _translations(model: Translator, corpus: Corpus, completion: Completion) -> Iterator[str]:
+def _translations(model: Translator, corpus: Corpus, missing: MissingSides) -> Iterator[str]:
     """A line for each row, with a tab between its translations."""
-    rows, done, targets = iter(corpus.columns[completion.pivot]), 0, completion.targets
+    rows, done, targets = iter(corpus.columns[missing.pivot]), 0, missing.targets
     while some := list(islice(rows, _ROWS_AT_ONCE)):
-        way = f"{completion.pivot} to {', '.join(targets)}"
+        way = f"{missing.pivot} to {', '.join(targets)}"
         log.info("Translating %s, to train on: row %d of %d.", way, done + 1, len(corpus))
-        found = model.translate_many(some, completion.pivot, targets, batch_size=128)
+        found = model.translate_many(some, missing.pivot, targets, batch_size=128)
         for row in zip(*found.values(), strict=True):
             yield "\t".join(" ".join(text.split()) for text in row)
         done += len(some)
 
 
-def completed(
-    corpus: Corpus, completion: Completion, folder: Path, parent: Callable[[], Translator] | None
-) -> Corpus:
-    """The text is kept in `folder`. A run that is resumed has no `parent`, and reads it there."""
-    path = folder / f"corpus-{completion.corpus}.tsv"
-    if parent:
-        folder.mkdir(exist_ok=True)
-        with atomic_file(path) as file:
-            for line in _translations(parent(), corpus, completion):
-                file.write(f"{line}\n".encode())
-    columns = {code: Column() for code in completion.targets}
+def _path(folder: Path, missing: MissingSides) -> Path:
+    return folder / f"corpus-{missing.corpus}.tsv"
+
+
+def translate_sides(
+    parent: Translator, corpus: Corpus, missing: MissingSides, folder: Path
+) -> None:
+    """The text is kept in `folder`, so that a resumed run needs no parent."""
+    folder.mkdir(exist_ok=True)
+    with atomic_file(_path(folder, missing)) as file:
+        for line in _translations(parent, corpus, missing):
+            file.write(f"{line}\n".encode())
+
+
+def completed(corpus: Corpus, missing: MissingSides, folder: Path) -> Corpus:
+    path = _path(folder, missing)
+    columns = {code: Column() for code in missing.targets}
     with reading(path), path.open(encoding="utf-8") as lines:
         for line in lines:
             for column, text in zip(columns.values(), line.rstrip("\n").split("\t"), strict=True):
                 column.append(text)
     if any(len(column) != len(corpus) for column in columns.values()):
         raise TfnmtError(f"{path} is damaged: it should have {len(corpus)} lines.")
-    outline = completed_outline(corpus.outline, completion)
+    outline = completed_outline(corpus.outline, missing)
     return replace(
         corpus,
         columns=corpus.columns | columns,

@@ -1,25 +1,96 @@
-"""Rounds of training on synthetic text: choosing its rows, making it, and keeping it."""
+"""Rounds of training on text that the system translates itself: making it, and keeping it."""
 
 import logging
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
+from tfnmt.config import changed
 from tfnmt.config.specs import TokenizerSpec
+from tfnmt.decoding.limits import has_loop
+from tfnmt.decoding.scorers import DecoderInput, opening_of
+from tfnmt.decoding.search import length_caps, search
+from tfnmt.engines.batching import Work, in_batches
 from tfnmt.files import atomic_file
 from tfnmt.languages import label
 from tfnmt.runs.folder import SYNTHETIC
 from tfnmt.runs.loaded import LoadedRun
+from tfnmt.tokenizers.framing import Frames
 from tfnmt.training.data.batches import Batches
-from tfnmt.training.data.examples import Examples
-from tfnmt.training.data.greedy import Greedy, greedy_translator, translate_rows
 from tfnmt.training.data.sentences import Sentences, Text
 from tfnmt.training.data.synthetic_tasks import SYNTHETIC_SIDE, Pivoted, pivoted_tasks
+from tfnmt.training.data.tasks import Examples
 
 log = logging.getLogger(__name__)
 
 _STREAM = 2  # keeps the choice of rows apart from the batches' random streams
 _ROUNDS_KEPT = 2  # the newest checkpoint may still be in the round before
+_BATCH_SIZE = 256
+
+# From ids [batch, time] and their lengths to ids that are padded with the end symbol.
+Greedy = Callable[[np.ndarray, np.ndarray], tf.Tensor]
+
+
+def _owed(ids: tf.Tensor, read: list[int], written: list[int]) -> tf.Tensor | None:
+    """The source's reserved symbols as the decoder's ids, and −1 for all else."""
+    if not (read and written):
+        return None
+    return tf.reduce_max(tf.where(ids[:, :, None] == read, written, -1), 2)
+
+
+def greedy_translator(loaded: LoadedRun, source: str, target: str) -> Greedy:
+    system, longest = loaded.system, loaded.config.train.max_length
+    encoder, decoder = system.spec.trainee("encoder", source), system.spec.decoders[target]
+    assert encoder  # the source is a side of a task
+    reader, writer = loaded.tokenizers.of(encoder), loaded.tokenizers.graph_of(decoder)
+    settings = changed(loaded.config.search, target_symbols_only=True)
+    frames, forced = (
+        Frames.of([system.spec.modules[name].framing.ids(source, target, own.spec.end)])
+        for name, own in ((encoder, reader), (decoder, writer.vocabulary))
+    )
+
+    def translate(ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        first = tf.zeros_like(lengths)
+        opening = opening_of(writer.spec.start, forced.rows(first).before)
+        encoded = system.encode(encoder, ids, lengths, frames.rows(first))
+        found, _ = search(
+            [DecoderInput(system.module(decoder), encoded.states, encoded.lengths, opening)],
+            writer,
+            settings,
+            language=tf.fill(tf.shape(lengths), writer.vocabulary.index(target)),
+            beam=tf.ones_like(lengths),
+            caps=tf.minimum(length_caps(encoded.lengths, settings), longest),
+            owed=_owed(ids, reader.spec.reserved, writer.spec.reserved),
+        )
+        return found.ids[:, 0]
+
+    specs = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)]
+    traced = tf.function(translate, autograph=False).get_concrete_function(*specs)
+    return lambda ids, lengths: traced(tf.constant(ids, tf.int32), tf.constant(lengths, tf.int32))
+
+
+def translate_rows(
+    greedy: Greedy, source: Sentences, rows: np.ndarray, end: int
+) -> list[np.ndarray]:
+    """The rows that are kept, their translations' ids end to end, and the number in each.
+
+    A decoder that is trained on its own loops makes more of them in each round, so they are left
+    out, unless there is nothing else. That is better than a sentence that was forced to end.
+    """
+
+    def translate(some: Sequence[int]) -> list[np.ndarray]:
+        lengths = source.counts[some] + 1
+        outputs = greedy(source.padded(np.array(some), lengths.max()), lengths).numpy()
+        return [ids[ids != end] for ids in outputs]
+
+    sentences = in_batches(
+        Work(translate), rows.tolist(), source.counts[rows].tolist(), _BATCH_SIZE
+    )
+    kept = [i for i, ids in enumerate(sentences) if not has_loop(ids.tolist())] or range(len(rows))
+    sentences = [sentences[place] for place in kept]
+    return [rows[kept], np.concatenate(sentences), np.array(list(map(len, sentences)), np.int32)]
 
 
 class Synthesis:

@@ -39,7 +39,9 @@ def _pivoted(task: Task, pivot: int, third: str, record: Record) -> Pivoted:
         possible = first in system.encoders and last in system.decoders
         if wanted and possible and not record.has_text((first, last)):
             decodings = [d for d in decodings if not (d.reconstructs and d.side == replaced)]
-            decodings.append(translation(source, target, config))
+            decodings.append(
+                translation(source, target, names_the_target=system.names_the_target(first))
+            )
     compared = task.compared
     if compared and any(d.source.side == SYNTHETIC_SIDE for d in decodings):
         compared = compared[other], Encoding(SYNTHETIC_SIDE, SYNTHETIC_SIDE)

@@ -1,24 +1,31 @@
-"""What is trained on a batch: the objective, spelled out for one pair of languages."""
+"""What is trained on a batch: the objective, spelled out for a pair of languages, and its rows."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Container
+from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
+
+import numpy as np
 
 from tfnmt.config import Config
 from tfnmt.config.specs import Side
 from tfnmt.corpus import Outline
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
+from tfnmt.runs.folder import Record
+from tfnmt.training.data.sentences import Text
 
 # Whether a language's encoder or decoder learns. None if there is no such module.
 Learns = Callable[[Side, str], bool | None]
+log = logging.getLogger(__name__)
 
 
 class Encoding(NamedTuple):
     """One pass of an encoder. A side is an index into the task's languages."""
 
     side: int
-    tag: int  # the side that a shared encoder is told to aim for; else `side` again
+    tag: int  # the side that the encoder is told to aim for, if it is told any; else `side` again
     noisy: bool = False
 
 
@@ -55,15 +62,20 @@ class Task(NamedTuple):
         return [(self.languages[d.source.side], self.languages[d.side]) for d in self.decodings]
 
 
-def translation(source: int, target: int, config: Config) -> Decoding:
-    return Decoding(Encoding(source, target if config.model.shared else source), target)
+def translation(source: int, target: int, *, names_the_target: bool) -> Decoding:
+    return Decoding(Encoding(source, target if names_the_target else source), target)
 
 
-def _task(languages: tuple[str, ...], directions: list[Direction], config: Config) -> Task:
+def _task(
+    languages: tuple[str, ...],
+    directions: list[Direction],
+    config: Config,
+    targeted: Container[str],
+) -> Task:
     """Escolano et al.'s equation 2: L_XY + L_YX + L_XX + L_YY + d(h(X), h(Y))."""
     objective, sides = config.objective, range(len(languages))
     decodings = [
-        translation(source, target, config)
+        translation(source, target, names_the_target=languages[source] in targeted)
         for source in sides
         for target in sides
         if (languages[source], languages[target]) in directions and objective.translation_weight
@@ -98,8 +110,13 @@ def useful_part(task: Task, learns: Learns) -> Task:
     )
 
 
-def tasks_of(corpus: Outline, config: Config, learns: Learns) -> list[Task]:
-    """A task for each pair of languages that the corpus translates between."""
+def tasks_of(
+    corpus: Outline, config: Config, learns: Learns, targeted: Container[str] = ()
+) -> list[Task]:
+    """A task for each pair of languages that the corpus translates between.
+
+    The encoders of the `targeted` languages are told the target.
+    """
     groups: list[tuple[str, ...]] = [
         pair
         for pair in combinations(corpus.languages, 2)
@@ -112,7 +129,10 @@ def tasks_of(corpus: Outline, config: Config, learns: Learns) -> list[Task]:
         unread = side == "encoder" and language in corpus.targets_only
         return None if unread else learns(side, language)
 
-    tasks = [useful_part(_task(codes, corpus.directions, config), learns_here) for codes in groups]
+    tasks = [
+        useful_part(_task(codes, corpus.directions, config, targeted), learns_here)
+        for codes in groups
+    ]
     if not any(task.decodings for task in tasks):
         cause = "it has one language" if len(corpus.languages) == 1 else "translation_weight is 0"
         cause += ", and objective.reconstruction is off"
@@ -122,3 +142,44 @@ def tasks_of(corpus: Outline, config: Config, learns: Learns) -> list[Task]:
             cause = "its modules are all frozen"
         raise TfnmtError(f"Nothing would be trained on {corpus.name}: {cause}.")
     return [task for task in tasks if task.decodings]
+
+
+@dataclass(frozen=True)
+class Examples:
+    task: Task
+    sides: list[Text]
+    rows: np.ndarray  # those that are trained on
+    weight: float = 1.0  # of its corpus
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The length of each example's longer side, with its end symbol."""
+        return np.max([side.counts[self.rows] for side in self.sides], 0) + 1
+
+
+def examples_of(corpus: Outline, columns: dict[str, Text], record: Record) -> list[Examples]:
+    limit, examples = record.config.train.max_length, []
+    targeted = list(filter(record.system.names_the_target, corpus.languages))
+    for task in tasks_of(corpus, record.config, record.system.learns, targeted):
+        sides = [columns[code] for code in task.languages]
+        counts = np.array([side.counts for side in sides])
+        blank = counts.min(0) == 0
+        long = ~blank & (counts.max(0) > limit)
+        real, usable = len(blank) - corpus.made_up, ~blank & ~long
+        # A made-up row must not make the longest bucket longer.
+        rows = np.flatnonzero(
+            usable & (counts.max(0) <= counts[:, :real][:, usable[:real]].max(initial=0))
+        )
+        kept = int(np.searchsorted(rows, real))
+        summary = (
+            f"{'–'.join(task.languages)} in {corpus.name}: kept {kept} of {real}; dropped "
+            f"{blank[:real].sum()} with an empty side and {long[:real].sum()} over "
+            f"train.max_length ({limit} pieces)."
+        )
+        if corpus.made_up:
+            summary += f" Made up {len(rows) - kept} more, to teach spans and fragments."
+        if not kept:
+            raise TfnmtError(f"Nothing is left to train on. {summary}")
+        log.info("%s", summary)
+        examples.append(Examples(task, sides, rows, corpus.weight))
+    return examples

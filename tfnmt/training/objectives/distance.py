@@ -7,8 +7,7 @@ import tensorflow as tf
 
 from tfnmt.models.layers import MASKED
 from tfnmt.training.data.tasks import Task
-from tfnmt.training.objectives.forward import ForwardPass
-from tfnmt.training.objectives.term import LossTerm
+from tfnmt.training.objectives.forward import ForwardPass, LossTerm
 
 
 def _mean_over_rows(x: tf.Tensor, real: tf.Tensor) -> tf.Tensor:

@@ -1,31 +1,33 @@
-"""One pass through a task's encoders and decoders: what loss terms are computed from."""
+"""One pass through a task's encoders and decoders, and the base class of the losses on it."""
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import tensorflow as tf
 
-from tfnmt.config import Config
+from tfnmt.config import Config, plugins
 from tfnmt.config.specs import BOTTLENECK, DISCRIMINATOR, PRETRAINED
-from tfnmt.models.bases import TableDecoder
+from tfnmt.decoding.scorers import DecoderInput, opening_of
 from tfnmt.models.discriminator import Discriminator
 from tfnmt.models.dvq import Dvq
-from tfnmt.models.interface import shift_right
+from tfnmt.models.interface import TableDecoder
 from tfnmt.models.layers import mean_pool, real_tokens
 from tfnmt.models.system import System
+from tfnmt.tokenizers.framing import Frames
 from tfnmt.training.data.batches import Batch
 from tfnmt.training.data.tasks import Decoding, Encoding, Task
 from tfnmt.training.objectives.cross_entropy import cross_entropy, sampled
 
 
 class Sides(NamedTuple):
-    """Each is [sides]. They are inputs, so that one program serves many pairs of languages."""
+    """Mostly [sides]. They are inputs, so that one program serves many pairs of languages."""
 
     source_tokens: tf.Tensor  # in the whole batch, ÷ the number of its parts
     target_tokens: tf.Tensor
     sizes: tf.Tensor  # of the decoders' vocabularies
-    tags: tf.Tensor  # the ids that tell a shared encoder to aim for the side
+    frames: Frames  # [sides × sides, width]: each side's encoder's, for each target
+    forced: tf.Tensor  # [sides, width]: what each side's decoder writes first
     languages: tf.Tensor  # their places among the discriminator's
 
 
@@ -119,8 +121,8 @@ class ForwardPass:
         batch = self._batch
         ids = (batch.noisy_ids if one.noisy else batch.ids)[one.side]
         lengths = (batch.noisy_lengths if one.noisy else batch.lengths)[one.side]
-        tags = tf.fill(tf.shape(lengths), self.sides.tags[one.tag])
-        return self._trimmed(ids, batch.lengths[one.side]), lengths, tags
+        frame = tf.fill(tf.shape(lengths), one.side * len(self.task.languages) + one.tag)
+        return self._trimmed(ids, batch.lengths[one.side]), lengths, frame
 
     def _features(self, one: Encoding) -> tf.Tensor:
         batch = self._batch
@@ -136,14 +138,15 @@ class ForwardPass:
     ) -> dict[Encoding, Encoded]:
         name = self._system.spec.trainee("encoder", self.task.languages[side])
         assert name
-        inputs = _stack(list(map(self._source, encodings)))
+        ids, lengths, frame = _stack(list(map(self._source, encodings)))
+        frames = self.sides.frames.rows(frame)
         features = None
         if self._system.spec.modules[name].type == PRETRAINED:
             size = self._system.module(name).encoder.feature_dim
             features = tf.concat(list(map(self._features, encodings)), 0)
             features = tf.ensure_shape(features, [None, None, size])
         found = self._system.encode(
-            name, *inputs, training=True, quantization=quantization, features=features
+            name, ids, lengths, frames, training=True, quantization=quantization, features=features
         )
 
         def apart(stacked: tf.Tensor | None) -> list[tf.Tensor | None]:
@@ -167,8 +170,12 @@ class ForwardPass:
                 for read, source in zip(every_read, sources, strict=True)
             ]
         )
-        previous = shift_right(targets, spec.tokenizer_of(name).start)
-        features = decoder.teacher_forced(previous, states, tf.maximum(lengths, 1), True).features
+        code, tokenizer = self.task.languages[side], spec.tokenizer_of(name)
+        forced = len(spec.modules[name].framing.ids(code, code, tokenizer.end)[0])
+        first = tf.gather(self.sides.forced[:, :forced], tf.fill(tf.shape(sizes), side))
+        opening = opening_of(tokenizer.start, tf.ensure_shape(first, [None, forced]))
+        source = DecoderInput(decoder, states, lengths, opening)
+        features = source.teacher_forced(targets, training=True).features
         output = decoder.make_output_layer(self.sides.sizes[side])
         wanted = tf.reshape(targets, [-1])
         objective, count = self.config.objective, self.config.objective.sampled_symbols
@@ -182,3 +189,26 @@ class ForwardPass:
             one: tf.reduce_sum(part) / self.sides.target_tokens[side]
             for one, part in zip(decodings, tf.split(losses, len(decodings)), strict=True)
         }
+
+
+class LossTerm:
+    """Subclass it, and write `loss`. The constructor's arguments are its options in a config."""
+
+    name: ClassVar[str]
+    # Whether a row's loss depends on other rows. If not, a CPU works on two halves of a batch at
+    # once. Rows on different replicas never meet.
+    across_rows: ClassVar[bool] = True
+
+    def __init_subclass__(cls, type_name: str = "") -> None:
+        cls.name = type_name or cls.__name__
+        plugins.register("loss term", cls.name, cls)
+
+    def applies_to(self, task: Task) -> bool:
+        return True
+
+    def loss(self, forward: ForwardPass) -> tf.Tensor | dict[str, tf.Tensor]:
+        """A scalar for these rows, or several by name, which are logged apart and then summed.
+
+        It is traced into a graph, and averaged over the parts of a batch.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a `loss` method.")

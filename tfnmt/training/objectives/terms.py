@@ -7,8 +7,7 @@ import tensorflow as tf
 from tfnmt.config import Config, plugins
 from tfnmt.training.data.tasks import Task
 from tfnmt.training.objectives.distance import Distance
-from tfnmt.training.objectives.forward import ForwardPass
-from tfnmt.training.objectives.term import LossTerm
+from tfnmt.training.objectives.forward import ForwardPass, LossTerm
 
 
 class TranslationLoss(LossTerm, type_name="translation"):

@@ -8,13 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt import runtime
-from tfnmt.config import Config, TrainConfig
+from tfnmt.config import TrainConfig
 from tfnmt.errors import TfnmtError, WorkerLost
 from tfnmt.training.step.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
-_FEWEST_LANES, _TOKENS_IN_A_LANE = 2, 512
 _CONNECTION_ERRORS = (
     tf.errors.AbortedError,
     tf.errors.CancelledError,
@@ -68,31 +67,14 @@ def _join(cluster: Cluster, replicas: int | None) -> tf.distribute.Strategy:
         raise TfnmtError(f"Could not join the workers in TF_CONFIG: {error}") from None
 
 
-def choose_precision(config: Config) -> str:
-    """`tiny` stays in float32: the narrower a product, the more its casts weigh against it."""
-    chosen = config.train.precision
-    if runtime.gpus():
-        return chosen or "float32"
-    if runtime.cpu_has_bfloat16():
-        return chosen or ("float32" if config.model.size == "tiny" else "bfloat16")
-    if chosen == "bfloat16":
-        log.warning("Found no bfloat16 in this CPU. Set train.precision to float32 if it is slow.")
-    return chosen or "float32"
-
-
 class Devices:
     """Made before TensorFlow runs its first op, since some settings cannot change afterwards."""
 
     def __init__(self, config: TrainConfig, cluster: Cluster) -> None:
         gpu = bool(runtime.gpus())
         self.cluster = cluster
-        # On a CPU, XLA's code is no faster than oneDNN's, and it needs coarse buckets.
-        self.xla = gpu if config.xla == "auto" else config.xla
-        self.buckets = config.buckets or (8 if self.xla else 32)
-        # The parts of its batch that a replica runs side by side. A run stores the number, so that
-        # it goes on in the same way on any CPU.
-        fitting = min(runtime.cores(), config.batch_tokens // _TOKENS_IN_A_LANE)
-        self.wanted_lanes = config.lanes or max(fitting, _FEWEST_LANES)
+        self.xla = config.compiles(gpu)
+        self.wanted_lanes = config.lanes or 1  # the parts of a batch that run side by side
         runtime.keep_freed_memory(to_train=True)
         runtime.share_the_cores(1 if gpu or self.xla else self.wanted_lanes)
         self.strategy = (

@@ -12,6 +12,7 @@ from tfnmt.config.specs import BOTTLENECK, DISCRIMINATOR
 from tfnmt.models.dvq import Usage
 from tfnmt.models.system import System
 from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.tokenizers.framing import Frames
 from tfnmt.training.data.batches import Batch
 from tfnmt.training.data.tasks import Task
 from tfnmt.training.objectives.forward import Sides
@@ -110,18 +111,25 @@ class Gradients:
             outputs.usage,
         )
 
+    def _frame(self, name: str | None, source: str, target: str) -> tuple[list[int], list[int]]:
+        spec = self._system.spec
+        return (
+            spec.modules[name].framing.ids(source, target, spec.tokenizer_of(name).end)
+            if name
+            else ([], [])
+        )
+
     def _sides(self, task: Task, batch: Batch, parts: int) -> Sides:
-        spec, sizes, tags = self._system.spec, [], []
-        for code in task.languages:
-            tokenizer = self._tokenizers.of(spec.decoders.get(code) or spec.encoders[code])
-            sizes.append(tokenizer.size)
-            tags.append(tokenizer.first_tag + tokenizer.index(code))
+        spec, codes = self._system.spec, task.languages
+        writers = [spec.decoders.get(code) or spec.encoders[code] for code in codes]
+        frames = [self._frame(spec.trainee("encoder", s), s, t) for s in codes for t in codes]
         return Sides(
             (batch.lengths.sum(1) / parts).astype(np.float32),
             (batch.target_lengths.sum(1) / parts).astype(np.float32),
-            np.array(sizes, np.int32),
-            np.array(tags, np.int32),
-            np.array([spec.languages.index(code) for code in task.languages], np.int32),
+            np.array([self._tokenizers.of(name).size for name in writers], np.int32),
+            Frames.of(frames),
+            Frames.of([self._frame(spec.decoders.get(code), code, code) for code in codes]).before,
+            np.array([spec.languages.index(code) for code in codes], np.int32),
         )
 
     def _uses(self, task: Task) -> list[str]:
@@ -214,7 +222,7 @@ def input_specs(modules: list[ModuleWeights], sides: int) -> Inputs:
         learned=tuple(module.learned.spec for module in modules),
         fixed=tuple(module.fixed.spec for module in modules),
         batch=Batch(ids, lengths, ids, lengths, ids, lengths, (features,) * sides),
-        sides=Sides(counts, counts, numbers, numbers, numbers),
+        sides=Sides(counts, counts, numbers, Frames(lengths, lengths), lengths, numbers),
         seed=tf.TensorSpec([2], tf.int32),
         quantization=tf.TensorSpec([]),
         first=tf.TensorSpec([]),

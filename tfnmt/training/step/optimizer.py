@@ -13,14 +13,36 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import TrainConfig
+from tfnmt.config.schema import ARCHITECTURES
 from tfnmt.runs.checkpoints import Arrays, Checkpoint, Progress
+from tfnmt.runs.folder import Record
 from tfnmt.runtime import cores
-from tfnmt.training.step.layout import Layout, Part
 from tfnmt.training.step.rules import Moments, clipping, update, uses_muon
-from tfnmt.training.step.tying import Ties
-from tfnmt.training.step.vectors import FlatWeights, Vector
+from tfnmt.training.step.vectors import FlatWeights, Layout, Part, Vector
 
 _STORED = ("first", "second")
+Ties = dict[tuple[str, Part], list[str]]  # for a module's part, all the modules that have it alike
+
+
+def ties_of(record: Record, vectors: FlatWeights) -> Ties:
+    """Alike encoders tie their layers, and so do decoders. One vocabulary ties its embeddings."""
+    if not record.config.train.tied:
+        return {}
+    groups: dict[tuple[Part, object], list[str]] = {}
+    for name, module in sorted(record.system.modules.items()):
+        if module.type in ARCHITECTURES and module.learns == "all" and not module.frozen:
+            parts = vectors[name].learned.parts
+            layers = module.role, parts[Part.LAYERS].layout
+            embeddings = module.tokenizer, parts[Part.EMBEDDINGS].layout.shapes
+            groups.setdefault((Part.LAYERS, layers), []).append(name)
+            groups.setdefault((Part.EMBEDDINGS, embeddings), []).append(name)
+    return {(name, part): group for (part, _), group in groups.items() for name in group}
+
+
+def start_alike(ties: Ties, vectors: FlatWeights) -> None:
+    for (name, part), (first, *_) in ties.items():
+        if name != first:
+            vectors[name].learned.parts[part].write(vectors[first].learned.parts[part].read())
 
 
 def _moments_of(view: Vector, saved: dict[str, np.ndarray] | None, updates: int) -> Moments:

@@ -6,16 +6,12 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfnmt.config import TrainConfig
-from tfnmt.training.step.layout import Layout
+from tfnmt.training.step.vectors import Layout
 
-# By `train.muon_steps`: each step's polynomial ax + bx³ + cx⁵, which is applied to singular values.
-_POLYNOMIALS = {
-    5: [(3.4445, -4.7750, 2.0315)] * 5,  # Jordan et al. 2024
-    # Each is the nearest to 1 on the range that the one before leaves (Amsel et al. 2025). Together
-    # they take all from 0.015 to 1 to within 0.17 of 1.
-    3: [(7.8251, -22.1987, 16.0329), (3.3874, -2.4923, 0.4948), (2.3835, -1.7173, 0.4118)],
-}
-_STABLE_STEPS = 3  # on a Gram matrix, whose rounding errors grow with each
+# Each step's polynomial ax + bx³ + cx⁵ is applied to the singular values, and is the nearest to 1
+# on the range that the one before leaves (Amsel et al. 2025). Together they take all from 0.015 to
+# 1 to within 0.17 of 1.
+_POLYNOMIALS = [(7.8251, -22.1987, 16.0329), (3.3874, -2.4923, 0.4948), (2.3835, -1.7173, 0.4118)]
 _ADAM_RMS = 0.2  # the typical size of Adam's direction, which Muon's is scaled to
 
 
@@ -41,17 +37,17 @@ def _polynomial(gram: tf.Tensor, a: float, b: float, c: float) -> tf.Tensor:
     return a * tf.eye(gram.shape[1]) + b * gram + c * (gram @ gram)
 
 
-def orthogonalize(matrices: tf.Tensor, steps: int) -> tf.Tensor:
+def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
     """Bring the singular values of [count, m, n] near 1, by Newton and Schulz's iteration.
 
-    An oblong matrix takes several steps on its small Gram matrix, and is then multiplied once.
+    An oblong matrix takes all steps on its small Gram matrix, and is then multiplied once.
     """
     _, rows, columns = matrices.shape
     tall, oblong = rows > columns, max(rows, columns) >= 2 * min(rows, columns)
-    together = _STABLE_STEPS if oblong else 1
+    together = len(_POLYNOMIALS) if oblong else 1
     x = tf.math.l2_normalize(matrices, [1, 2], epsilon=1e-20)
-    for start in range(0, steps, together):
-        first, *later = _POLYNOMIALS[steps][start : start + together]
+    for start in range(0, len(_POLYNOMIALS), together):
+        first, *later = _POLYNOMIALS[start : start + together]
         gram = tf.matmul(x, x, transpose_a=tall, transpose_b=not tall)
         product = factor = _polynomial(gram, *first)
         for coefficients in later:
@@ -62,11 +58,11 @@ def orthogonalize(matrices: tf.Tensor, steps: int) -> tf.Tensor:
     return x
 
 
-def _muon_direction(config: TrainConfig, layout: Layout, momentum: tf.Tensor) -> tf.Tensor:
+def _muon_direction(layout: Layout, momentum: tf.Tensor) -> tf.Tensor:
     stacks = layout.matrix_stacks
     parts = tf.split(momentum, [math.prod(shape) for shape in stacks])
     directions = [
-        tf.reshape(orthogonalize(tf.reshape(part, shape), config.muon_steps), [-1])
+        tf.reshape(orthogonalize(tf.reshape(part, shape)), [-1])
         * (_ADAM_RMS * max(shape[1:]) ** 0.5)
         for part, shape in zip(parts, stacks, strict=True)
     ]
@@ -121,7 +117,7 @@ def update(
         return tf.where(scale > 0, new, weights)
 
     moments, momentum = averaged(moments, gradient, scale)
-    muon = _muon_direction(config, layout, momentum) if end else momentum
+    muon = _muon_direction(layout, momentum) if end else momentum
     return moved(weights, moments, muon, scale, rate), moments
 
 

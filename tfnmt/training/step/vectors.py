@@ -1,15 +1,112 @@
-"""A system's weights, read and written a module at a time."""
+"""Several weights as one vector.
 
+With one tensor for each module, a compiled pass takes any module of the right shape as an
+argument, and a gradient is summed across replicas in one transfer.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
-from itertools import groupby
-from typing import Any, NamedTuple
+from itertools import groupby, takewhile
+from typing import Any, NamedTuple, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfnmt.config.specs import PRETRAINED
 from tfnmt.models.system import System, named_weights
-from tfnmt.training.step.layout import Layout, Part, part_of
+
+Shape = tuple[int, ...]
+
+
+def _last_name(path: str) -> str:
+    return path.rpartition("/")[2].partition("#")[0]
+
+
+def as_matrix(path: str, shape: Shape) -> Shape | None:
+    """A hidden kernel's shape with its axes joined into two, as evenly as possible.
+
+    None for an embedding table, a gain or a bias.
+    """
+    if not _last_name(path).endswith("kernel") or len(shape) < 2:
+        return None
+    cuts = [(math.prod(shape[:cut]), math.prod(shape[cut:])) for cut in range(1, len(shape))]
+    return min(cuts, key=max)
+
+
+def decays(path: str, shape: Shape) -> bool:
+    return len(shape) >= 2 and not _last_name(path).endswith("bias")
+
+
+class Part(IntEnum):
+    """Of a module's weights. Each is updated by itself, and may be tied to other modules'."""
+
+    LAYERS = 0
+    EMBEDDINGS = 1
+    OUTPUT = 2
+
+
+def part_of(path: str) -> Part:
+    names = {"embeddings": Part.EMBEDDINGS, "output": Part.OUTPUT, "output_bias": Part.OUTPUT}
+    return names.get(_last_name(path), Part.LAYERS)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One part comes after another.
+
+    In each, hidden kernels come first, with equal matrices side by side, and then the other weights
+    that decay.
+    """
+
+    paths: tuple[str, ...]
+    shapes: tuple[Shape, ...]
+    paces: tuple[float, ...] = ()  # each weight's share of the learning rate, unless all are 1
+
+    @classmethod
+    def of(cls, weights: Mapping[str, Any], paces: Mapping[str, float] | None = None) -> Self:
+        shapes = {path: tuple(weight.shape) for path, weight in weights.items()}
+
+        def place(path: str) -> tuple[Any, ...]:
+            shape = shapes[path]
+            matrix = as_matrix(path, shape)
+            return part_of(path), matrix is None, not decays(path, shape), matrix or shape, path
+
+        paths = tuple(sorted(shapes, key=place))
+        every_pace = tuple(paces.get(path, 1.0) for path in paths) if paces else ()
+        return cls(paths, tuple(shapes[path] for path in paths), every_pace)
+
+    @property
+    def sizes(self) -> list[int]:
+        return [math.prod(shape) for shape in self.shapes]
+
+    @property
+    def matrix_stacks(self) -> list[Shape]:
+        """The start of the vector, as shapes [matrices, inputs, outputs]."""
+        matrices = list(filter(None, map(as_matrix, self.paths, self.shapes)))
+        return [(matrices.count(shape), *shape) for shape in dict.fromkeys(matrices)]
+
+    @property
+    def decaying(self) -> int:
+        """How far the weights that decay reach, in the layout of one part."""
+        first = takewhile(lambda one: decays(*one), zip(self.paths, self.shapes, strict=True))
+        return sum(math.prod(shape) for _, shape in first)
+
+    def join(self, values: Mapping[str, Any]) -> tf.Tensor:
+        parts = [tf.reshape(tf.cast(values[path], tf.float32), [-1]) for path in self.paths]
+        return tf.concat(parts, 0) if parts else tf.zeros([0])
+
+    def split(self, vector: tf.Tensor) -> dict[str, tf.Tensor]:
+        if not self.paths:
+            return {}
+        parts = zip(self.paths, self.shapes, tf.split(vector, self.sizes), strict=True)
+        return {path: tf.reshape(part, shape) for path, shape, part in parts}
+
+    def arrays(self, vector: tf.Tensor) -> dict[str, np.ndarray]:
+        return {path: value.numpy() for path, value in self.split(vector).items()}
 
 
 class Vector:

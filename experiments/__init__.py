@@ -1,0 +1,1 @@
+"""The scripts behind docs/results.md. Those that measure speed are in `benchmarks`."""

@@ -1,0 +1,171 @@
+"""An export for CTranslate2. That takes no states, so each pair of modules becomes one model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfnmt.config.specs import Side
+from tfnmt.engines.ctranslate.assembling import assemble_encoder, assemble_pair
+from tfnmt.engines.ctranslate.search import Hypothesis, Ids, Searcher, grouped, tokens
+from tfnmt.engines.ctranslate.stored import StoredModule
+from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
+from tfnmt.engines.manifest import MOSES_ASSETS, Manifest, folder_of
+from tfnmt.runtime import Once
+from tfnmt.text.alignments import Alignment
+from tfnmt.text.habits import Habits
+from tfnmt.text.symbols import RESERVED
+from tfnmt.tokenizers.collection import Pretokenizer, Unchanged, load_moses
+
+
+class _Text(NamedTuple):
+    ids: Ids  # without any framing
+    too_long: list[str]  # its language, if it was cut
+
+
+class CTranslateEngine(Engine):
+    holds_to_spans = False
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self._path, self.manifest, precision = path, manifest, manifest.quantization
+        modules = Once[str, StoredModule](
+            lambda name: StoredModule(folder_of(path, manifest, name))
+        )
+        self._modules = modules
+        self._pairs = Once[tuple[str, str], Any](
+            lambda two: assemble_pair(modules(two[0]), modules(two[1]), precision)
+        )
+        self._encoders = Once[str, Any](lambda name: assemble_encoder(modules(name), precision))
+        self._pretokenizers = Once(self._load_pretokenizer)
+        self._barred = Once(self._find_barred)
+
+    def _module(self, side: Side, language: str) -> StoredModule:
+        return self._modules(self.manifest.model(side, language))
+
+    def _load_pretokenizer(self, key: tuple[Side, str]) -> Pretokenizer:
+        model = self.manifest.model(*key)
+        if not self.manifest.has(model, "moses"):
+            return Unchanged()
+        return load_moses(folder_of(self._path, self.manifest, model) / MOSES_ASSETS / key[1])
+
+    def _find_barred(self, target: str) -> set[int]:
+        vocabulary = self._module("decoder", target).vocabulary
+        allowed = vocabulary.allowed(own_symbols_only=self.manifest.search.target_symbols_only)
+        return set(np.flatnonzero(~allowed[vocabulary.index(target)]).tolist())
+
+    def warm_up(self) -> None:
+        """Assembles the trained pairs. There may be too many others to keep them all in memory."""
+        for code in self.manifest.encoders:
+            self._pretokenizers(("encoder", code))
+        for code in self.manifest.decoders:
+            self._pretokenizers(("decoder", code))
+        for source, target in self.manifest.trained:
+            if source != target:
+                self._pair(source, target)
+        assembled = {model for pair in self._pairs.made for model in pair}
+        for model in {*self.manifest.models} - assembled:
+            self._modules(model).arrays()
+
+    def habits(self, side: Side, language: str) -> Habits:
+        return self._module(side, language).habits[language]
+
+    def _pair(self, source: str, target: str) -> Any:
+        return self._pairs((self.manifest.encoders[source], self.manifest.decoders[target]))
+
+    def _searcher(self, source: str, target: str) -> Searcher:
+        decoder = self._module("decoder", target)
+        end = decoder.vocabulary.spec.end
+        forced, _ = decoder.spec.framing.ids(target, target, end)
+        return Searcher(self._pair(source, target), self.manifest.search, forced, end)
+
+    def _texts(self, texts: Sequence[str], side: Side, language: str) -> list[_Text]:
+        vocabulary, most = self._module(side, language).vocabulary, self.manifest.max_length
+        prepare = self._pretokenizers((side, language)).prepare
+        every = (vocabulary.encode(prepare(text), language) for text in texts)
+        return [_Text(ids[:most], [language] if ids[most:] else []) for ids in every]
+
+    def _sources(self, queries: Sequence[Query], language: str) -> list[_Text]:
+        return self._texts([query.text for query in queries], "encoder", language)
+
+    def _framed(self, texts: Sequence[_Text], source: str, target: str) -> list[Ids]:
+        encoder = self._module("encoder", source)
+        before, after = encoder.spec.framing.ids(source, target, encoder.vocabulary.spec.end)
+        return [before + text.ids + after for text in texts]
+
+    def lengths(self, queries: Sequence[Query], source: str) -> list[int]:
+        return [len(text.ids) + 1 for text in self._sources(queries, source)]
+
+    def search(self, queries: Sequence[Query], search: Search) -> list[list[list[Output]]]:
+        texts = self._sources(queries, search.source)
+        by_target = [self._outputs(queries, texts, search, target) for target in search.targets]
+        return list(map(list, zip(*by_target, strict=True)))
+
+    def _outputs(
+        self, queries: Sequence[Query], texts: list[_Text], search: Search, target: str
+    ) -> list[list[Output]]:
+        """Rows are searched together if they may write the same symbols."""
+        sources = self._framed(texts, search.source, target)
+        settings = self.manifest.search.model_copy(update={"beam": search.beam})
+        searcher = replace(self._searcher(search.source, target), settings=settings)
+        reserved = self._module("decoder", target).vocabulary.spec.reserved
+        owed = [frozenset(query.owed if search.held else "") for query in queries]
+        blank = Output("", 0.0, [], [], Alignment("", [], [], np.zeros((0, 0), np.float32)))
+        outputs = [
+            [blank if query.aligned else blank._replace(alignment=None)] for query in queries
+        ]
+        for rows in grouped((row for row, text in enumerate(texts) if text.ids), owed.__getitem__):
+            free = {
+                i for i, symbol in zip(reserved, RESERVED, strict=False) if symbol in owed[rows[0]]
+            }
+            aligned = any(queries[row].aligned for row in rows)
+            own = replace(searcher, barred=sorted(self._barred(target) - free), attention=aligned)
+            method = own.search_without_loops if search.held else own.search
+            for row, beam in zip(rows, method([sources[row] for row in rows]), strict=True):
+                read = sources[row] if queries[row].aligned else None
+                outputs[row] = [
+                    self._output(one, texts[row], read, search.source, target)
+                    for one in beam[: search.n_best]
+                ]
+        return outputs
+
+    def _output(
+        self, found: Hypothesis, given: _Text, read: Ids | None, source: str, target: str
+    ) -> Output:
+        vocabulary, alignment = self._module("decoder", target).vocabulary, None
+        text = self._pretokenizers(("decoder", target)).restore(vocabulary.decode(found.ids[:-1]))
+        pieces = [vocabulary.symbols[index] for index in found.ids]
+        if read:
+            symbols = self._module("encoder", source).vocabulary.symbols
+            weights = np.array(found.attention, np.float32)[:, : len(read)]
+            alignment = Alignment(text, [symbols[index] for index in read], pieces, weights)
+        cuts = self.cuts(too_long=given.too_long, stopped=[target] if found.stopped else [])
+        return Output(text, found.score, pieces, cuts, alignment)
+
+    def score(self, queries: Sequence[Query], source: str, target: str) -> list[Score]:
+        texts = self._sources(queries, source)
+        answers = self._texts([query.translation for query in queries], "decoder", target)
+        values = self._searcher(source, target).score(
+            self._framed(texts, source, target), [answer.ids for answer in answers]
+        )
+        return [
+            Score(
+                value if text.ids or answer.ids else 0.0,  # blank gives blank
+                len(answer.ids) + 1,
+                self.cuts(too_long=text.too_long + answer.too_long),
+            )
+            for value, text, answer in zip(values, texts, answers, strict=True)
+        ]
+
+    def embed(self, queries: Sequence[Query], language: str) -> list[Embedding]:
+        texts = self._sources(queries, language)
+        sources = self._framed(texts, language, language)
+        encoder = self._encoders(self.manifest.encoders[language])
+        found = np.array(encoder.forward_batch(list(map(tokens, sources))).last_hidden_state)
+        return [
+            Embedding(
+                states[: len(ids)].mean(0) * bool(text.ids), self.cuts(too_long=text.too_long)
+            )
+            for states, ids, text in zip(found, sources, texts, strict=True)
+        ]

@@ -1,0 +1,108 @@
+"""CTranslate2's search and scores, from ids to ids."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from tfnmt.config import SearchConfig
+from tfnmt.decoding.limits import has_loop, length_limit
+
+Ids = list[int]
+_NO_REPEAT = 3  # pieces, in a second search of a sentence that looped
+
+
+class Hypothesis(NamedTuple):
+    ids: Ids  # with the end symbol
+    score: float
+    attention: list[list[float]]  # empty, unless it was asked for
+    stopped: bool  # by the length limit
+
+
+def tokens(ids: Iterable[int]) -> list[str]:
+    return list(map(str, ids))
+
+
+def grouped(places: Iterable[int], key: Callable[[int], Hashable]) -> list[list[int]]:
+    groups: dict[Hashable, list[int]] = {}
+    for place in places:
+        groups.setdefault(key(place), []).append(place)
+    return list(groups.values())
+
+
+@dataclass(frozen=True)
+class Searcher:
+    model: Any  # a `ctranslate2.Translator`
+    settings: SearchConfig
+    forced: Ids  # what the decoder is made to write first
+    end: int
+    barred: Sequence[int] = ()
+    attention: bool = False
+    no_repeat: int = 0
+
+    def score(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
+        """`targets` lack the end symbol."""
+        found = self.model.score_batch(
+            list(map(tokens, sources)),
+            [tokens(self.forced + ids) for ids in targets],
+            max_input_length=0,
+        )
+        return [sum(one.log_probs[len(self.forced) :]) for one in found]
+
+    def search(self, sources: Sequence[Ids]) -> list[list[Hypothesis]]:
+        """A whole beam for each source.
+
+        CTranslate2 has one length limit for a batch. A sentence's search ends with its longest
+        hypothesis, so only one that got past its own limit has to be searched again.
+        """
+        limits = [int(length_limit(len(ids), self.settings)) for ids in sources]
+        longest = max(limits)
+        found = self._within(sources, longest)
+        over = (
+            place
+            for place, limit in enumerate(limits)
+            if limit < longest and any(len(one.ids) > limit for one in found[place])
+        )
+        for places in grouped(over, limits.__getitem__):
+            again = self._within([sources[place] for place in places], limits[places[0]])
+            for place, hypotheses in zip(places, again, strict=True):
+                found[place] = hypotheses
+        return found
+
+    def search_without_loops(self, sources: Sequence[Ids]) -> list[list[Hypothesis]]:
+        """CTranslate2 can only bar every repetition, so that is kept for sentences that need it."""
+        found = self.search(sources)
+        if places := [place for place, (best, *_) in enumerate(found) if has_loop(best.ids)]:
+            again = replace(self, no_repeat=_NO_REPEAT).search([sources[i] for i in places])
+            for place, hypotheses in zip(places, again, strict=True):
+                found[place] = hypotheses
+        return found
+
+    def _within(self, sources: Sequence[Ids], limit: int) -> list[list[Hypothesis]]:
+        first = len(self.forced)
+        results = self.model.translate_batch(
+            list(map(tokens, sources)),
+            [tokens(self.forced)] * len(sources) if first else None,
+            beam_size=self.settings.beam,
+            num_hypotheses=self.settings.beam,
+            length_penalty=self.settings.length_penalty,
+            max_input_length=0,
+            min_decoding_length=first + 1,
+            max_decoding_length=first + limit + 1,
+            suppress_sequences=[[token] for token in tokens(self.barred)],
+            no_repeat_ngram_size=self.no_repeat,
+            return_end_token=True,
+            return_scores=True,
+            return_attention=self.attention,
+        )
+        return [self._beam(*both, limit) for both in zip(sources, results, strict=True)]
+
+    def _beam(self, source: Ids, result: Any, limit: int) -> list[Hypothesis]:
+        first, penalty, beam = len(self.forced), self.settings.length_penalty, []
+        attention = result.attention or [[]] * len(result.scores)
+        for written, mean, weights in zip(result.hypotheses, result.scores, attention, strict=True):
+            ids, score = list(map(int, written[first:])), mean * len(written) ** penalty
+            if ids[-1] != self.end:  # the end takes the last place, as in our own search
+                ids[-1] = self.end
+                (score,) = self.score([source], [ids[:-1]])
+            beam.append(Hypothesis(ids, score, weights[first:], stopped=len(ids) > limit))
+        return sorted(beam, key=lambda one: -one.score / len(one.ids) ** penalty)

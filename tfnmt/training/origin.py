@@ -1,0 +1,96 @@
+"""What a run starts from: another run at one checkpoint, or an empty system."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tfnmt.config import Config, DataConfig, Settings, resolve
+from tfnmt.config.changes import inherited_config
+from tfnmt.config.defaults import Purpose, inherited_defaults
+from tfnmt.config.specs import SystemSpec
+from tfnmt.errors import TfnmtError
+from tfnmt.runs.card import Ancestor
+from tfnmt.runs.checkpoints import Arrays, space_of
+from tfnmt.runs.folder import Parent, Record, Run, is_run
+
+
+class StartFrom(NamedTuple):
+    """What the user asked for."""
+
+    path: Path
+    checkpoint: str | int
+    purpose: Purpose
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`run` has no modules if the system is new. An imported run is its own origin."""
+
+    purpose: Purpose
+    run: Run
+    lineage: list[Ancestor]  # of the run that starts here
+    weights: Arrays = field(default_factory=dict)
+    parent: Parent | None = None
+
+    @property
+    def system(self) -> SystemSpec:
+        return self.run.record.system
+
+
+def _check_additions(parent: Run, data: DataConfig) -> None:
+    system = parent.record.system
+    known = {code for code in system.languages if system.is_native(code)}
+    has = f"{parent.path} has {', '.join(sorted(known))}"
+    paired = {code for corpus in data.train if known & {*corpus.codes} for code in corpus.codes}
+    for number, corpus in enumerate(data.train):
+        codes, place = set(corpus.codes), f"data.train.{number} ({', '.join(corpus.codes)})"
+        if codes <= known:
+            raise TfnmtError(f"{place} brings no new language: {has} already.")
+        # A new language's monolingual text is welcome beside its parallel text.
+        if not codes & known and not (len(codes) == 1 and codes <= {*paired, *system.encoders}):
+            raise TfnmtError(
+                f"{place} has no language that the system knows: {has}. Monolingual text is "
+                "enough only if a pretrained encoder reads it: see `tfnmt add-encoder`."
+            )
+
+
+def _from_nothing(path: Path, settings: Settings) -> tuple[Config, Origin]:
+    config = resolve(settings)
+    system = SystemSpec(width=config.model.width)
+    empty = Record(config=config, given={}, text_digest=None, system=system, trained=[])
+    return config, Origin("new system", Run(path, empty), [])
+
+
+def resolve_start(path: Path, settings: Settings, start: StartFrom | None) -> tuple[Config, Origin]:
+    """The config and the origin of a run in `path` that has not been trained yet."""
+    if start is None and not (is_run(path) and Run.open(path).checkpoints.steps()):
+        return _from_nothing(path, settings)
+    parent_path, checkpoint, purpose = start or StartFrom(path, "best", "fine-tuning")
+    run = Run.open(parent_path)
+    record, system = run.record, run.record.system
+    if purpose != "fine-tuning" and record.config.model.shared:
+        raise TfnmtError(
+            f"{run.path} has one encoder and one decoder for all languages, so nothing "
+            "can be added without changing them. It needs model.sharing: per_language."
+        )
+    stored = inherited_defaults(record.config, system, purpose, imported=record.is_untrained)
+    config = inherited_config(run.path, stored, settings, purpose)
+    if purpose == "adding languages":
+        _check_additions(run, config.data)
+    name, weights = run.weights(checkpoint)
+    if start is None:
+        return config, Origin(purpose, run, record.lineage, weights)
+    parent = Parent(
+        path=str(run.path.resolve()),
+        checkpoint=name,
+        space=system.space or space_of(weights),
+        modules=sorted(system.translating),
+    )
+    nearest = Ancestor(
+        relation="fine-tuned from" if purpose == "fine-tuning" else "added to",
+        path=parent.path,
+        checkpoint=name,
+        data=record.data,
+    )
+    weights = {module: weights[module] for module in parent.modules}
+    return config, Origin(purpose, run, [nearest, *record.lineage], weights, parent)

@@ -1,0 +1,122 @@
+"""What comes back from translating: for a sentence, a segment and a document."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from tfnmt.formats.base import Document
+from tfnmt.text.alignments import Alignment
+from tfnmt.text.detection import detector_of, prose_in
+from tfnmt.text.segments import Segment
+
+Choice = TypeVar("Choice")
+
+FLAGS = CUT, LOOP, FALLBACK, WRONG_LANGUAGE = "cut", "loop", "span_fallback", "wrong_language"
+
+
+class Hypothesis(NamedTuple):
+    """One of a line's translations."""
+
+    text: str
+    score: float  # natural-log probability, EOS included, with no length penalty
+
+
+@dataclass(frozen=True)
+class Translation:
+    """A line's translation, and how far to trust it. Later releases may add fields."""
+
+    text: str
+    source: str  # the language that it was read as
+    confidence: float  # from 0 to 1
+    flags: list[str]  # any of `cut`, `loop`, `span_fallback` and `wrong_language`
+    score: float  # natural-log probability
+    alternatives: list[str]  # the next best, with `n_best`
+
+
+class Candidate(NamedTuple):
+    """One translation of a sentence, with its spans back in place."""
+
+    sentence: Segment
+    score: float
+    pieces: int
+    flags: list[str]
+    cuts: list[str]  # what the flag `cut` stands for
+    alignment: Alignment | None
+
+
+def ranked(choices: Sequence[Choice], rank: int) -> Choice:
+    """The last, if there are too few."""
+    return choices[min(rank, len(choices) - 1)]
+
+
+def mean_score(candidates: Sequence[Candidate]) -> float:
+    return sum(one.score for one in candidates) / max(sum(one.pieces for one in candidates), 1)
+
+
+class SegmentResult(NamedTuple):
+    versions: list[Segment]  # best first; the k-th has each sentence's k-th candidate
+    sentences: list[list[Candidate]]
+    to_pivot: Sequence[Candidate] = ()  # the best of each sentence on the way there
+
+
+@dataclass(frozen=True)
+class Result:
+    """A document's translation into one language."""
+
+    document: Document
+    source: str
+    certainty: float  # of the source language: 1, unless that was detected
+    target: str
+    segments: list[SegmentResult]
+
+    def version(self, rank: int = 0) -> list[Segment]:
+        return [ranked(segment.versions, rank) for segment in self.segments]
+
+    def candidates(self, rank: int = 0) -> list[Candidate]:
+        """One for each sentence."""
+        return [ranked(some, rank) for segment in self.segments for some in segment.sentences]
+
+    @property
+    def hypotheses(self) -> list[Hypothesis]:
+        """Best first."""
+        count = max((len(segment.versions) for segment in self.segments), default=1)
+        return [
+            Hypothesis(
+                self.document.render(self.version(rank)),
+                math.fsum(one.score for one in self.candidates(rank)),
+            )
+            for rank in range(count)
+        ]
+
+    @property
+    def _to_pivot(self) -> list[Candidate]:
+        return [one for segment in self.segments for one in segment.to_pivot]
+
+    @property
+    def cuts(self) -> list[str]:
+        every = self._to_pivot + self.candidates()
+        return list(dict.fromkeys(cut for one in every for cut in one.cuts))
+
+    @property
+    def confidence(self) -> float:
+        """The geometric mean of the pieces' probabilities; through a pivot, both legs' product."""
+        return math.exp(mean_score(self._to_pivot) + mean_score(self.candidates()))
+
+    def flags(self, languages: Sequence[str]) -> list[str]:
+        """A text is in the wrong language if it is clearly in another of these, or in English."""
+        best = self.candidates()
+        raised = {flag for one in self._to_pivot + best for flag in one.flags}
+        detector = detector_of(tuple(sorted({*languages, self.target, "en"})))
+        given, written = prose_in(self.document.segments), prose_in([one.sentence for one in best])
+        if best and (
+            detector.other_than(self.source, given) or detector.other_than(self.target, written)
+        ):
+            raised.add(WRONG_LANGUAGE)
+        return [flag for flag in FLAGS if flag in raised]
+
+    def details(self, languages: Sequence[str]) -> Translation:
+        (text, score), *others = self.hypotheses
+        alternatives = [other.text for other in others]
+        flags = self.flags(languages)
+        return Translation(text, self.source, self.confidence, flags, score, alternatives)
