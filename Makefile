@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# For the tests against transformers. It is not locked, so that pip may take a build for the CPU.
+TORCH := torch==2.13.0
 
 .PHONY: install demo test loader test-slow bench bench-quick bench-scale bench-gateway bench-gpu replay real-text objectives rates lint api lock
 
@@ -10,6 +12,7 @@ install: $(READY)
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement requirements.lock
+	$(BIN)/python -m pip install --quiet $(TORCH)
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
@@ -83,5 +86,5 @@ api: $(READY)
 # Needs uv.
 lock:
 	uv pip compile pyproject.toml --group dev --extra ctranslate2 --extra grpc --extra parquet \
-		--extra pretrained --extra report --extra serve --universal --python-version 3.11 \
+		--extra report --extra serve --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" --quiet --output-file requirements.lock

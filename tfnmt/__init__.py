@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tfnmt.exporting.versions import roll_back
     from tfnmt.importers.marian import import_marian
     from tfnmt.importers.nematus import import_nematus
+    from tfnmt.importers.published import import_hf
     from tfnmt.models.gru import GruDecoder, GruEncoder
     from tfnmt.models.interface import Decoder, Encoder
     from tfnmt.models.transformer import TransformerDecoder, TransformerEncoder
@@ -52,7 +53,10 @@ _LIGHT = {
     "corpus.findings": ["Check"],
     "evaluation.info": ["info"],
     "evaluation.results": ["Evaluation"],
+    "exporting.export": ["export"],
     "exporting.versions": ["roll_back"],
+    "importers.marian": ["import_marian"],
+    "importers.published": ["import_hf"],
     "runs.card": ["Info"],
     "serving.serve": ["serve"],
     "text.alignments": ["Alignment"],
@@ -67,8 +71,6 @@ _WITH_TENSORFLOW = {
     "cli.demo": ["run_demo"],
     "config.plugins": ["load_plugin"],
     "evaluation.evaluate": ["evaluate"],
-    "exporting.export": ["export"],
-    "importers.marian": ["import_marian"],
     "importers.nematus": ["import_nematus"],
     "models.gru": ["GruDecoder", "GruEncoder"],
     "models.interface": ["Decoder", "Encoder"],

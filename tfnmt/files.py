@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
 from pydantic import BaseModel
 
 from tfnmt.errors import TfnmtError
@@ -21,6 +22,10 @@ Migrations = Mapping[int, Callable[[dict[str, Any]], None]]  # each from its for
 
 LOCK = ".lock"
 PARTIAL = ".partial"
+
+
+def cache_folder(name: str) -> Path:
+    return user_cache_path("tfnmt") / name
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Language codes, and directions between them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache
 
@@ -14,6 +14,8 @@ Direction = tuple[str, str]
 
 # Codes become folder names and model names, so they hold nothing but letters, digits and hyphens.
 _CODE = re.compile(r"[A-Za-z][A-Za-z0-9]{0,15}([-_][A-Za-z0-9]{1,8}){0,3}")
+# Of OPUS-MT, M2M-100 and NLLB-200.
+_MODELS_OWN = {"pob": "pt-BR", "ns": "nso", "prs_Arab": "fa-AF", "twi_Latn": "tw"}
 
 
 def canonical(code: str) -> str:
@@ -69,6 +71,22 @@ def _script_and_region(code: str) -> tuple[str | None, str | None]:
 
 def script_of(code: str) -> str | None:
     return _script_and_region(code)[0]
+
+
+def ordinary_codes(codes: Iterable[str]) -> dict[str, str]:
+    """From the usual code to a model's own: from `en` to `eng_Latn`, and `zh-Hant` to `zho_Hant`.
+
+    Where two would get the same code, such as Akan and Twi, the later keeps its own language.
+    """
+    found: dict[str, str] = {}
+    for code in codes:
+        spelled = canonical(_MODELS_OWN.get(code, code))
+        language, *subtags = spelled.split("-")
+        usual = script_of(language)
+        subtags = [tag for tag in subtags if tag != usual]
+        choices = ("-".join([one, *subtags]) for one in (primary(language), language))
+        found[next((one for one in choices if one not in found), spelled)] = code
+    return found
 
 
 def name_of(code: str) -> str:

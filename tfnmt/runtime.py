@@ -30,7 +30,7 @@ _MODULES = {
     "ctranslate2": ["ctranslate2"],
     "grpc": ["grpc", "tensorflow_serving"],
     "parquet": ["pyarrow"],
-    "pretrained": ["huggingface_hub", "safetensors"],
+    "pytorch": ["torch"],
     "report": ["jinja2", "matplotlib", "umap"],
     "serve": [
         "fastapi",

@@ -4,16 +4,20 @@ The text is cut into pieces beforehand, and only the first pass is put together 
 """
 
 import sys
+import tempfile
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+import ctranslate2
+
 from benchmarks.texts import write_lines
 from benchmarks.workers import reports
 from tfnmt.decoding.limits import length_limit
-from tfnmt.engines.ctranslate.assembling import assemble_pair
+from tfnmt.engines.ctranslate.assembling import assemble
 from tfnmt.engines.ctranslate.stored import StoredModule
 from tfnmt.engines.manifest import read_manifest
+from tfnmt.runtime import chains, cores
 
 
 def main(export: str, source: str, out: str) -> None:
@@ -22,7 +26,12 @@ def main(export: str, source: str, out: str) -> None:
         StoredModule(Path(export, one, "1")) for one in ("encoder-en", "decoder-de")
     )
     reading, writing = encoder.vocabulary, decoder.vocabulary
-    translator = assemble_pair(encoder, decoder, quantization=None)
+    with tempfile.TemporaryDirectory() as folder:
+        assemble(
+            [encoder, decoder], manifest.model_copy(update={"quantization": None}), Path(folder)
+        )
+        threads = {"inter_threads": chains(), "intra_threads": cores() // chains()}
+        translator = ctranslate2.Translator(folder, **threads)
     lines = Path(source).read_text("utf-8").splitlines()
     tokens = [list(map(str, [*reading.encode(line, "en"), reading.spec.end])) for line in lines]
     order = sorted(range(len(tokens)), key=lambda row: -len(tokens[row]))

@@ -17,6 +17,7 @@ from safetensors.numpy import save_file
 import tfnmt
 from tests.helpers import PHRASES, ROOT, UNSEEN, newest, write_config, write_corpus
 from tfnmt import TfnmtError
+from tfnmt.importers.marian_files import _read_symbols
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN] for code in ("de", "en", "fr")}
 MODEL = "opus.spm.transformer.model1.npz"
@@ -52,7 +53,7 @@ def test_a_zip_imports_for_another_of_its_targets(marian, tmp_path, cli):
     outcome = cli("import-marian", archive, "--from", "en", "--to", "fr", "--run", tmp_path / "run")
     assert outcome.status == 0, outcome.err
     assert_marians_scores(marian, tmp_path / "run", "fr")
-    with pytest.raises(TfnmtError, match=r"Unknown target language 'it'. This model has: deu, fra"):
+    with pytest.raises(TfnmtError, match=r"Unknown target language 'it'. This model has: de, fr"):
         tfnmt.import_marian(archive, tmp_path / "other", source="en", target="it")
 
 
@@ -80,20 +81,27 @@ def as_on_hugging_face(opus, folder):
     ids = yaml.load((opus / "opus.spm.vocab.yml").read_text(), yaml.BaseLoader)
     vocabulary = {symbol: int(index) for symbol, index in ids.items()} | {"<pad>": len(ids)}
     (folder / "vocab.json").write_text(json.dumps(vocabulary))
-    config = {"model_type": "marian", "encoder_attention_heads": 2, "activation_function": "swish"}
+    config = {"model_type": "marian", "activation_function": "swish", "scale_embedding": True}
+    for side in ("encoder", "decoder"):
+        layers = sum(bool(re.fullmatch(rf"{side}_l._self_Wq", name)) for name in arrays)
+        config |= {f"{side}_layers": layers, f"{side}_attention_heads": 2, "d_model": 32}
+        config[f"{side}_ffn_dim"] = arrays[f"{side}_l1_ffn_b1"].size
     (folder / "config.json").write_text(json.dumps(config))
     for name in ("source.spm", "target.spm"):
         shutil.copy(opus / name, folder)
     return folder
 
 
-def test_hugging_faces_layout_imports_and_a_pickle_does_not(marian, tmp_path):
+def test_hugging_faces_layout_gives_marians_scores_too(marian, tmp_path):
     folder = as_on_hugging_face(marian / "opus", tmp_path / "hub")
     tfnmt.import_marian(folder, tmp_path / "run", source="en", target="de")
     assert_marians_scores(marian, tmp_path / "run", "de")
-    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
-    with pytest.raises(TfnmtError, match=r"reads no pytorch_model.bin"):
-        tfnmt.import_marian(folder, tmp_path / "other", source="en", target="de")
+
+
+def test_a_vocabulary_as_pyyaml_writes_it(marian, tmp_path):
+    ids = {"\x85": 0, "no": 1, "a: b": 2, "?": 3, "x" * 200: 4, "=": 5}
+    (tmp_path / "v.yml").write_text(yaml.dump(ids))
+    assert _read_symbols(tmp_path / "v.yml") == list(ids)
 
 
 @pytest.mark.parametrize(

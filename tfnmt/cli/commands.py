@@ -45,7 +45,7 @@ def train(
     run: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
     assignments: Assignments = None,
     init_from: Annotated[
-        Path | None, Option(metavar="RUN", help="Start from this run's model and weights.")
+        Path | None, Option(metavar="RUN", help="Start from this run, or from hf://OWNER/NAME.")
     ] = None,
     checkpoint: Checkpoint = None,
 ) -> None:
@@ -85,6 +85,19 @@ def add_encoder(
         pretrained=pretrained,
         checkpoint=checkpoint or "best",
     )
+
+
+def import_hf(
+    model: Annotated[str, Argument(metavar="NAME|DIR", help="OWNER/NAME[@REVISION], or a folder.")],
+    run: Annotated[Path, Option(metavar="DIR", help="A new run folder.")],
+    source: Annotated[
+        str | None, Option("--from", metavar="LANG", help="If the model does not name its own.")
+    ] = None,
+    target: Annotated[str | None, Option("--to", metavar="LANG", help="Likewise.")] = None,
+    prefix: Annotated[str, Option(metavar="TEXT", help="That a T5 was tuned with.")] = "",
+) -> None:
+    """Turn a T5, MADLAD-400, M2M-100, NLLB-200, mBART-50 or Marian model into a run."""
+    tfnmt.import_hf(model, run, source=source, target=target, prefix=prefix)
 
 
 def import_marian(
@@ -145,6 +158,7 @@ ALL: list[Callable[..., None]] = [
     export,
     roll_back,
     serve,
+    import_hf,
     import_marian,
     import_nematus,
 ]

@@ -19,8 +19,8 @@ def overrides(assignments: list[str] | None) -> dict[str, Any]:
     return dict(map(parse_assignment, assignments or []))
 
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="A run folder or an export folder.")]
-Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A run, an export, or hf://OWNER/NAME.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="A run folder, or hf://OWNER/NAME.")]
 # Optional to the parser, so that leaving one out gives an error that lists the model's languages.
 Source = Annotated[str | None, Option("--from", metavar="LANG", help="The encoder's language.")]
 SourceOrAuto = Annotated[

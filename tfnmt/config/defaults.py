@@ -24,6 +24,8 @@ IMPORTED = {
     "train.learning_rate": 1e-4,
     "train.schedule": "constant",
 }
+# For modules that are added to one, and start as copies of its own.
+_BESIDE_IMPORTED = IMPORTED | {"train.learning_rate": 5e-4, "train.schedule": "linear"}
 NEMATUS = IMPORTED | {"objective.label_smoothing": 0, "train.adam_beta2": 0.999}  # its own recipe
 _FEWEST_LANES, _TOKENS_IN_A_LANE = 2, 512
 
@@ -124,6 +126,8 @@ def inherited_defaults(
     elif purpose == "adding an encoder":
         kept["objective.reconstruction"] = "none"  # a bridge then does better on unseen languages
         kept |= flatten({"model.pretrained": PretrainedConfig().model_dump()})
+    elif purpose == "adding languages" and imported:
+        kept = _BESIDE_IMPORTED | kept
     elif purpose == "adding languages" and any(not m.frozen and m.learns == "all" for m in modules):
         own = {"synthesis_start", "synthesis_every", "synthesis_share", "reconstruction_share"}
         kept |= flatten({"objective": parent.objective.model_dump(exclude=own)})

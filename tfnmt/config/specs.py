@@ -1,5 +1,6 @@
 """What a run stores of its system: all that is needed to build each module and its tokenizer."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -9,11 +10,15 @@ Side = Literal["encoder", "decoder"]
 # The modules that belong to no language.
 BOTTLENECK, DISCRIMINATOR = "bottleneck", "discriminator"
 PRETRAINED = "pretrained"  # the type of an encoder that is a backbone, for many languages
+MANY_TARGETS = "decoder"  # the module of a shared or a published system
 SHARED = "_shared"  # the tokenizer of a shared system; no language is spelled so
 
 # The vocabularies that we learn start with these, as Nematus's do.
 EOS, BOS, UNK = 0, 1, 2
 RESERVED_IDS = list(range(3, 23))  # with `text.spans`, those of `text.symbols.RESERVED`
+
+
+_FOR_ANY_USE = re.compile(r"mit|unlicense|(apache|bsd|cc0|mpl|[al]?gpl)(-.*)?|cc-by(-sa)?-[\d.]+")
 
 
 class TokenizerSpec(BaseModel):
@@ -28,6 +33,7 @@ class TokenizerSpec(BaseModel):
     tags: list[str] = []  # languages that each get one more id, after all the pieces
     language_coding: bool = False
     lowercase: bool = False
+    gaps: bool = False  # its decoder has learned to write `unknown` for characters that it lacks
     max_length: int | None = None  # in pieces, if its module can read no more
 
 
@@ -76,6 +82,11 @@ class Provenance(BaseModel):
     checksum: str  # of its weights as they came
     licence: str | None = None
 
+    @property
+    def limits_use(self) -> bool:
+        """Whether it has a licence, and that is not known to allow every use."""
+        return bool(self.licence) and not _FOR_ANY_USE.fullmatch(self.licence or "")
+
 
 class ModuleSpec(BaseModel):
     role: Literal["encoder", "decoder", "bottleneck", "discriminator"]
@@ -123,6 +134,20 @@ class SystemSpec(BaseModel):
         """Whether the states that training gets for the language depend on the target."""
         name = self.trainee("encoder", source)
         return name is not None and self.modules[name].framing.names_the_target
+
+    def aim(self, source: str, target: str) -> str:
+        """The target that an encoder is told. It knows only those of the decoder for many."""
+        return target if self.decoders.get(target) == MANY_TARGETS else source
+
+    @property
+    def told_targets(self) -> list[str]:
+        """Those of a decoder that learns its target only from the states, as T5's does."""
+        decoder = self.modules.get(MANY_TARGETS)
+        return decoder.languages if decoder and not decoder.framing.adds_ids else []
+
+    @property
+    def has_one_decoder(self) -> bool:
+        return len(self.decoders) > len(set(self.decoders.values())) == 1
 
     def has_own_encoder(self, language: str) -> bool:
         return (

@@ -10,12 +10,8 @@ from typing import IO
 import pooch
 
 from tfnmt.errors import TfnmtError
-from tfnmt.files import atomic_file
+from tfnmt.files import atomic_file, cache_folder
 from tfnmt.formats.lines import COMPRESSIONS
-
-
-def cache_folder(dataset: str) -> Path:
-    return Path(pooch.os_cache("tfnmt")) / dataset
 
 
 def local_file(dataset: str, name: str) -> Path | None:

@@ -10,6 +10,7 @@ from tfnmt.models.interface import ContextEdit, Decoded, Decoder, Nest
 from tfnmt.models.layers import MASKED
 
 GROUP = 64  # a scorer gives a multiple of this many symbols, which the search takes in groups
+_LARGEST_COPIED = 2**26  # floats in an output layer that is transposed for each search
 
 
 class Prediction(NamedTuple):
@@ -72,9 +73,9 @@ class DecoderScorer:
         self._source, self._edit, self._forced = source, edit, source.opening.shape[1] - 1
         output = source.decoder.make_output_layer(size)
         self._symbols = size + -size % GROUP
-        self._bias = _to_size(output.bias, self._symbols, MASKED)
-        self._matrix = None
-        if output.table is not None:
+        self._output, self._matrix = output, None
+        if output.table is not None and output.table.shape.num_elements() <= _LARGEST_COPIED:
+            self._bias = _to_size(output.bias, self._symbols, MASKED)
             self._matrix = _to_size(tf.transpose(output.table), self._symbols)
 
     def start(self, beam: tf.Tensor, steps: tf.Tensor) -> tuple[Nest, Nest]:
@@ -91,7 +92,7 @@ class DecoderScorer:
     ) -> Prediction:
         decoded, cache = self._step(previous, position + self._forced, memory, cache)
         if self._matrix is None:
-            logits = _to_size(decoded.features, self._symbols) + self._bias
+            logits = _to_size(self._output.logits(decoded.features), self._symbols, MASKED)
         else:
             logits = project(decoded.features, self._matrix, self._bias)
         return Prediction(tf.nn.log_softmax(logits), decoded.attention, cache)

@@ -28,15 +28,18 @@ def search(
     caps: tf.Tensor,
     owed: tf.Tensor | None = None,
     stop_loops: bool = False,
+    gaps: bool = False,
     edit: ContextEdit = tf.identity,
 ) -> tuple[Hypotheses, tf.Tensor]:
     """The hypotheses, and the length limits, which grow to hold what is owed.
 
     Several `sources` are an ensemble. `owed` [batch, time] has the ids of the reserved symbols
-    that are to be written.
+    that are to be written. With `gaps`, the unknown piece may be written.
     """
     spec = tokenizer.spec
     allowed = tokenizer.allowed(language, own_symbols_only=settings.target_symbols_only)
+    if gaps:
+        allowed |= tf.range(tokenizer.size) == spec.unknown
     processors: list[Processor] = []
     if stop_loops:
         processors.append(NoLoops(tf.size(caps), spec.unknown))

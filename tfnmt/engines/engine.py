@@ -32,6 +32,7 @@ class Search(NamedTuple):
     beam: int
     n_best: int = 1
     held: bool = False  # to what each query owes, and out of loops
+    gaps: bool = False  # unless it is held, a decoder that has them may write `UNKNOWN`
 
 
 class Output(NamedTuple):

@@ -162,12 +162,14 @@ class DecoderGraphs(_Graphs):
         super().__init__(loaded, name)
         self.settings = settings
         self.inputs = self.source_inputs() | self.language_inputs("target")
-        kinds = [
+        kinds: list[tuple[str, Callable[[Tensors], Tensors], dict[str, tf.TensorSpec]]] = [
             ("serving_default", self._translate, {}),
             ("search", self._search, {"beam": NUMBER}),
             ("score", self._score, {"text": TEXT}),
             ("constrained", self._search, {"beam": NUMBER, "owed": TEXT}),
         ]
+        if self.tokenizer.spec.gaps:
+            kinds.append(("gaps", partial(self._search, gaps=True), {"beam": NUMBER}))
         for kind, function, more in kinds:
             self.signatures[kind] = signature(function, **self.inputs, **more)
             if self.bottleneck:
@@ -218,6 +220,7 @@ class DecoderGraphs(_Graphs):
         beam: tf.Tensor,
         edit: ContextEdit = tf.identity,
         owed: tf.Tensor | None = None,
+        gaps: bool = False,
     ) -> tuple[Hypotheses, tf.Tensor]:
         lengths = received.lengths
         if owed is not None and self.tokenizer.spec.reserved:
@@ -231,12 +234,15 @@ class DecoderGraphs(_Graphs):
             caps=length_caps(lengths, self.settings),
             owed=owed,
             stop_loops=owed is not None,
+            gaps=gaps,
             edit=edit,
         )
 
-    def _search(self, inputs: Tensors, edit: ContextEdit = tf.identity) -> Tensors:
+    def _search(
+        self, inputs: Tensors, edit: ContextEdit = tf.identity, gaps: bool = False
+    ) -> Tensors:
         received = self.receive(inputs)
-        found, caps = self._beam_search(received, inputs["beam"], edit, inputs.get("owed"))
+        found, caps = self._beam_search(received, inputs["beam"], edit, inputs.get("owed"), gaps)
         exists = tf.math.is_finite(found.scores)
         spoken = exists & (received.lengths > 0)[:, None]
         sizes = tf.where(spoken, found.lengths, 0)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from tfnmt.config import SearchConfig
-from tfnmt.config.specs import Side
+from tfnmt.config.specs import MANY_TARGETS, Side
 from tfnmt.errors import TfnmtError
 from tfnmt.files import read_record
 from tfnmt.languages import Direction
@@ -27,6 +27,7 @@ Feature = Literal[
     "targeted",  # its states depend on the target
     "habits",  # it has the signature of this name
     "constrained",  # likewise
+    "gaps",  # likewise
 ]
 
 
@@ -61,6 +62,10 @@ class Manifest(BaseModel):
     def model(self, side: Side, language: str) -> str:
         return (self.encoders if side == "encoder" else self.decoders)[language]
 
+    def aim(self, source: str, target: str) -> str:
+        """As `SystemSpec.aim`."""
+        return target if self.decoders.get(target) == MANY_TARGETS else source
+
     def has_symbols(self, source: str, targets: Iterable[str]) -> bool:
         """Whether the modules of these languages all have the reserved symbols."""
         models = self.encoders[source], *(self.decoders[target] for target in targets)
@@ -81,8 +86,8 @@ class Manifest(BaseModel):
 
     @property
     def number(self) -> int:
-        """Of the export that this manifest was written by."""
-        return max(self.pins.values())
+        """Of the export that this manifest was written by. A run's is 0."""
+        return max(self.pins.values()) if self.versions else 0
 
 
 def _features(run: Run, name: str) -> list[Feature]:
@@ -92,6 +97,7 @@ def _features(run: Run, name: str) -> list[Feature]:
         "moses": tokenizer.kind == "moses",
         "reserved": tokenizer.reserved,
         "constrained": module.role == "decoder",
+        "gaps": module.role == "decoder" and tokenizer.gaps,
         "languages": module.framing.languages,
         "targeted": module.role == "encoder" and module.framing.names_the_target,
     }

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from tfnmt.config import changed
 from tfnmt.engines.engine import Engine
-from tfnmt.engines.manifest import Manifest, read_manifest
+from tfnmt.engines.manifest import Manifest, folder_of, read_manifest
 from tfnmt.errors import TfnmtError
+from tfnmt.importers.published import is_published, locate
 from tfnmt.runs.folder import Run, is_run, require_model
 from tfnmt.runs.steering import read_steering
-from tfnmt.runtime import name_the_cpu, require, start_for_search
+from tfnmt.runtime import lacking, name_the_cpu, require, start_for_search
 
 if TYPE_CHECKING:
     from tfnmt.engines.run import RunEngine
@@ -26,7 +27,7 @@ def open_run(
     length_penalty: float | None = None,
 ) -> "RunEngine":
     """A run at one checkpoint, with its own search settings except those given."""
-    run = Run.open(path)
+    run = Run.open(locate(path))
     search = changed(run.config.search, beam=beam, length_penalty=length_penalty)
     start_for_search()
     from tfnmt.engines.run import RunEngine
@@ -40,15 +41,27 @@ def open_export(path: Path, manifest: Manifest, earlier: Engine | None = None) -
     if manifest.engine == "ctranslate2":
         require("ctranslate2", "An export for CTranslate2")
         from tfnmt.engines.ctranslate.engine import CTranslateEngine
+        from tfnmt.engines.ctranslate.stored import StoredModule
 
         name_the_cpu()
-        return CTranslateEngine(path, manifest)
+        return CTranslateEngine(
+            manifest, lambda name: StoredModule(folder_of(path, manifest, name))
+        )
     start_for_search()
     from tfnmt.engines.saved_models import SavedModelEngine
 
     return SavedModelEngine(
         path, manifest, earlier if isinstance(earlier, SavedModelEngine) else None
     )
+
+
+def _open_published(path: Path, length_penalty: float | None) -> Engine:
+    from tfnmt.engines.ctranslate.published import PublishedEngine
+
+    run = Run.open(path)
+    name_the_cpu()
+    search = changed(run.config.search, length_penalty=length_penalty)
+    return PublishedEngine(run, search, lambda: open_run(path, length_penalty=length_penalty))
 
 
 def open_engine(
@@ -60,7 +73,10 @@ def open_engine(
     ensemble: Sequence[Folder] = (),
 ) -> Engine:
     """As `tfnmt.load` describes it."""
-    path, which = Path(path), "best" if checkpoint is None else checkpoint
+    needs_the_run = steer or ensemble or checkpoint is not None
+    if is_published(path) and not needs_the_run and not lacking("ctranslate2"):
+        return _open_published(locate(path), length_penalty)
+    path, which = locate(path), "best" if checkpoint is None else checkpoint
     require_model(path, checkpoint)
     if steer and (ensemble or not is_run(path)):
         raise TfnmtError(f"{path} is an export or in an ensemble, and steering needs a run alone.")

@@ -51,6 +51,8 @@ def warm_up_requests(manifest: Manifest, model: str) -> dict[str, Inputs]:
     kinds: dict[str, Inputs] = {"serving_default": {}, "search": beam, "score": text}
     if manifest.has(model, "constrained"):
         kinds["constrained"] = beam | {"owed": [""]}
+    if manifest.has(model, "gaps"):
+        kinds["gaps"] = beam
     states = common | {"states": np.ones((1, _WARM_UP_PIECES, manifest.width), np.float32)}
     requests |= {name: {**states, **more} for name, more in kinds.items()}
     if tables:
@@ -113,7 +115,9 @@ class SignatureEngine(Engine):
             self.manifest.encoders[source],
             self.pretokenizer("encoder", source).prepare,
         )
-        told = self._told(model, len(queries), source=source, target=target)
+        told = self._told(
+            model, len(queries), source=source, target=self.manifest.aim(source, target)
+        )
         text = [prepare(query.text) for query in queries]
         return self._call(model, signature, {"text": text, **told})
 
@@ -151,12 +155,12 @@ class SignatureEngine(Engine):
     def _outputs(
         self, queries: Sequence[Query], search: Search, target: str, encoded: Arrays, read: Arrays
     ) -> list[list[Output]]:
-        signature, more = (
-            "search",
-            dict[str, Any](beam=np.full(len(queries), search.beam, np.int32)),
-        )
-        if search.held and self.manifest.has(self.manifest.decoders[target], "constrained"):
+        decoder, signature = self.manifest.decoders[target], "search"
+        more: dict[str, Any] = {"beam": np.full(len(queries), search.beam, np.int32)}
+        if search.held and self.manifest.has(decoder, "constrained"):
             signature, more["owed"] = "constrained", [query.owed for query in queries]
+        elif search.gaps and self.manifest.has(decoder, "gaps"):
+            signature = "gaps"
         found = self.search_states(signature, encoded, (search.source, target), **more)
         restore = self.pretokenizer("decoder", target).restore
 

@@ -1,14 +1,14 @@
 """`tfnmt.info`, which needs no TensorFlow."""
 
 from os import PathLike
-from pathlib import Path
 
 from tfnmt.engines.manifest import Manifest, read_manifest
 from tfnmt.evaluation.results import RESULTS, Evaluation
 from tfnmt.files import read_if_whole
+from tfnmt.importers.published import locate
 from tfnmt.languages import label
 from tfnmt.runs.card import Info, Part, Score
-from tfnmt.runs.checkpoints import Arrays, space_of
+from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import EVALUATIONS, Run, is_run, require_model
 
 
@@ -37,24 +37,25 @@ def _part(run: Run, name: str, weights: Arrays) -> Part:
 def run_info(run: Run, checkpoint: str | int) -> Info:
     record, system = run.record, run.record.system
     name, weights = run.weights(checkpoint)
-    last = run.checkpoints.newest(())
+    digest, last = run.checkpoints.digest(name, weights), run.checkpoints.newest(())
     assert last  # or there would be no weights
     pairs = [(source, target) for source in system.encoders for target in system.decoders]
+    synthetic = set(record.synthetic_at(name))
     return Info(
         kind="run",
         sources=list(system.encoders),
         targets=list(system.decoders),
         trained=record.trained,
-        synthetic=[pair for pair in pairs if label(pair) in record.synthetic_at(name)],
+        synthetic=[pair for pair in pairs if label(pair) in synthetic],
         unseen=system.unseen,
         width=system.width,
         modules=[_part(run, module, weights) for module in system.translating],
-        space=system.space or space_of(weights),
+        space=system.space or digest,
         checkpoint=name,
         steps=last.progress.step,
         validation=last.progress.figures_at(int(name)) if name.isdecimal() else {},
         data=record.data,
-        scores=_scores(run, space_of(weights)),
+        scores=_scores(run, digest),
         lineage=record.lineage,
         data_config=run.config.data,
     )
@@ -78,7 +79,7 @@ def export_info(manifest: Manifest) -> Info:
 
 def info(model: str | PathLike[str], *, checkpoint: str | int | None = None) -> Info:
     """A run's or an export's languages, directions, sizes, data, scores and lineage."""
-    path = Path(model)
+    path = locate(model)
     require_model(path, checkpoint)
     if is_run(path):
         return run_info(Run.open(path), "best" if checkpoint is None else checkpoint)

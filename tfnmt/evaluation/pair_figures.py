@@ -18,9 +18,10 @@ from tfnmt.evaluation.info import export_info, run_info
 from tfnmt.evaluation.metrics import Metrics, retrieval_accuracy, shares_kept
 from tfnmt.evaluation.pairs import Pairs
 from tfnmt.evaluation.results import PairResult
+from tfnmt.importers.published import is_published, locate
 from tfnmt.languages import Direction, label
 from tfnmt.runs.card import Info
-from tfnmt.runs.folder import is_run
+from tfnmt.runs.folder import Run, is_run
 from tfnmt.text.detection import off_target_rate
 from tfnmt.translation.translator import Translator
 
@@ -72,11 +73,18 @@ def open_for_evaluation(
     length_penalty: float | None,
     ensemble: Sequence[str | PathLike[str]] = (),
 ) -> EvaluatedModel:
-    path = Path(model)
+    path = locate(model)
     if ensemble:
         first = evaluated_run(open_run(path, checkpoint, beam, length_penalty))
         together = open_engine(path, checkpoint, length_penalty, ensemble=ensemble)
         return replace(first, engine=together, is_run=False)
+    if is_published(model):  # on the engine that `translate` would use
+        engine, info = (
+            open_engine(model, None, length_penalty),
+            run_info(Run.open(path), checkpoint),
+        )
+        search = changed(engine.manifest.search, beam=beam)
+        return EvaluatedModel(path, engine, search.beam, info, info.space, is_run=True)
     if is_run(path):
         return evaluated_run(open_run(path, checkpoint, beam, length_penalty))
     engine = open_engine(path, None if checkpoint == "best" else checkpoint, length_penalty)

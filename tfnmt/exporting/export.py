@@ -4,21 +4,38 @@ import logging
 import os
 import re
 import shutil
+from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
 
-from tfnmt.engines.manifest import MANIFEST, ExportFormat, Manifest, read_manifest
+from tfnmt.config import SearchConfig, changed
+from tfnmt.engines.ctranslate.runs import RunModule, require_convertible
+from tfnmt.engines.manifest import (
+    MANIFEST,
+    MOSES_ASSETS,
+    ExportFormat,
+    Manifest,
+    manifest_of,
+    read_manifest,
+)
 from tfnmt.engines.opening import open_run
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.info import run_info
-from tfnmt.exporting.ctranslate import convert_module, require_convertible
-from tfnmt.exporting.saved_model import save_module
+from tfnmt.exporting.ctranslate import convert_module
 from tfnmt.exporting.versions import CARD, CONFIGS, HISTORY, put_in_service
 from tfnmt.files import LOCK, PARTIAL, sole_writer
+from tfnmt.importers.published import locate
+from tfnmt.runs.folder import VOCABULARIES, Run
+from tfnmt.text.habits import HABITS
+from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.tokenizers.vocabulary import PIECE_LIST
 
 log = logging.getLogger(__name__)
+
+Writer = Callable[[str, Path], None]  # of a module, by its name, into a new folder
 
 _STAGING = ".staging"
 _MODEL = re.compile(r"(encoder|decoder)(-.+)?")
@@ -87,6 +104,35 @@ def _announce_losses(out: Path, old: Manifest, new: Manifest) -> None:
         )
 
 
+def _saved_models(run: Run, checkpoint: str, search: SearchConfig) -> Writer:
+    engine = open_run(run.path, checkpoint, search.beam, search.length_penalty)
+    from tfnmt.exporting.saved_model import save_module  # TensorFlow has been started
+
+    return partial(save_module, engine)
+
+
+def _converted(run: Run, checkpoint: str, tokenizers: Tokenizers, *, int8: bool) -> Writer:
+    require_convertible(run)
+    _, weights = run.weights(checkpoint)
+
+    def write(model: str, folder: Path) -> None:
+        module = RunModule(run, model, tokenizers, weights.__getitem__)
+        convert_module(module, tokenizers.folder / module.spec.tokenizer, folder, int8=int8)
+
+    return write
+
+
+def _copy_moses_files(run: Run, tokenizers: Tokenizers, model: str, folder: Path) -> None:
+    module = run.record.system.modules[model]
+    if run.record.system.tokenizer_of(model).kind == "moses":
+        for language in module.languages:
+            shutil.copytree(
+                tokenizers.pretokenizer_folder(module.tokenizer, language),
+                folder / MOSES_ASSETS / language,
+                ignore=shutil.ignore_patterns(PIECE_LIST, HABITS),
+            )
+
+
 def export(
     run: str | PathLike[str],
     out: str | PathLike[str],
@@ -108,13 +154,16 @@ def export(
     out = Path(out)
     _require_room(out)
     _require_engine(out, format, quantization)
-    engine = open_run(run, checkpoint, beam, length_penalty)
-    engine.manifest.engine, engine.manifest.quantization = format, quantization
+    source = Run.open(locate(run))
+    card, record = run_info(source, checkpoint), source.record
+    search = changed(record.config.search, beam=beam, length_penalty=length_penalty)
+    manifest, name = manifest_of(source, card.space, search), str(card.checkpoint)
+    manifest.engine, manifest.quantization = format, quantization
+    tokenizers = Tokenizers(source.path / VOCABULARIES, record.system)
     if format == "ctranslate2":
-        require_convertible(engine.loaded)
-    save = convert_module if format == "ctranslate2" else save_module
-    manifest, record = engine.manifest, engine.loaded.run.record
-    card = run_info(engine.loaded.run, engine.loaded.checkpoint)
+        write = _converted(source, name, tokenizers, int8=bool(quantization))
+    else:
+        write = _saved_models(source, name, search)
     with sole_writer(out):
         old = read_manifest(out) if (out / MANIFEST).exists() else None
         versions, models = deepcopy(old.versions) if old else {}, manifest.models
@@ -127,7 +176,8 @@ def export(
         try:
             for model in models:
                 log.info("Exporting %s.", model)
-                save(engine, model, staging / model)
+                write(model, staging / model)
+                _copy_moses_files(source, tokenizers, model, staging / model)
             _flush(staging)
             # One number for all, so that equal versions of two models always pair.
             version = 1 + max(
@@ -149,4 +199,4 @@ def export(
         put_in_service(out, manifest, old)
     if old:
         _announce_losses(out, old, manifest)
-    log.info("Exported checkpoint %s to %s as version %d.", engine.loaded.checkpoint, out, version)
+    log.info("Exported checkpoint %s to %s as version %d.", name, out, version)

@@ -1,17 +1,14 @@
 """One module as a SavedModel that TF Serving's loader accepts."""
 
-import shutil
 from pathlib import Path
 
 import tensorflow as tf
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from tfnmt.engines.manifest import MOSES_ASSETS, Manifest
+from tfnmt.engines.manifest import Manifest
 from tfnmt.engines.run import RunEngine
 from tfnmt.engines.signatures import Inputs, warm_up_requests
 from tfnmt.errors import TfnmtError
-from tfnmt.text.habits import HABITS
-from tfnmt.tokenizers.vocabulary import PIECE_LIST
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 
@@ -50,15 +47,3 @@ def save_module(engine: RunEngine, model: str, folder: Path) -> None:
         _write_warm_up(engine.manifest, model, folder / WARM_UP)
     except tf.errors.OpError as error:
         raise TfnmtError(f"Could not write {folder}: {error.message}") from None
-    copy_moses_files(engine, model, folder)
-
-
-def copy_moses_files(engine: RunEngine, model: str, folder: Path) -> None:
-    if engine.manifest.has(model, "moses"):
-        tokenizer = engine.loaded.system.spec.modules[model].tokenizer
-        for language in engine.manifest.languages_of(model):
-            shutil.copytree(
-                engine.loaded.tokenizers.pretokenizer_folder(tokenizer, language),
-                folder / MOSES_ASSETS / language,
-                ignore=shutil.ignore_patterns(PIECE_LIST, HABITS),
-            )

@@ -21,7 +21,7 @@ from tfnmt.tokenizers.vocabulary import write_foreign
 
 log = logging.getLogger(__name__)
 
-_FILES = ["*config.json", "model*.safetensors*", "sentencepiece.bpe.model", "vocab.txt"]
+_FILES = ["model*.safetensors*", "sentencepiece.bpe.model", "vocab.txt"]
 _SHAPE = (
     "vocabulary_size",
     "num_layers",
@@ -40,14 +40,15 @@ def _locate(source: str) -> tuple[str, str | None, hub.Card]:
 
     if source in keras_nlp.models.Backbone.presets:
         return source, keras_nlp.models.Backbone.presets[source].get("kaggle_handle"), hub.Card()
-    found = hub.download(source, _FILES) if hub.is_hub_name(source) else hub.Published(Path(source))
-    if not (found.folder / "config.json").is_file():
+    if not (hub.is_hub_name(source) or Path(source, "config.json").is_file()):
         raise TfnmtError(
             f"{source} is no run, no folder with a config.json, no keras-nlp preset, and no "
             "Hugging Face name such as sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2."
         )
-    if not (found.folder / "model.weights.h5").is_file():  # which a preset's folder has
-        hub.require_safetensors(found.folder, source)
+    found = hub.find(source)
+    found.fetch(*_FILES)
+    if not any(any(found.folder.glob(one)) for one in ("model*.safetensors", "model.weights.h5")):
+        raise TfnmtError(f"{source} has no model.safetensors, which a pretrained encoder needs.")
     return str(found.folder), found.revision, hub.read_card(found.folder)
 
 
@@ -57,6 +58,10 @@ def _tokenizer(preset: str) -> Any:
 
     if (model := Path(preset, "sentencepiece.bpe.model")).is_file():
         return keras_nlp.models.XLMRobertaTokenizer(model.read_bytes())
+    if (listed := Path(preset, "vocab.txt")).is_file():  # of which keras-nlp would strip the lines
+        config = hub.Published(preset, Path(preset)).json("tokenizer_config.json")
+        symbols = listed.read_bytes().decode().replace("\r\n", "\n").removesuffix("\n").split("\n")
+        return keras_nlp.models.BertTokenizer(symbols, lowercase=config.get("do_lower_case", True))
     return keras_nlp.tokenizers.Tokenizer.from_preset(preset)
 
 
@@ -76,16 +81,21 @@ def _load(preset: str, source: str) -> tuple[Kind, Any, Any]:
     return kinds[0], backbone, tokenizer
 
 
-def _write_tokenizer(folder: Path, tokenizer: Any, longest: int, *, spans: bool) -> TokenizerSpec:
-    """The reserved symbols take the ids of the last single characters, which are the rarest."""
-    symbols, reserved = list(tokenizer.get_vocabulary()), []
-    special = {*tokenizer.special_token_ids}
-    if spans:
-        single = [i for i, one in enumerate(symbols) if len(one.removeprefix("##")) == 1]
-        reserved = [i for i in single if i not in special][-len(RESERVED) :]
-        symbols = ["" if one and one in RESERVED else one for one in symbols]
-        for index, symbol in zip(reserved, RESERVED, strict=True):
-            symbols[index] = symbol
+def _add_reserved(
+    symbols: list[str], special: set[int], weights: dict[str, np.ndarray], table: str
+) -> list[int]:
+    """Gives their ids. Their rows are copied from the last single characters, the rarest."""
+    single = [i for i, one in enumerate(symbols) if len(one.removeprefix("##")) == 1]
+    copied, first = [i for i in single if i not in special][-len(RESERVED) :], len(weights[table])
+    weights[table] = np.concatenate([weights[table], weights[table][copied]])
+    kept = ["" if one and one in RESERVED else one for one in symbols]
+    symbols[:] = [*kept, *[""] * (first - len(kept)), *RESERVED]
+    return list(range(first, len(symbols)))
+
+
+def _write_tokenizer(
+    folder: Path, tokenizer: Any, symbols: list[str], reserved: list[int], longest: int
+) -> TokenizerSpec:
     model = getattr(tokenizer, "proto", None)
     write_foreign(folder, symbols, model)
     return TokenizerSpec(
@@ -131,14 +141,22 @@ def from_backbone(config: Config, system: SystemSpec, vocabularies: Path) -> Imp
         )
     name = unused_name("encoder-pretrained", set(system.modules))
     longest = backbone.max_sequence_length - 2  # the start and the end
-    written = _write_tokenizer(vocabularies / name, tokenizer, longest, spans=config.text.spans)
-    weights = {path: weight.numpy() for path, weight in named_weights(backbone).items()}
+    variables, symbols, reserved = named_weights(backbone), list(tokenizer.get_vocabulary()), []
+    weights = {path: weight.numpy() for path, weight in variables.items()}
+    checksum = _checksum(weights)
+    table = next(
+        path for path, one in variables.items() if one is backbone.token_embedding.embeddings
+    )
+    if config.text.spans:
+        reserved = _add_reserved(symbols, {*tokenizer.special_token_ids}, weights, table)
+    written = _write_tokenizer(vocabularies / name, tokenizer, symbols, reserved, longest)
+    shape = {key: value for key, value in backbone.get_config().items() if key in _SHAPE}
     module = ModuleSpec(
         role="encoder",
         type=PRETRAINED,
         options={
             "kind": kind,
-            "backbone_config": {k: v for k, v in backbone.get_config().items() if k in _SHAPE},
+            "backbone_config": shape | {"vocabulary_size": len(weights[table])},
             "start": written.start,
             "layers": _layers(config, backbone.num_layers),
             "trainable_layers": settings.trainable_layers,
@@ -151,7 +169,7 @@ def from_backbone(config: Config, system: SystemSpec, vocabularies: Path) -> Imp
         provenance=Provenance(
             source=settings.source,
             revision=revision,
-            checksum=_checksum(weights),
+            checksum=checksum,
             licence=card.licence,
         ),
     )

@@ -1,76 +1,76 @@
 """`tfnmt.import_marian`: a Marian Transformer, such as one of OPUS-MT's, as a run."""
 
 import logging
-import re
 import tempfile
 import zipfile
 from os import PathLike
 from pathlib import Path
 
-from tfnmt.config import Config, Settings, resolve
-from tfnmt.config.defaults import IMPORTED
-from tfnmt.config.modules import module_spec
-from tfnmt.config.specs import Framing, Provenance, Side, SystemSpec, TokenizerSpec
+from tfnmt.config.specs import Side
 from tfnmt.errors import TfnmtError
-from tfnmt.files import reading, sole_writer
-from tfnmt.importers import hub, marian_files
-from tfnmt.importers.marian_files import MarianModel
-from tfnmt.importers.marian_weights import Arrays, depth_of, rename
-from tfnmt.importers.saving import save_imported
-from tfnmt.languages import choose, distinct_codes
-from tfnmt.models.system import System
-from tfnmt.runs.checkpoints import space_of
-from tfnmt.runs.folder import VOCABULARIES, claim
-from tfnmt.tokenizers.vocabulary import write_foreign
+from tfnmt.files import reading
+from tfnmt.importers import families, hub, marian_files
+from tfnmt.importers.marian_weights import depth_of, rename
+from tfnmt.importers.published import warn_of_licences
+from tfnmt.importers.saving import Halves, save_transformer
+from tfnmt.languages import distinct_codes
+from tfnmt.runs.folder import Run, require_room
 
 log = logging.getLogger(__name__)
 
-_TAG = re.compile(r">>(\w+)<<")
+Sides = tuple[marian_files.Side, marian_files.Side]
 
 
-def _read(name: str) -> tuple[MarianModel, str | None, str | None]:
-    """The model, its revision and its licence."""
-    path = Path(name)
-    if path.is_file():
-        with tempfile.TemporaryDirectory() as temporary:
-            with reading(path), zipfile.ZipFile(path) as archive:
-                archive.extractall(temporary)
-            markers = (
-                p for p in Path(temporary).rglob("*") if p.name in ("decoder.yml", "config.json")
-            )
-            folder = min((marker.parent for marker in markers), default=Path(temporary))
-            return marian_files.read_model(folder, name), None, hub.read_card(folder).licence
-    if hub.is_hub_name(name):
-        path, revision = hub.download(name, marian_files.HUB_FILES)
-    elif path.is_dir():
-        revision = None
-    else:
-        raise TfnmtError(f"{name} does not exist.")
-    return marian_files.read_model(path, name), revision, hub.read_card(path).licence
+def _read_opus(folder: Path) -> tuple[Halves, Sides]:
+    found, halves = marian_files.read_opus(folder), {}
+    sides: dict[Side, marian_files.Side] = {"encoder": found.source, "decoder": found.target}
+    for side, text in sides.items():
+        weights = rename(found.arrays, side, len(text.symbols))
+        width, inner = weights["block0.feed_forward.inner/kernel"].shape
+        options = {
+            "hidden_dim": width,
+            "num_layers": depth_of(found.arrays, side),
+            "num_heads": found.heads,
+            "intermediate_dim": inner,
+            "dropout": 0.1,
+            "activation": found.activation,
+            "normalize_first": False,
+        }
+        halves[side] = options, weights
+    return halves, (found.source, found.target)
 
 
-def _config(model: MarianModel, encoder: Arrays, name: str) -> Config:
-    width, inner = encoder["block0.feed_forward.inner/kernel"].shape
-    transformer = {
-        "encoder_layers": depth_of(model.arrays, "encoder"),
-        "decoder_layers": depth_of(model.arrays, "decoder"),
-        "heads": model.heads,
-        "feed_forward": inner,
-        "dropout": 0.1,
-    }
-    tree = {"model": {"width": width, "transformer": transformer}}
-    return resolve(Settings(tree, Path(), name), IMPORTED)
+def _read_hugging_face(model: hub.Published) -> tuple[Halves, Sides]:
+    """Without the last row, `<pad>`, which Marian's softmax never had."""
+    if not (config := model.json("config.json")):
+        raise TfnmtError(
+            f"{model.name} is no Marian model: it has no decoder.yml, as OPUS-MT's have, and no "
+            "config.json, as those on Hugging Face have."
+        )
+    hub.refuse_variants(model.name, config, {"model_type": ("marian",)})
+    model.fetch("*vocab.json", "source.spm", "target.spm")
+    sides = marian_files.read_sides_on_hugging_face(model.folder)
+    halves = families.convert(config, hub.read_weights(model))
+    for (_, weights), (symbols, _) in zip(halves.values(), sides, strict=True):
+        if symbols[-1] == "<pad>":
+            symbols.pop()
+        for path in filter(lambda path: path.startswith(("encoder/", "decoder/")), weights):
+            weights[path] = weights[path][: len(symbols)]
+    return halves, sides
 
 
-def _tokenizer(symbols: list[str], target: str | None) -> TokenizerSpec:
-    """An encoder of a model with several targets reads the tag of its `target` first."""
-    if missing := sorted({"</s>", "<unk>"} - set(symbols)):
-        raise TfnmtError(f"The model's vocabulary lacks {' and '.join(missing)}.")
-    tags = {found[1]: i for i, one in enumerate(symbols) if (found := _TAG.fullmatch(one))}
-    prefix = [tags[choose(target, tags, "target")]] if tags and target else []
-    end, unknown = symbols.index("</s>"), symbols.index("<unk>")
-    # The decoder starts from zeros, whatever it reads.
-    return TokenizerSpec(kind="mapped", end=end, start=unknown, unknown=unknown, special=prefix)
+def _import(model: hub.Published, path: Path, source: str, target: str) -> None:
+    is_opus = (model.folder / "decoder.yml").is_file()
+    halves, sides = _read_opus(model.folder) if is_opus else _read_hugging_face(model)
+    for (side, (options, weights)), (symbols, _) in zip(halves.items(), sides, strict=True):
+        rows = len(weights[f"{side}/embeddings"])
+        options |= {"vocabulary_size": rows, "positions": "marian"}
+        if side == "decoder":
+            options |= {"tied_embeddings": "decoder/output" not in weights, "zero_start": True}
+        del symbols[rows:]
+    text = marian_files.text_of(*sides, [source], [target], start=None)
+    licence = hub.read_card(model.folder).licence
+    save_transformer(path, halves, text, model.name, model.revision, licence)
 
 
 def import_marian(
@@ -78,47 +78,22 @@ def import_marian(
 ) -> None:
     """Make a run from OPUS-MT's folder or zip, or from Hugging Face's layout by folder or name.
 
-    Of a model with several targets, the run translates into `target`.
+    Of a model with several targets, the run translates into `target`. It computes as Marian does,
+    where `import_hf` computes as transformers does.
     """
-    name, path = str(model), Path(run)
-    source, target = distinct_codes(source, target)
-    found, revision, licence = _read(name)
-    name = str(Path(name).resolve()) if Path(name).exists() else name
-    sides: dict[Side, tuple[str, marian_files.Side]] = {
-        "encoder": (source, found.source),
-        "decoder": (target, found.target),
-    }
-    weights = {
-        f"{side}-{code}": rename(found.arrays, side, len(text.symbols))
-        for side, (code, text) in sides.items()
-    }
-    config = _config(found, weights[f"encoder-{source}"], name)
-    system, vocabularies = SystemSpec(width=config.model.width), {}
-    origin = Provenance(source=name, revision=revision, checksum=space_of(weights), licence=licence)
-    for side, (code, text) in sides.items():
-        own = weights[f"{side}-{code}"]
-        symbols = text.symbols[: len(own[f"{side}/embeddings"])]
-        module = module_spec(config, side, [code], code, len(symbols))
-        module.provenance = origin
-        module.options |= {
-            "intermediate_dim": len(own["block0.feed_forward.inner/bias"]),
-            "activation": found.activation,
-            "normalize_first": False,
-            "positions": "marian",
-        }
-        if side == "decoder":
-            module.options |= {"tied_embeddings": "decoder/output" not in own, "zero_start": True}
-            symbols = ["" if _TAG.fullmatch(one) or one == "<s>" else one for one in symbols]
-        system.modules[f"{side}-{code}"], system.serving(side)[code] = module, f"{side}-{code}"
-        system.tokenizers[code] = _tokenizer(symbols, target if side == "encoder" else None)
-        if prefix := system.tokenizers[code].special:
-            module.framing = Framing(before={"*->*": prefix})
-        vocabularies[code] = symbols, text.sentencepiece
-    System(system, config.train.seed).assign(weights)  # checks every shape
-
-    with sole_writer(path):
-        claim(path)
-        for code, vocabulary in vocabularies.items():
-            write_foreign(path / VOCABULARIES / code, *vocabulary)
-        save_imported(path, config, system, weights, origin=name)
-    log.info("Imported %s into %s.", name, path)
+    path, (source, target) = Path(run), distinct_codes(source, target)
+    require_room(path)
+    if Path(model).is_file():
+        with tempfile.TemporaryDirectory() as temporary:
+            with reading(Path(model)), zipfile.ZipFile(model) as archive:
+                archive.extractall(temporary)
+            files = Path(temporary).rglob("*")
+            folders = (file.parent for file in files if file.name in ("decoder.yml", "config.json"))
+            unpacked = hub.Published(
+                str(Path(model).resolve()), min(folders, default=Path(temporary))
+            )
+            _import(unpacked, path, source, target)
+    else:
+        _import(hub.find(str(model)), path, source, target)
+    warn_of_licences(Run.open(path))
+    log.info("Imported %s into %s.", model, path)

@@ -1,6 +1,8 @@
 """A Marian model's files, as OPUS-MT ships them and as Hugging Face stores them."""
 
 import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,12 +10,18 @@ import numpy as np
 import sentencepiece
 import yaml
 
+from tfnmt.config.specs import Framing, TokenizerSpec
 from tfnmt.errors import TfnmtError
 from tfnmt.files import reading
 from tfnmt.importers import hub
-from tfnmt.importers.marian_weights import Arrays, from_hugging_face
+from tfnmt.importers.marian_weights import Arrays
+from tfnmt.importers.saving import Text, Tokenizer
+from tfnmt.languages import choose, ordinary_codes
 
-HUB_FILES = ["config.json", "model.safetensors", "*vocab.json", "source.spm", "target.spm"]
+_TAG = re.compile(r">>([a-z]{2,3}(?:_[A-Za-z\d]{1,8}){0,2})<<")
+# On one line or, as PyYAML writes some keys, on several.
+_YAML_ENTRY = re.compile(r"(?:\? (?P<long>(?s:.+?))\n|(?P<key>.*)): (?P<id>\d+)\n")
+_LEAST_COVERED = 0.5  # of SentencePiece's pieces, in the vocabulary
 
 # The values that we have, by Marian's option. The first is its default.
 _SUPPORTED: dict[str, tuple[Any, ...]] = {
@@ -33,15 +41,6 @@ _SUPPORTED: dict[str, tuple[Any, ...]] = {
     "lemma-dim-emb": (0,),
     "ulr": (False,),
 }
-_SUPPORTED_ON_HUGGING_FACE: dict[str, tuple[Any, ...]] = {
-    "model_type": ("marian",),
-    "activation_function": ("swish", "silu", "relu"),
-    "scale_embedding": (True,),
-    "normalize_before": (False,),
-    "normalize_embedding": (False,),
-    "add_final_layer_norm": (False,),
-    "static_position_embeddings": (True,),
-}
 
 
 class Side(NamedTuple):
@@ -57,15 +56,6 @@ class MarianModel(NamedTuple):
     target: Side
 
 
-def _refuse_variants(path: Path, options: dict[str, Any], known: dict[str, tuple]) -> None:
-    for name, values in known.items():
-        if options.get(name, values[0]) not in values:
-            raise TfnmtError(
-                f"{path} has {name}: {options[name]!r}. tfnmt imports only "
-                f"{' or '.join(map(repr, values))}."
-            )
-
-
 def _by_id(ids: dict[str, int]) -> list[str]:
     symbols = [""] * (max(ids.values()) + 1)
     for symbol, index in ids.items():
@@ -73,11 +63,15 @@ def _by_id(ids: dict[str, int]) -> list[str]:
     return symbols
 
 
-def _yaml_entry(line: str) -> tuple[str, int]:
-    """Line by line, since a YAML reader takes `no` for false, and refuses `=` and `<<`."""
-    symbol, _, index = line.rpartition(": ")
-    quoted = len(symbol) > 1 and symbol[0] == symbol[-1] and symbol[0] in "\"'"
-    return yaml.load(symbol, yaml.BaseLoader) if quoted else symbol, int(index)
+def _yaml_entries(text: str) -> Iterator[tuple[str, int]]:
+    """One by one, since a YAML reader takes `no` for false, and refuses `=` and `<<`."""
+    place = 0
+    while place < len(text):
+        if not (entry := _YAML_ENTRY.match(text, place)):
+            raise ValueError(f"no entry in line {text.count(chr(10), 0, place) + 1}")
+        symbol, place = entry["long"] or entry["key"], entry.end()
+        quoted = len(symbol) > 1 and symbol[0] == symbol[-1] and symbol[0] in "\"'"
+        yield yaml.load(symbol, yaml.BaseLoader) if quoted else symbol, int(entry["id"])
 
 
 def _read_symbols(path: Path) -> list[str]:
@@ -88,11 +82,12 @@ def _read_symbols(path: Path) -> list[str]:
         text = path.read_text("utf-8-sig")
         if path.suffix == ".json":
             return _by_id(json.loads(text))
-        lines = text.rstrip("\n").split("\n")
-        return _by_id(dict(map(_yaml_entry, lines))) if path.suffix in (".yml", ".yaml") else lines
+        if path.suffix in (".yml", ".yaml"):
+            return _by_id(dict(_yaml_entries(text.rstrip("\n") + "\n")))
+        return text.rstrip("\n").split("\n")
 
 
-def _side(vocabulary: Path, cutter: Path) -> Side:
+def read_side(vocabulary: Path, cutter: Path) -> Side:
     cutter = vocabulary if vocabulary.suffix == ".spm" else cutter
     if not cutter.is_file():
         raise TfnmtError(
@@ -103,10 +98,18 @@ def _side(vocabulary: Path, cutter: Path) -> Side:
         processor = sentencepiece.SentencePieceProcessor(model_proto=cutter.read_bytes())
     if processor.is_byte(processor.piece_to_id("<0x41>")):
         raise TfnmtError(f"{cutter} has byte_fallback, which tfnmt does not import.")
-    return Side(_read_symbols(vocabulary), cutter.read_bytes())
+    symbols, pieces = _read_symbols(vocabulary), processor.id_to_piece(list(range(len(processor))))
+    if (covered := len({*pieces} & {*symbols}) / len(pieces)) < _LEAST_COVERED:
+        raise TfnmtError(
+            f"{vocabulary} has only {covered:.0%} of the pieces of {cutter.name}. They belong to "
+            "different models."
+        )
+    if missing := sorted({"</s>", "<unk>"} - set(symbols)):
+        raise TfnmtError(f"{vocabulary} lacks {' and '.join(missing)}.")
+    return Side(symbols, cutter.read_bytes())
 
 
-def _read_opus(folder: Path) -> MarianModel:
+def read_opus(folder: Path) -> MarianModel:
     with reading(folder / "decoder.yml"):
         listed = yaml.safe_load((folder / "decoder.yml").read_bytes())
         models, vocabularies = (
@@ -120,50 +123,51 @@ def _read_opus(folder: Path) -> MarianModel:
     with reading(models[0]), np.load(models[0]) as archive:
         arrays = dict(archive)
         options = yaml.safe_load(arrays.pop("special:model.yml").tobytes().rstrip(b"\0"))
-    _refuse_variants(models[0], options, _SUPPORTED)
+    hub.refuse_variants(models[0], options, _SUPPORTED)
     return MarianModel(
         arrays,
         options["transformer-heads"],
         options.get("transformer-ffn-activation", "swish"),
-        _side(vocabularies[0], folder / "source.spm"),
-        _side(vocabularies[1], folder / "target.spm"),
+        read_side(vocabularies[0], folder / "source.spm"),
+        read_side(vocabularies[1], folder / "target.spm"),
     )
 
 
-def _without_padding(side: Side) -> Side:
-    """Hugging Face adds a last row, which Marian's softmax never had."""
-    return side._replace(symbols=side.symbols[:-1]) if side.symbols[-1] == "<pad>" else side
-
-
-def _read_hugging_face(folder: Path, name: str) -> MarianModel:
-    with reading(folder / "config.json"):
-        options = json.loads((folder / "config.json").read_bytes())
-        _refuse_variants(folder / "config.json", options, _SUPPORTED_ON_HUGGING_FACE)
-        heads = options["encoder_attention_heads"]
-    _refuse_variants(folder / "config.json", options, {"decoder_attention_heads": (heads,)})
-    hub.require_safetensors(folder, name)
-    from safetensors.numpy import load_file
-
-    with reading(folder / "model.safetensors"):
-        arrays = from_hugging_face(load_file(folder / "model.safetensors"))
-    own = folder / "target_vocab.json"
-    return MarianModel(
-        arrays,
-        heads,
-        "relu" if options.get("activation_function") == "relu" else "swish",
-        _without_padding(_side(folder / "vocab.json", folder / "source.spm")),
-        _without_padding(
-            _side(own if own.exists() else folder / "vocab.json", folder / "target.spm")
-        ),
+def read_sides_on_hugging_face(folder: Path) -> tuple[Side, Side]:
+    common, own = folder / "vocab.json", folder / "target_vocab.json"
+    return (
+        read_side(common, folder / "source.spm"),
+        read_side(own if own.exists() else common, folder / "target.spm"),
     )
 
 
-def read_model(folder: Path, name: str) -> MarianModel:
-    if (folder / "decoder.yml").is_file():
-        return _read_opus(folder)
-    if (folder / "config.json").is_file():
-        return _read_hugging_face(folder, name)
-    raise TfnmtError(
-        f"{name} is no Marian model: it has no decoder.yml, as OPUS-MT's have, and no config.json, "
-        "as those on Hugging Face have."
+def tags_of(symbols: list[str]) -> dict[str, int]:
+    """A model with several targets has an id for each. They are given by ordinary code."""
+    ids = {found[1]: i for i, one in enumerate(symbols) if (found := _TAG.fullmatch(one))}
+    return {code: ids[own] for code, own in ordinary_codes(ids).items()}
+
+
+def _tokenizer(side: Side, start: int | None) -> Tokenizer:
+    symbols, unknown = side.symbols, side.symbols.index("<unk>")
+    spec = TokenizerSpec(
+        kind="mapped",
+        end=symbols.index("</s>"),
+        start=unknown if start is None else start,
+        unknown=unknown,
+        special=[i for i, one in enumerate(symbols) if re.fullmatch("<s>|<pad>|>>.+<<", one)],
     )
+    return Tokenizer(spec, side.sentencepiece, symbols)
+
+
+def text_of(
+    source: Side, target: Side, sources: list[str], targets: list[str], start: int | None
+) -> Text:
+    """Without a `start` symbol, the decoder starts from zeros. The encoder reads any tag first."""
+    tags, reads = tags_of(source.symbols), Framing()
+    if tags and targets[1:]:
+        before = {f"*->{code}": [tags[code]] for code in targets}
+        reads = Framing(languages=sorted({*sources, *targets}), before=before)
+    elif tags:
+        reads = Framing(before={"*->*": [tags[choose(targets[0], tags, "target")]]})
+    directions = [(one, other) for one in sources for other in targets if one != other]
+    return Text(directions, _tokenizer(source, None), _tokenizer(target, start), reads)

@@ -1,4 +1,4 @@
-"""Marian's arrays under our weights' names, and Hugging Face's under Marian's."""
+"""Marian's arrays under our weights' names."""
 
 import re
 from collections.abc import Iterator
@@ -10,38 +10,6 @@ from tfnmt.errors import TfnmtError
 Arrays = dict[str, np.ndarray]
 
 _PROJECTIONS = {"q": "query", "k": "key", "v": "value", "o": "out"}
-_LAYER = re.compile(r"(?:model\.)?(encoder|decoder)\.layers\.(\d+)\.(.+)\.(weight|bias)")
-# Hugging Face's part of a layer: Marian's weight and bias.
-_OF_A_LAYER = {
-    "fc1": ("ffn_W1", "ffn_b1"),
-    "fc2": ("ffn_W2", "ffn_b2"),
-    "final_layer_norm": ("ffn_ffn_ln_scale", "ffn_ffn_ln_bias"),
-    "self_attn_layer_norm": ("self_Wo_ln_scale", "self_Wo_ln_bias"),
-    "encoder_attn_layer_norm": ("context_Wo_ln_scale", "context_Wo_ln_bias"),
-} | {
-    f"{theirs}.{part}_proj": (f"{marians}_W{part[0]}", f"{marians}_b{part[0]}")
-    for theirs, marians in (("self_attn", "self"), ("encoder_attn", "context"))
-    for part in ("q", "k", "v", "out")
-}
-_OF_THE_MODEL = {
-    "shared.weight": "Wemb",
-    "encoder.embed_tokens.weight": "encoder_Wemb",
-    "decoder.embed_tokens.weight": "decoder_Wemb",
-    "lm_head.weight": "decoder_ff_logit_out_Wt",
-    "final_logits_bias": "decoder_ff_logit_out_b",
-}
-
-
-def from_hugging_face(stored: Arrays) -> Arrays:
-    arrays = {}
-    for key, value in stored.items():
-        if (found := _LAYER.fullmatch(key)) and found[3] in _OF_A_LAYER:
-            weight, bias = _OF_A_LAYER[found[3]]
-            name = f"{found[1]}_l{int(found[2]) + 1}_{weight if found[4] == 'weight' else bias}"
-            arrays[name] = value.T
-        elif "embed_positions" not in key:  # sinusoids
-            arrays[_OF_THE_MODEL.get(key.removeprefix("model."), key)] = value
-    return arrays
 
 
 def depth_of(arrays: Arrays, side: str) -> int:

@@ -123,5 +123,5 @@ def import_nematus(
                 log.warning(
                     "No BPE codes were given, so %s text must be in pieces with @@.", language
                 )
-        save_imported(path, config, system, weights, origin=str(model.resolve()))
+        save_imported(path, config, system, weights, [(source, target)], str(model.resolve()))
     log.info("Imported %s into %s.", model, path)

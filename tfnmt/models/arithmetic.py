@@ -10,7 +10,6 @@ import tensorflow as tf
 
 Backward = Callable[[tf.Tensor], tuple[tf.Tensor, ...]]
 
-_NORM_EPSILON = 1e-5
 _CACHE_PERIOD, _STAGGER = 512, 8  # in floats
 _staggering = ContextVar("staggering", default=True)
 _precision = ContextVar("precision", default=tf.float32)
@@ -91,19 +90,28 @@ def project(
     return by_rows(affine, x)
 
 
-@tf.custom_gradient
-def layer_norm(x: tf.Tensor, gain: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Backward]:
+def layer_norm(x: tf.Tensor, gain: tf.Tensor, bias: tf.Tensor, epsilon: float = 1e-5) -> tf.Tensor:
     """Ba et al. 2016, on the rows of a matrix. The derived gradient has twice as many sweeps."""
     share = 1 / x.shape[1]
-    centred = x - tf.reduce_sum(x, 1, keepdims=True) * share
-    scale = tf.math.rsqrt(
-        tf.reduce_sum(centred * centred, 1, keepdims=True) * share + _NORM_EPSILON
-    )
-    normal = centred * scale
 
-    def backward(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        along, weights = upstream * normal, tf.expand_dims(gain * share, 1)
-        inward = upstream * gain - tf.matmul(upstream, weights) - normal * tf.matmul(along, weights)
-        return inward * scale, tf.reduce_sum(along, 0), tf.reduce_sum(upstream, 0)
+    @tf.custom_gradient
+    def forward(x: tf.Tensor, gain: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Backward]:
+        centred = x - tf.reduce_sum(x, 1, keepdims=True) * share
+        scale = tf.math.rsqrt(tf.reduce_sum(centred * centred, 1, keepdims=True) * share + epsilon)
+        normal = centred * scale
 
-    return tf.nn.bias_add(normal * gain, bias), backward
+        def backward(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            along, weights = upstream * normal, tf.expand_dims(gain * share, 1)
+            inward = (
+                upstream * gain - tf.matmul(upstream, weights) - normal * tf.matmul(along, weights)
+            )
+            return inward * scale, tf.reduce_sum(along, 0), tf.reduce_sum(upstream, 0)
+
+        return tf.nn.bias_add(normal * gain, bias), backward
+
+    return forward(x, gain, bias)
+
+
+def rms_norm(x: tf.Tensor, gain: tf.Tensor, epsilon: float) -> tf.Tensor:
+    """Zhang and Sennrich 2019, on the rows of a matrix."""
+    return x * tf.math.rsqrt(tf.reduce_sum(x * x, 1, keepdims=True) / x.shape[1] + epsilon) * gain

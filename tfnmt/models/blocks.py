@@ -8,18 +8,25 @@ around each product would add a sixth to the ops of a search step.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import tensorflow as tf
 from numpy.random import Generator
 
+from tfnmt.config.transformer import Variant
 from tfnmt.models.arithmetic import matmul, project, shape_of, spare_columns
 from tfnmt.models.interface import ContextEdit, Decoded
 from tfnmt.models.layers import NO_DROPOUT, Dropout, Layer, LayerNorm, Linear, glorot
 
 Grid = list[int | tf.Tensor]  # [batch, n]
 
-ACTIVATIONS = {"relu": tf.nn.relu, "swish": lambda x: x * tf.sigmoid(x), "gelu": tf.nn.gelu}
+ACTIVATIONS = {
+    "relu": tf.nn.relu,
+    "swish": lambda x: x * tf.sigmoid(x),
+    "gelu": tf.nn.gelu,
+    "gelu_tanh": partial(tf.nn.gelu, approximate=True),
+}
 
 
 class BlockShape(NamedTuple):
@@ -29,6 +36,10 @@ class BlockShape(NamedTuple):
     dropout: float
     activation: str = "relu"
     normalize_first: bool = True
+    variant: Variant = Variant()
+
+    def norm(self, name: str) -> LayerNorm:
+        return LayerNorm(name, self.width, self.variant.norm_epsilon, rms=self.variant.rms_norm)
 
 
 @dataclass(frozen=True)
@@ -36,20 +47,21 @@ class Projection:
     """The weights of one product, laid out for it. A search makes them before its loop."""
 
     kernel: tf.Tensor
-    bias: tf.Tensor
+    bias: tf.Tensor | None
     size: int  # of its output; any further columns are spare
 
     @classmethod
-    def of(cls, kernel: tf.Tensor, bias: tf.Tensor, spare_rows: int = 0) -> Self:
-        size = bias.shape[0]
+    def of(cls, kernel: tf.Tensor, bias: tf.Tensor | None, spare_rows: int = 0) -> Self:
+        size = kernel.shape[1]
         spare = spare_columns(size)
         if spare or spare_rows:
-            kernel, bias = tf.pad(kernel, [[0, spare_rows], [0, spare]]), tf.pad(bias, [[0, spare]])
+            kernel = tf.pad(kernel, [[0, spare_rows], [0, spare]])
+            bias = None if bias is None else tf.pad(bias, [[0, spare]])
         return cls(kernel, bias, size)
 
     @property
     def spare(self) -> int:
-        return self.bias.shape[0] - self.size
+        return self.kernel.shape[1] - self.size
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
         product = project(x, self.kernel, self.bias)
@@ -61,6 +73,7 @@ class Projections(NamedTuple):
 
     first: Projection
     last: Projection
+    gate: Projection | None = None  # multiplies the activation of `first`
 
 
 class KeysValues(NamedTuple):
@@ -86,7 +99,7 @@ class Sublayer(Layer):
     def __init__(self, name: str, shape: BlockShape) -> None:
         super().__init__(name)
         self.rate, self.normalize_first = shape.dropout, shape.normalize_first
-        self.norm = LayerNorm(f"{name}.norm", shape.width)
+        self.norm = shape.norm(f"{name}.norm")
 
     def entering(self, x: tf.Tensor) -> tf.Tensor:
         return self.norm(x) if self.normalize_first else x
@@ -99,20 +112,25 @@ class Sublayer(Layer):
 class Attention(Sublayer):
     def __init__(self, name: str, shape: BlockShape, rng: Generator) -> None:
         super().__init__(name, shape)
-        self.heads, self.width = shape.heads, shape.width
-        self.depth = self.width // self.heads
-        self.query, self.key, self.value, self.out = (
-            Linear(f"{name}.{part}", glorot(rng, self.width, self.width) * gain)
-            for part, gain in (("query", 0.7), ("key", 0.7), ("value", 0.7), ("out", 1.0))
+        self.heads, self.width, variant = shape.heads, shape.width, shape.variant
+        self.depth = variant.head_dim or self.width // self.heads
+        self.inner = inner = self.heads * self.depth
+        self.key_scale = self.depth**-0.5 if variant.scale_attention else 1.0
+        self.query, self.key, self.value = (
+            Linear(f"{name}.{part}", glorot(rng, self.width, inner, 0.7), bias=variant.biases)
+            for part in ("query", "key", "value")
         )
+        self.out = Linear(f"{name}.out", glorot(rng, inner, self.width), bias=variant.biases)
 
     def _fused(self, *layers: Linear) -> Projection:
-        """Side by side. Keys come scaled by 1 / √depth."""
-        parts = [
-            [w * self.depth**-0.5 if layer is self.key else w for w in (layer.kernel, layer.bias)]
-            for layer in layers
-        ]
-        return Projection.of(*(tf.concat(list(column), -1) for column in zip(*parts, strict=True)))
+        """Side by side. Keys come scaled."""
+
+        def joined(weights: list[tf.Tensor]) -> tf.Tensor:
+            pairs = zip(layers, weights, strict=True)
+            return tf.concat([w * self.key_scale if one is self.key else w for one, w in pairs], -1)
+
+        bias = None if self.out.bias is None else joined([layer.bias for layer in layers])
+        return Projection.of(joined([layer.kernel for layer in layers]), bias)
 
     def projections_to_self(self) -> Projections:
         return Projections(self._fused(self.query, self.key, self.value), self._fused(self.out))
@@ -122,14 +140,14 @@ class Attention(Sublayer):
 
     def _heads(self, x: tf.Tensor, grid: Grid, layers: Projection) -> list[tf.Tensor]:
         """Each layer's projection [batch, heads, n, depth] of `x`, all in one product."""
-        apart = tf.reshape(layers(x), [*grid, layers.size // self.width, self.heads, self.depth])
+        apart = tf.reshape(layers(x), [*grid, layers.size // self.inner, self.heads, self.depth])
         return tf.unstack(tf.transpose(apart, [2, 0, 3, 1, 4]))
 
     def _attend(
         self, queries: tf.Tensor, source: KeysValues, bias: tf.Tensor, out: Projection
     ) -> tuple[tf.Tensor, tf.Tensor]:
         attended, weights = dot_product_attention(queries, source, bias)
-        return out(as_rows(tf.transpose(attended, [0, 2, 1, 3]), self.width)), weights
+        return out(as_rows(tf.transpose(attended, [0, 2, 1, 3]), self.inner)), weights
 
     def keys_values(self, states: tf.Tensor) -> KeysValues:
         layers = self._fused(self.key, self.value)
@@ -161,17 +179,29 @@ class FeedForward(Sublayer):
     def __init__(self, name: str, shape: BlockShape, rng: Generator) -> None:
         super().__init__(name, shape)
         self.activation = shape.activation
-        self.inner = Linear(f"{name}.inner", glorot(rng, shape.width, shape.inner))
-        self.out = Linear(f"{name}.out", glorot(rng, shape.inner, shape.width))
+        width, inner, bias = shape.width, shape.inner, shape.variant.biases
+        self.inner = Linear(f"{name}.inner", glorot(rng, width, inner), bias=bias)
+        self.out = Linear(f"{name}.out", glorot(rng, inner, width), bias=bias)
+        self.gate = None
+        if shape.variant.gated:
+            self.gate = Linear(f"{name}.gate", glorot(rng, width, inner), bias=bias)
 
     def projections(self) -> Projections:
         """Spare columns stay in the hidden layer, where they meet rows of zeros."""
-        inner = Projection.of(self.inner.kernel, self.inner.bias)
-        out = Projection.of(self.out.kernel, self.out.bias, spare_rows=inner.spare)
-        return Projections(replace(inner, size=inner.size + inner.spare), out)
+
+        def whole(layer: Linear) -> Projection:
+            padded = Projection.of(layer.kernel, layer.bias)
+            return replace(padded, size=padded.size + padded.spare)
+
+        inner = whole(self.inner)
+        out = Projection.of(self.out.kernel, self.out.bias, inner.size - self.out.kernel.shape[0])
+        return Projections(inner, out, whole(self.gate) if self.gate else None)
 
     def transform(self, x: tf.Tensor, weights: Projections, dropout: Dropout) -> tf.Tensor:
-        hidden = ACTIVATIONS[self.activation](weights.first(self.entering(x)))
+        entered = self.entering(x)
+        hidden = ACTIVATIONS[self.activation](weights.first(entered))
+        if weights.gate:
+            hidden *= weights.gate(entered)
         return self.leaving(x, weights.last(hidden), dropout)
 
 

@@ -4,15 +4,22 @@ Layers create their weights at once, from a NumPy generator, so that a seed fixe
 touching any global state. A weight's Keras path is its name in checkpoints.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
 import keras
 import numpy as np
 import tensorflow as tf
 from numpy.random import Generator
 
-from tfnmt.models.arithmetic import by_rows, layer_norm, project, shape_of
+from tfnmt.models.arithmetic import by_rows, layer_norm, project, rms_norm, shape_of
 
 # Finite, so that a row which is masked throughout gives no NaN.
 MASKED = -1e9
+
+_stored = ContextVar[dict[str, np.ndarray] | None]("stored weights", default=None)
 
 
 class Layer(keras.Layer):
@@ -21,17 +28,43 @@ class Layer(keras.Layer):
         self.built = True
 
 
+@contextmanager
+def taking_from(stored: dict[str, np.ndarray]) -> Iterator[None]:
+    """Layers that are made in here take their weights out of `stored`, by path, and draw none."""
+    token = _stored.set(stored)
+    try:
+        yield
+    finally:
+        _stored.reset(token)
+
+
+class _NoDraws:
+    """Gives shapes that take no time and no memory."""
+
+    def normal(self, _: float, __: float, shape: tuple[int, ...]) -> np.ndarray:
+        return np.broadcast_to(np.float32(0), shape)
+
+    uniform = normal
+
+
+def generator(seed: int | None) -> Any:
+    return np.random.default_rng(seed) if _stored.get() is None else _NoDraws()
+
+
 def add_weight(
     layer: keras.Layer, name: str, value: np.ndarray, *, trainable: bool = True
 ) -> keras.Variable:
-    initial = value.astype(np.float32)
+    stored, path = _stored.get() or {}, f"{layer.name}/{name}"
+    if path in stored and stored[path].shape == value.shape:
+        value = stored.pop(path)
+    initial = value.astype(np.float32, copy=False)
     return layer.add_weight(
         name=name, shape=value.shape, initializer=lambda *_, **__: initial, trainable=trainable
     )
 
 
-def glorot(rng: Generator, inputs: int, outputs: int) -> np.ndarray:
-    limit = np.sqrt(6 / (inputs + outputs))
+def glorot(rng: Generator, inputs: int, outputs: int, gain: float = 1.0) -> np.ndarray:
+    limit = gain * np.sqrt(6 / (inputs + outputs))
     return rng.uniform(-limit, limit, (inputs, outputs))
 
 
@@ -46,14 +79,18 @@ class Linear(Layer):
 
 
 class LayerNorm(Layer):
-    def __init__(self, name: str, width: int) -> None:
+    def __init__(self, name: str, width: int, epsilon: float = 1e-5, *, rms: bool = False) -> None:
         super().__init__(name)
+        self.epsilon = epsilon
         self.gain = add_weight(self, "gain", np.ones(width))
-        self.bias = add_weight(self, "bias", np.zeros(width))
+        self.bias = None if rms else add_weight(self, "bias", np.zeros(width))
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        gain, bias = tf.convert_to_tensor(self.gain), tf.convert_to_tensor(self.bias)
-        return by_rows(lambda rows: layer_norm(rows, gain, bias), x)
+        gain = tf.convert_to_tensor(self.gain)
+        if self.bias is None:
+            return by_rows(lambda rows: rms_norm(rows, gain, self.epsilon), x)
+        bias = tf.convert_to_tensor(self.bias)
+        return by_rows(lambda rows: layer_norm(rows, gain, bias, self.epsilon), x)
 
 
 class Dropout:

@@ -7,7 +7,7 @@ import threading
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import keras
@@ -20,6 +20,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.models.bridge import BridgedEncoder
 from tfnmt.models.discriminator import Discriminator
 from tfnmt.models.dvq import Dvq, straight_through
+from tfnmt.models.layers import taking_from
 from tfnmt.tokenizers.framing import Frames, framed
 
 Weights = Mapping[str, Mapping[str, np.ndarray]]  # by module, then by the weight's name
@@ -86,20 +87,31 @@ class System:
 
     def __init__(self, spec: SystemSpec, seed: int, weights: Weights | None = None) -> None:
         self.spec, self._seed = spec, seed
-        self._waiting = dict(weights or {})  # for their modules to be built
+        # For their modules to be built.
+        self._waiting = {name: dict(values) for name, values in (weights or {}).items()}
         self._modules: dict[str, keras.Layer] = {}
         self._lock = threading.RLock()
 
     def module(self, name: str) -> Any:
         with self._lock, tf.init_scope():
             if name not in self._modules:
-                seed = zlib.crc32(f"{self._seed} {name}".encode())
-                module = build_module(self.spec.modules[name], self.spec.width, seed)
-                if name in self._waiting:
-                    _assign(name, module, self._waiting[name])
-                    del self._waiting[name]
-                self._modules[name] = module
+                self._modules[name] = self._build(name)
             return self._modules[name]
+
+    def _build(self, name: str) -> keras.Layer:
+        """Our Transformers, which may be large, let go of each stored array as they take it."""
+        spec, seed = self.spec.modules[name], zlib.crc32(f"{self._seed} {name}".encode())
+        if name not in self._waiting:
+            return build_module(spec, self.spec.width, seed)
+        values = self._waiting[name]
+        shapes = _shapes(values)
+        with (
+            taking_from(values) if spec.type == "transformer" and not spec.bridge else nullcontext()
+        ):
+            module = build_module(spec, self.spec.width, seed)
+        _assign(name, module, values, shapes)
+        del self._waiting[name]
+        return module
 
     @property
     def bottleneck(self) -> Dvq | None:
@@ -149,18 +161,24 @@ class System:
 
     def assign(self, weights: Weights) -> None:
         for name, values in weights.items():
-            _assign(name, self.module(name), values)
+            _assign(name, self.module(name), values, _shapes(values))
 
 
-def _assign(name: str, module: keras.Layer, values: Mapping[str, np.ndarray]) -> None:
+def _shapes(values: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
+    return {path: tuple(value.shape) for path, value in values.items()}
+
+
+def _assign(
+    name: str, module: keras.Layer, values: Mapping[str, np.ndarray], given: Mapping[str, Any]
+) -> None:
+    """`given` has the shapes of `values`, and of those that the module has taken already."""
     variables = named_weights(module)
-    wanted = {path: tuple(variable.shape) for path, variable in variables.items()}
-    given = {path: value.shape for path, value in values.items()}
+    wanted = _shapes(variables)
     for path in sorted({*wanted, *given}):
         if wanted.get(path) != given.get(path):
             raise TfnmtError(
                 f"The weights of {name} do not fit its class, {type(module).__name__}: {path} is "
                 f"stored with the shape {given.get(path)}, and needed with {wanted.get(path)}."
             )
-    for path, variable in variables.items():
-        variable.assign(values[path])
+    for path, value in values.items():
+        variables[path].assign(value)

@@ -43,7 +43,7 @@ def _accuracies(run: RunEngine, sample: Sample) -> dict[str, float]:
     requests = {"source_from_states": Request("", collector.layers()[STATES], LINEAR, "source")}
     if any(len(sample.sources(target)) > 1 for target in sample.languages):
         requests["source_from_contexts"] = Request("", collector.forced(), LINEAR, "fixed target")
-    shared = run.loaded.config.model.shared
+    shared = run.loaded.system.spec.has_one_decoder
     return {
         name: run_probe(request, shared=shared, control=False).source.value
         for name, request in requests.items()

@@ -41,7 +41,7 @@ class Suite:
         self._found = Probing(
             split=split,
             checkpoint=run.loaded.checkpoint,
-            shared=run.loaded.config.model.shared,
+            shared=run.loaded.system.spec.has_one_decoder,
             languages=sample.languages,
             sentences=sample.groups,
         )

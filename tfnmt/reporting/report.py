@@ -12,6 +12,7 @@ from tfnmt.evaluation.evaluate import evaluate_model
 from tfnmt.evaluation.pair_figures import evaluated_run
 from tfnmt.evaluation.pairs import held_out_text
 from tfnmt.files import atomic_file
+from tfnmt.importers.published import is_published
 from tfnmt.probes.probe import SENTENCES, probe_run
 from tfnmt.probes.sample import Sample
 from tfnmt.runtime import require
@@ -37,8 +38,9 @@ def report(
 ) -> Path:
     """Evaluate and probe the run, and write one HTML file that needs no network. Returns its path.
 
-    `out` defaults to `report.html` in the run or, if that is read-only, to a file in the present
-    folder. The others are as for `evaluate` and `probe`, whose figures are reused if current.
+    `out` defaults to `report.html` in the run or, if that is read-only or `hf://`, to a file in
+    the present folder. The others are as for `evaluate` and `probe`, whose current figures are
+    reused.
     """
     require("report")
     from tfnmt.reporting.exhibits import exhibits
@@ -46,7 +48,7 @@ def report(
 
     engine = open_run(run, checkpoint)
     loaded = engine.loaded
-    path = Path(out) if out else _default_path(loaded.run.path)
+    path = Path(out) if out else _default_path(Path(run) if is_published(run) else loaded.run.path)
     if path.is_dir():
         raise TfnmtError(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
     with atomic_file(path) as file:

@@ -9,6 +9,8 @@ from tfnmt.config.specs import Provenance
 from tfnmt.languages import Direction, label, name_of
 from tfnmt.tables import aligned
 
+_MOST_LISTED = 100  # directions
+
 
 class TrainedOn(BaseModel):
     name: str
@@ -84,17 +86,14 @@ class Info(BaseModel):
     def _languages(self) -> list[str]:
         seen = [code for code in self.sources if code not in self.unseen]
         pairs = [(s, t) for s in seen for t in self.targets if s != t]
+        trained, synthetic = set(self.trained), set(self.synthetic)
         groups = {
-            "Trained": [pair for pair in pairs if pair in self.trained],
+            "Trained": [pair for pair in pairs if pair in trained],
             "Trained on synthetic text alone": self.synthetic,
-            "Never trained": [
-                p for p in pairs if p not in self.trained and p not in self.synthetic
-            ],
+            "Never trained": [p for p in pairs if p not in trained and p not in synthetic],
         }
         lines = [f"- From: {_named(seen)}", f"- To: {_named(self.targets)}"]
-        lines += [
-            f"- {name}: {', '.join(map(label, ways))}" for name, ways in groups.items() if ways
-        ]
+        lines += [f"- {name}: {_directions(ways)}" for name, ways in groups.items() if ways]
         if self.unseen:
             lines.append(f"- Also from these, which were never trained: {_named(self.unseen)}")
         return lines
@@ -109,7 +108,9 @@ class Info(BaseModel):
                 lines += [
                     "",
                     f"{part.name} came from `{origin.source}`. Revision: {origin.revision or '-'}. "
-                    f"Licence: {origin.licence or 'not stated'}. Checksum: {origin.checksum}.",
+                    f"Licence: {origin.licence or 'not stated'}. Checksum: {origin.checksum}."
+                    + " That licence may limit how you use it."
+                    * origin.limits_use,
                 ]
         return lines
 
@@ -148,6 +149,10 @@ class Info(BaseModel):
 
 def _named(languages: list[str]) -> str:
     return ", ".join(f"{name_of(code)} ({code})" for code in languages)
+
+
+def _directions(ways: list[Direction]) -> str:
+    return f"{len(ways):,} directions" if ways[_MOST_LISTED:] else ", ".join(map(label, ways))
 
 
 def _number(value: float | None, shape: str) -> str:

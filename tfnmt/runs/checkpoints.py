@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,7 @@ def space_of(weights: Mapping[str, Mapping[str, np.ndarray]]) -> str:
     digest = hashlib.sha256()
     for module in sorted(weights):
         for path in sorted(weights[module]):
-            digest.update(weights[module][path].tobytes())
+            digest.update(np.ascontiguousarray(weights[module][path]).reshape(-1).data)
     return digest.hexdigest()[:16]
 
 
@@ -110,12 +111,15 @@ def _mean(arrays: list[np.ndarray]) -> np.ndarray:
 
 
 def _write(path: Path, parts: Mapping[str, Arrays], **others: np.ndarray) -> None:
-    arrays = {
-        f"{part}/{module}/{name}": value
-        for part, modules in parts.items()
-        for module, values in modules.items()
-        for name, value in values.items()
-    }
+    """An array that two modules share is stored once. Its second place names the first."""
+    arrays, first = {}, dict[int, str]()
+    for part, modules in parts.items():
+        for module, values in modules.items():
+            for name, value in values.items():
+                key = f"{part}/{module}/{name}"
+                arrays[key] = (
+                    value if first.setdefault(id(value), key) == key else np.array(first[id(value)])
+                )
     path.parent.mkdir(exist_ok=True)
     for leftover in filter(Path.is_file, path.parent.glob(f"*.npz{PARTIAL}")):  # of a kill
         leftover.unlink()
@@ -134,10 +138,13 @@ def _opened(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
 
 def _part(archive: Mapping[str, np.ndarray], part: str) -> Arrays:
     found: Arrays = {}
+    read = cache(archive.__getitem__)
     for key in archive:
         if key.startswith(f"{part}/"):
             _, module, name = key.split("/", 2)
-            found.setdefault(module, {})[name] = archive[key]
+            is_shared = read(key).dtype.kind == "U"
+            found.setdefault(module, {})[name] = read(str(read(key)) if is_shared else key)
+    read.cache_clear()
     return found
 
 
@@ -161,7 +168,10 @@ class Checkpoints:
         """Write `checkpoint`, then delete all but the newest `keep` and the best."""
         progress = checkpoint.progress
         parts = {"weights": checkpoint.weights, "optimizer": checkpoint.optimizer}
-        _write(self.path(progress.step), parts, progress=np.array(progress.model_dump_json()))
+        digest = space_of(self._whole(checkpoint.weights, progress))
+        self._frozen = None  # which training has in its modules
+        described = {"progress": progress.model_dump_json(), "digest": digest}
+        _write(self.path(progress.step), parts, **{k: np.array(v) for k, v in described.items()})
         for step in [step for step in self.steps() if step <= progress.step][:-keep]:
             if step != progress.best_step:
                 self.path(step).unlink()
@@ -170,11 +180,20 @@ class Checkpoints:
         with _opened(self.path(step)) as archive:
             progress = Progress.model_validate_json(str(archive["progress"]))
             found = {part: _part(archive, part) for part in parts}
-        weights = found.get("weights", {})
-        if "weights" in parts and progress.has_frozen:
-            for module, values in self._frozen_weights().items():
-                weights[module] = values | weights.get(module, {})
+        weights = self._whole(found["weights"], progress) if "weights" in parts else {}
         return Checkpoint(progress, weights, found.get("optimizer", {}))
+
+    def _whole(self, weights: Arrays, progress: Progress) -> Arrays:
+        frozen = self._frozen_weights() if progress.has_frozen else {}
+        return weights | {module: own | weights.get(module, {}) for module, own in frozen.items()}
+
+    def digest(self, name: str, weights: Arrays) -> str:
+        """`space_of` the weights of that name, as it was stored with them if it was."""
+        if name.isdecimal():
+            with _opened(self.path(int(name))) as archive:
+                if "digest" in archive:
+                    return str(archive["digest"])
+        return space_of(weights)
 
     def _frozen_weights(self) -> Arrays:
         if self._frozen is None:

@@ -28,6 +28,7 @@ CACHE = "cache"
 SYNTHETIC = "synthetic"
 DROPPED = "dropped.tsv"
 TENSORBOARD = "tensorboard"
+_MARKER = f"{VOCABULARIES}/.tfnmt"  # tells an interrupted start from a user's folder
 
 
 class Parent(BaseModel):
@@ -126,15 +127,19 @@ def require_model(path: Path, checkpoint: str | int | None = None) -> None:
         )
 
 
-def claim(path: Path) -> None:
-    """Start a run in `path`, unless that could overwrite something. Other files may stay there."""
-    marker = path / VOCABULARIES / ".tfnmt"  # tells an interrupted start from a user's folder
+def require_room(path: Path) -> None:
+    """That a run in `path` would overwrite nothing. Other files may be there."""
     names = [RECORD, MANIFEST, CHECKPOINTS, EVALUATIONS]
-    if not marker.exists():
+    if not (path / _MARKER).exists():
         names += [VOCABULARIES, CACHE, SYNTHETIC]
     if taken := [name for name in names if (path / name).exists()]:
         raise TfnmtError(
             f"{path} already holds {', '.join(taken)}. Choose a new folder for the run."
         )
-    marker.parent.mkdir(parents=True, exist_ok=True)
-    marker.touch()
+
+
+def claim(path: Path) -> None:
+    """Start a run in `path`."""
+    require_room(path)
+    (path / VOCABULARIES).mkdir(parents=True, exist_ok=True)
+    (path / _MARKER).touch()

@@ -5,7 +5,7 @@ from typing import Self
 
 from tfnmt.config import Config
 from tfnmt.models.system import System
-from tfnmt.runs.checkpoints import Arrays, space_of
+from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import VOCABULARIES, Run
 from tfnmt.tokenizers.collection import Tokenizers
 
@@ -29,7 +29,7 @@ class LoadedRun:
     @classmethod
     def load(cls, run: Run, checkpoint: str | int) -> Self:
         name, weights = run.weights(checkpoint)
-        own = space_of(weights)
+        own = run.checkpoints.digest(name, weights)
         return replace(
             cls.of(run, weights, name), space=run.record.system.space or own, weights=own
         )

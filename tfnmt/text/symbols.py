@@ -7,3 +7,5 @@ RESERVED = "".join(chr(0xE000 + index) for index in range(SPAN_COUNT + 2 * TAG_C
 SPANS = RESERVED[:SPAN_COUNT]
 OPENING = RESERVED[SPAN_COUNT : SPAN_COUNT + TAG_COUNT]
 CLOSING = RESERVED[SPAN_COUNT + TAG_COUNT :]
+
+UNKNOWN = "⁇"  # an engine's text has this where a decoder wrote its unknown piece

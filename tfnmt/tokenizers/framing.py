@@ -33,10 +33,12 @@ class Frames(NamedTuple):
 
 def frames_for(framing: Framing, end: int, source: tf.Tensor, target: tf.Tensor) -> Frames:
     """`source` and `target` [batch] index `framing.languages`, and are 0 if it has none."""
-    codes, distinct = framing.languages or ["*"], dict[Any, int]()
-    every = (tuple(map(tuple, framing.ids(*pair, end))) for pair in product(codes, codes))
-    table = [distinct.setdefault(frame, len(distinct)) for frame in every]
-    return Frames.of(list(distinct)).rows(tf.gather(table, source * len(codes) + target))
+    ways = [key.split("->") for key in (*framing.before, *framing.after)]
+    sources, targets = (
+        framing.languages if any(way[side] != "*" for way in ways) else ["*"] for side in (0, 1)
+    )
+    frames = Frames.of([framing.ids(*pair, end) for pair in product(sources, targets)])
+    return frames.rows(source % len(sources) * len(targets) + target % len(targets))
 
 
 def framed(ids: tf.Tensor, lengths: tf.Tensor, frames: Frames) -> tuple[tf.Tensor, tf.Tensor]:

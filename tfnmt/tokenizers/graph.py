@@ -9,16 +9,34 @@ import tensorflow as tf
 import tensorflow_text
 
 from tfnmt.text.cleaning import BREAKS, MARGINS
-from tfnmt.text.symbols import RESERVED
+from tfnmt.text.symbols import RESERVED, UNKNOWN
 from tfnmt.tokenizers.vocabulary import Vocabulary
 
 _CHUNK, _CHUNKS_AT_ONCE = 5000, 8
+# BERT drops these, and makes a word of each of those.
+_DROPPED = r"[\p{Cf}\x7f-\x9f\x{fffd}\x{e014}-\x{f8ff}]"
+_APART = (
+    r"[\p{P}!-/:-@\[-`{-~\x{3400}-\x{4dbf}\x{4e00}-\x{9fff}\x{f900}-\x{faff}\x{20000}-\x{2fa1f}"
+    rf"{RESERVED}]"
+)
+_LONGEST_WORD = 100  # characters
 
 
 def clean_in_graph(text: tf.Tensor) -> tf.Tensor:
     """What `text.cleaning.clean` does."""
     text = tf.strings.regex_replace(tensorflow_text.normalize_utf8(text, "NFC"), BREAKS, " ")
     return tf.strings.regex_replace(text, MARGINS, "")
+
+
+def _berts_words(text: tf.Tensor, *, lowercase: bool) -> tf.RaggedTensor:
+    """tensorflow-text's own differ at joiners, and count a word's length in bytes."""
+    text = tf.strings.regex_replace(text, _DROPPED, "")
+    if lowercase:
+        decomposed = tensorflow_text.normalize_utf8(tf.strings.lower(text, "utf-8"), "NFD")
+        text = tf.strings.regex_replace(decomposed, r"\p{Mn}", "")
+    words = tf.strings.split(tf.strings.regex_replace(text, _APART, r" \0 "))
+    is_long = tf.strings.length(words.values, "UTF8_CHAR") > _LONGEST_WORD
+    return words.with_values(tf.where(is_long, " ", words.values))  # which no vocabulary has
 
 
 class GraphTokenizer:
@@ -36,7 +54,9 @@ class GraphTokenizer:
             )
             own.table = tf.lookup.StaticHashTable(entries, -1)
         if kind == "wordpiece":
-            own.cutter = tensorflow_text.BertTokenizer(own.table, lower_case=self.spec.lowercase)
+            own.cutter = tensorflow_text.WordpieceTokenizer(
+                own.table, max_bytes_per_word=4 * _LONGEST_WORD
+            )
         elif kind != "moses":
             gives = tf.int32 if kind == "sentencepiece" else tf.string
             own.cutter = tensorflow_text.SentencepieceTokenizer(vocabulary.model, out_type=gives)
@@ -46,8 +66,8 @@ class GraphTokenizer:
         if kind == "sentencepiece":
             return own.cutter.tokenize(text)
         if kind == "wordpiece":
-            apart = tf.strings.regex_replace(text, f"[{RESERVED}]", r" \0 ")
-            ids = own.cutter.tokenize(apart).merge_dims(1, 2)
+            words = _berts_words(text, lowercase=self.spec.lowercase)
+            ids = own.cutter.tokenize(words).merge_dims(1, 2)
         else:
             pieces = tf.strings.split(text) if kind == "moses" else own.cutter.tokenize(text)
             ids = tf.ragged.map_flat_values(own.table.lookup, pieces)
@@ -86,7 +106,10 @@ class GraphTokenizer:
         elif self.spec.kind == "moses":
             text = tf.strings.reduce_join(self.spell(ids), -1, separator=" ")
         else:
-            text = tf.strings.regex_replace(tf.strings.reduce_join(self.spell(ids), -1), "▁", " ")
+            pieces = tf.where(ids.values == self.spec.unknown, UNKNOWN, self.spell(ids.values))
+            text = tf.strings.regex_replace(
+                tf.strings.reduce_join(ids.with_values(pieces), -1), "▁", " "
+            )
         return clean_in_graph(text)
 
     def reserved_in(self, text: tf.Tensor) -> tf.Tensor:

@@ -13,7 +13,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tfnmt.config.specs import TokenizerSpec
 from tfnmt.files import atomic_file, reading, write_text
 from tfnmt.text.cleaning import clean
-from tfnmt.text.symbols import RESERVED
+from tfnmt.text.symbols import RESERVED, UNKNOWN
 
 sentencepiece.set_min_log_level(2)
 
@@ -33,7 +33,8 @@ def write_piece_list(folder: Path, pieces: list[str | None]) -> None:
 def write_foreign(folder: Path, symbols: Sequence[str], model: bytes | None) -> None:
     """An empty symbol leaves its id unused. A SentencePiece `model` learns the reserved ones."""
     folder.mkdir(parents=True, exist_ok=True)
-    write_text(folder / SYMBOLS, json.dumps(list(symbols), ensure_ascii=False, indent=0))
+    if symbols:
+        write_text(folder / SYMBOLS, json.dumps(list(symbols), ensure_ascii=False, indent=0))
     if model is None:
         return
     proto = ModelProto.FromString(model)
@@ -131,7 +132,7 @@ class Vocabulary:
         ids = [self.piece_of[index] for index in ids]
         if self.spec.kind == "sentencepiece":  # bytes that form no character come back as U+FFFD
             return clean(self._cutter.decode(ids).replace("\ufffd", "").replace("▁", ""))
-        pieces = [self.symbols[index] for index in ids]
+        pieces = [UNKNOWN if i == self.spec.unknown else self.symbols[i] for i in ids]
         return clean(
             " ".join(pieces) if self.spec.kind == "moses" else "".join(pieces).replace("▁", " ")
         )

@@ -1,11 +1,20 @@
 """The weights that a run starts from, if some come from another run or from a backbone."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tfnmt.models.system import System, build_module, named_weights
 from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import Record
 from tfnmt.tokenizers.growing import Spellings
+
+
+class Respelled(NamedTuple):
+    """An inherited module, whose weights a module with another vocabulary starts from."""
+
+    module: str
+    spellings: Spellings
 
 
 def _symbol_axes(system: System, name: str) -> dict[str, int]:
@@ -51,12 +60,14 @@ def _like_a_partner(
 
 
 def first_weights(
-    record: Record, inherited: Arrays, grown: dict[str, Spellings], imported: Arrays
+    record: Record, inherited: Arrays, grown: dict[str, Respelled], imported: Arrays
 ) -> Arrays:
     fresh, weights = System(record.system, record.config.train.seed), dict(inherited)
     for name in record.system.modules:
         if name in grown:
-            weights[name] = _grown(fresh, name, inherited[name], grown[name])
+            weights[name] = _grown(
+                fresh, name, inherited[grown[name].module], grown[name].spellings
+            )
         elif name in imported:
             weights[name] = fresh.arrays(name) | imported[name]
         elif inherited and name not in inherited:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from tfnmt.config import Config, DataConfig, Settings, resolve
 from tfnmt.config.changes import inherited_config
 from tfnmt.config.defaults import Purpose, inherited_defaults
-from tfnmt.config.specs import SystemSpec
+from tfnmt.config.specs import Side, SystemSpec
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.card import Ancestor
-from tfnmt.runs.checkpoints import Arrays, space_of
+from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import Parent, Record, Run, is_run
 
 
@@ -36,6 +36,16 @@ class Origin:
     def system(self) -> SystemSpec:
         return self.run.record.system
 
+    def published_module(self, side: Side, config: Config) -> str | None:
+        """The imported one that a new module starts as a copy of, unless `config` has another."""
+        if config.model != self.run.config.model or config.text.kind != "sentencepiece":
+            return None
+        modules = self.system.modules.items()
+        imported = (
+            name for name, one in modules if one.role == side and one.provenance and not one.bridge
+        )
+        return next(imported, None)
+
 
 def _check_additions(parent: Run, data: DataConfig) -> None:
     system = parent.record.system
@@ -44,7 +54,7 @@ def _check_additions(parent: Run, data: DataConfig) -> None:
     paired = {code for corpus in data.train if known & {*corpus.codes} for code in corpus.codes}
     for number, corpus in enumerate(data.train):
         codes, place = set(corpus.codes), f"data.train.{number} ({', '.join(corpus.codes)})"
-        if codes <= known:
+        if all(map(system.has_own_encoder, codes)) and codes <= {*system.decoders}:
             raise TfnmtError(f"{place} brings no new language: {has} already.")
         # A new language's monolingual text is welcome beside its parallel text.
         if not codes & known and not (len(codes) == 1 and codes <= {*paired, *system.encoders}):
@@ -83,7 +93,7 @@ def resolve_start(path: Path, settings: Settings, start: StartFrom | None) -> tu
     parent = Parent(
         path=str(run.path.resolve()),
         checkpoint=name,
-        space=system.space or space_of(weights),
+        space=system.space or run.checkpoints.digest(name, weights),
         modules=sorted(system.translating),
     )
     nearest = Ancestor(

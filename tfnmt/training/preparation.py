@@ -113,7 +113,8 @@ def _prepare(
     corpora = _as_trained(run, tokenizers, corpora)
     vocabularies.learn_vocabularies(run, origin, tokenizers, corpora)
     grown = vocabularies.grow_vocabularies(run, origin, tokenizers, corpora)
-    vocabularies.frame_shared_modules(run, tokenizers)
+    grown |= vocabularies.copies_of_published(run, origin, tokenizers)
+    vocabularies.frame_new_modules(run, tokenizers)
     CorpusCache(path / CACHE, run.record.system, tokenizers).write(corpora)
     return run, first_weights(run.record, origin.weights, grown, encoders.weights)
 

@@ -15,12 +15,19 @@ from tfnmt.training.data.tasks import tasks_of
 from tfnmt.training.origin import Origin
 from tfnmt.training.system_spec import system_of
 
+_MOST_TARGETS = 8  # that a parent translates all the text into
+
 
 def _missing_sides(
     origin: Origin, corpora: list[Outline], encoders: ImportedEncoders
 ) -> list[MissingSides]:
     if origin.purpose == "adding languages":
-        return missing_sides.for_new_languages(corpora, origin.run.record)
+        record, targets = origin.run.record, origin.system.told_targets
+        if not 0 < len(targets) <= _MOST_TARGETS:
+            return missing_sides.for_new_languages(corpora, record)
+        # Its decoder writes a language only for an encoder that has learned to ask for it.
+        new = {code for corpus in corpora for code in corpus.languages} - {*origin.system.encoders}
+        return missing_sides.for_new_encoders(corpora, record, new)
     reads = {code for module in encoders.modules.values() for code in module.languages}
     return missing_sides.for_new_encoders(corpora, origin.run.record, reads)
 

@@ -38,25 +38,26 @@ def _check_modules(system: SystemSpec, needs: Needs, origin: Origin) -> None:
         for side, codes in needs.items()
         for code in codes
         if code not in system.serving(side)
-        and (code in system.languages or origin.purpose == "fine-tuning")
     ]
-    if missing and origin.purpose != "new system":
+    if missing and origin.purpose == "fine-tuning":
         raise TfnmtError(
             f"The run has no {' and no '.join(missing)}. Limit each corpus with `directions`, and "
             "leave out reconstruction and distance. `tfnmt add-language` adds a new language."
         )
 
 
-def _add_modules(system: SystemSpec, config: Config, needs: Needs) -> None:
+def _add_modules(system: SystemSpec, config: Config, origin: Origin, needs: Needs) -> None:
     """The rows of their tables, and the ids of any tags, will follow from the vocabularies."""
     shared = config.model.shared
-    tags = sorted({*needs["encoder"], *needs["decoder"]}) if shared else []
+    tags = sorted({*needs["encoder"], *needs["decoder"]}) if shared else system.told_targets
     for side, codes in needs.items():
         for code in (code for code in codes if code not in system.serving(side)):
             name, tokenizer = config.model.module(side, code), SHARED if shared else code
             system.tokenizers.setdefault(tokenizer, tokenizer_spec(config.text, tags))
             languages = codes if shared else [code]
             system.modules[name] = module_spec(config, side, languages, tokenizer, 0)
+            if published := origin.published_module(side, config):
+                system.modules[name].options = dict(origin.system.modules[published].options)
             system.serving(side)[code] = name
     system.decoders = dict(sorted(system.decoders.items()))
     if config.model.quantized:
@@ -128,7 +129,7 @@ def system_of(
     _freeze_by_name(system, config)
     needs = _needs(config, origin, system, corpora)
     _check_modules(system, needs, origin)
-    _add_modules(system, config, needs)
+    _add_modules(system, config, origin, needs)
     # A language that is only written keeps the pretrained encoder.
     system.encoders = dict(sorted((inherited_encoders | system.encoders).items()))
     _freeze_by_name(system, config)

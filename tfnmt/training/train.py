@@ -20,6 +20,8 @@ from tfnmt.corpus import read_splits
 from tfnmt.corpus.check import warn_of_faults
 from tfnmt.errors import TfnmtError
 from tfnmt.files import sole_writer
+from tfnmt.importers.hub import require_backbone
+from tfnmt.importers.published import locate
 from tfnmt.runs.folder import Run, claim, is_run
 from tfnmt.runs.log import keeping_a_log
 from tfnmt.runtime import start_tensorflow
@@ -110,6 +112,8 @@ def _train(path: Path, settings: Settings, start: StartFrom | None) -> None:
         return
     config, origin = resolve_start(path, settings, start)
     _load_plugins(config, settings)
+    if config.model.pretrained.source and origin.purpose in ("new system", "adding an encoder"):
+        require_backbone(config.model.pretrained.source)
     with lock:
         _begin(path, config, origin, settings, cluster)
 
@@ -130,7 +134,7 @@ def train(
     """
     if init_from is None and checkpoint != "best":
         raise TfnmtError("--checkpoint chooses among those of the run given as --init-from.")
-    start = None if init_from is None else StartFrom(Path(init_from), checkpoint, "fine-tuning")
+    start = None if init_from is None else StartFrom(locate(init_from), checkpoint, "fine-tuning")
     _train(Path(run), read_settings(config, overrides), start)
 
 
@@ -147,7 +151,7 @@ def add_language(
     The folder `run` gets the whole system, in the space of `parent` at `checkpoint`. A language
     that a pretrained encoder of `parent` reads needs only monolingual text.
     """
-    start = StartFrom(Path(parent), checkpoint, "adding languages")
+    start = StartFrom(locate(parent), checkpoint, "adding languages")
     _train(Path(run), read_settings(config, overrides), start)
 
 
@@ -167,4 +171,4 @@ def add_encoder(
     """
     source = str(Path(pretrained).resolve()) if Path(pretrained).exists() else str(pretrained)
     settings = read_settings(config, {**(overrides or {}), "model.pretrained.source": source})
-    _train(Path(run), settings, StartFrom(Path(parent), checkpoint, "adding an encoder"))
+    _train(Path(run), settings, StartFrom(locate(parent), checkpoint, "adding an encoder"))

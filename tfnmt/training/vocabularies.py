@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from tfnmt.config.modules import shared_framing
-from tfnmt.config.specs import SHARED, SystemSpec
+from tfnmt.config.specs import SHARED, Framing, SystemSpec
 from tfnmt.corpus import Corpus
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import VOCABULARIES, Run
@@ -15,7 +15,9 @@ from tfnmt.text.habits import Habits, read_habits, write_habits
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.growing import Spellings, grow_tokenizer
 from tfnmt.tokenizers.learning import learn_tokenizers
+from tfnmt.tokenizers.vocabulary import Vocabulary
 from tfnmt.training.data.spans import habits_of
+from tfnmt.training.first_weights import Respelled
 from tfnmt.training.origin import Origin
 
 log = logging.getLogger(__name__)
@@ -92,7 +94,7 @@ def _own_copy(system: SystemSpec, tokenizers: Tokenizers, name: str, size: int) 
 
 def grow_vocabularies(
     run: Run, origin: Origin, tokenizers: Tokenizers, corpora: list[Corpus]
-) -> dict[str, Spellings]:
+) -> dict[str, Respelled]:
     """If fine-tuning raises `text.vocabulary_size`. Gives the spellings for each module."""
     system, size = run.record.system, run.config.text.vocabulary_size
     if origin.purpose != "fine-tuning" or size <= origin.run.config.text.vocabulary_size:
@@ -113,13 +115,50 @@ def grow_vocabularies(
         tokenizers.forget(name)
         log.info("The vocabulary of %s grew from %d to %d.", ", ".join(text), before, len(grown))
         for key, module in learning.items():
-            module.tokenizer, spellings[key] = name, grown
+            module.tokenizer, spellings[key] = name, Respelled(key, grown)
             module.options["vocabulary_size"] = max(module.options["vocabulary_size"], len(grown))
     return spellings
 
 
-def frame_shared_modules(run: Run, tokenizers: Tokenizers) -> None:
+def frame_new_modules(run: Run, tokenizers: Tokenizers) -> None:
     """Their tags have the last ids, so this comes after learning and growing."""
-    for module in run.record.system.modules.values():
-        if module.tokenizer == SHARED and (tags := tokenizers[SHARED].spec.tags):
-            module.framing = shared_framing(run.config, module.role, tags, tokenizers[SHARED].size)
+    for name, module in run.record.system.modules.items():
+        tags = run.record.system.tokenizer_of(name).tags if module.tokenizer else []
+        if tags and (module.tokenizer == SHARED or module.role == "encoder"):
+            module.framing = shared_framing(run.config, module.role, tags, tokenizers.of(name).size)
+            module.framing.languages = sorted({*tags, *module.languages})
+
+
+def _spelled_by(old: Vocabulary, framing: Framing, new: Vocabulary) -> Spellings:
+    """A tag is spelled by what sets that target's prefix apart."""
+
+    def spelled(piece: str) -> list[int]:
+        ids = [old.ids[piece]] if piece in old.ids else old.encode(piece.replace("▁", " "), "")
+        return [index for index in ids if old.pieces[index] != "▁"] or ids or [old.spec.unknown]
+
+    spellings = list(map(spelled, new.pieces))
+    for own in ("end", "start", "unknown"):
+        spellings[getattr(new.spec, own)] = [getattr(old.spec, own)]
+    prefixes = {key.partition("->")[2]: ids for key, ids in framing.before.items()}
+    for tag in new.spec.tags:
+        apart = [i for i in prefixes.get(tag, []) if not all(i in ids for ids in prefixes.values())]
+        spellings.append(apart or [old.spec.unknown])
+    return spellings
+
+
+def copies_of_published(run: Run, origin: Origin, tokenizers: Tokenizers) -> dict[str, Respelled]:
+    """The new modules that start as an imported one, with its embeddings of their pieces."""
+    copies = {}
+    for name, module in run.record.system.modules.items():
+        if (
+            name in origin.system.modules
+            or module.provenance
+            or module.role not in ("encoder", "decoder")
+        ):
+            continue
+        if old := origin.published_module(module.role, run.config):
+            framing = origin.system.modules[old].framing
+            copies[name] = Respelled(
+                old, _spelled_by(tokenizers.of(old), framing, tokenizers.of(name))
+            )
+    return copies

@@ -1,23 +1,25 @@
-"""An export for CTranslate2. That takes no states, so each pair of modules becomes one model."""
+"""Modules on CTranslate2. That takes no states, so each pair of modules becomes one model."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import ctranslate2
 import numpy as np
 
 from tfnmt.config.specs import Side
-from tfnmt.engines.ctranslate.assembling import assemble_encoder, assemble_pair
 from tfnmt.engines.ctranslate.search import Hypothesis, Ids, Searcher, grouped, tokens
-from tfnmt.engines.ctranslate.stored import StoredModule
+from tfnmt.engines.ctranslate.stored import Module
 from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
-from tfnmt.engines.manifest import MOSES_ASSETS, Manifest, folder_of
-from tfnmt.runtime import Once
+from tfnmt.engines.manifest import Manifest
+from tfnmt.runtime import Once, chains, cores
 from tfnmt.text.alignments import Alignment
 from tfnmt.text.habits import Habits
 from tfnmt.text.symbols import RESERVED
-from tfnmt.tokenizers.collection import Pretokenizer, Unchanged, load_moses
+from tfnmt.tokenizers.collection import Pretokenizer
 
 
 class _Text(NamedTuple):
@@ -28,27 +30,33 @@ class _Text(NamedTuple):
 class CTranslateEngine(Engine):
     holds_to_spans = False
 
-    def __init__(self, path: Path, manifest: Manifest) -> None:
-        self._path, self.manifest, precision = path, manifest, manifest.quantization
-        modules = Once[str, StoredModule](
-            lambda name: StoredModule(folder_of(path, manifest, name))
+    def __init__(self, manifest: Manifest, read: Callable[[str], Module]) -> None:
+        """`read` gives a module by its name."""
+        self.manifest, self._modules, self._models = manifest, Once(read), Once(self._load)
+        self._pretokenizers = Once[tuple[Side, str], Pretokenizer](
+            lambda key: self._module(*key).pretokenizer(key[1])
         )
-        self._modules = modules
-        self._pairs = Once[tuple[str, str], Any](
-            lambda two: assemble_pair(modules(two[0]), modules(two[1]), precision)
-        )
-        self._encoders = Once[str, Any](lambda name: assemble_encoder(modules(name), precision))
-        self._pretokenizers = Once(self._load_pretokenizer)
         self._barred = Once(self._find_barred)
 
-    def _module(self, side: Side, language: str) -> StoredModule:
+    def _module(self, side: Side, language: str) -> Module:
         return self._modules(self.manifest.model(side, language))
 
-    def _load_pretokenizer(self, key: tuple[Side, str]) -> Pretokenizer:
-        model = self.manifest.model(*key)
-        if not self.manifest.has(model, "moses"):
-            return Unchanged()
-        return load_moses(folder_of(self._path, self.manifest, model) / MOSES_ASSETS / key[1])
+    def _assemble(self, names: tuple[str, ...], folder: Path) -> None:
+        from tfnmt.engines.ctranslate.assembling import assemble  # slow if PyTorch is installed
+
+        assemble(list(map(self._modules, names)), self.manifest, folder)
+
+    @contextmanager
+    def _assembled(self, names: tuple[str, ...]) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            self._assemble(names, Path(folder))
+            yield Path(folder)
+
+    def _load(self, names: tuple[str, ...]) -> Any:
+        """Of an encoder and a decoder, or of an encoder alone."""
+        kind = ctranslate2.Translator if names[1:] else ctranslate2.Encoder
+        with self._assembled(names) as folder:
+            return kind(str(folder), inter_threads=chains(), intra_threads=cores() // chains())
 
     def _find_barred(self, target: str) -> set[int]:
         vocabulary = self._module("decoder", target).vocabulary
@@ -64,15 +72,15 @@ class CTranslateEngine(Engine):
         for source, target in self.manifest.trained:
             if source != target:
                 self._pair(source, target)
-        assembled = {model for pair in self._pairs.made for model in pair}
+        assembled = {model for pair in self._models.made for model in pair}
         for model in {*self.manifest.models} - assembled:
             self._modules(model).arrays()
 
     def habits(self, side: Side, language: str) -> Habits:
-        return self._module(side, language).habits[language]
+        return self._module(side, language).habits(language)
 
     def _pair(self, source: str, target: str) -> Any:
-        return self._pairs((self.manifest.encoders[source], self.manifest.decoders[target]))
+        return self._models((self.manifest.encoders[source], self.manifest.decoders[target]))
 
     def _searcher(self, source: str, target: str) -> Searcher:
         decoder = self._module("decoder", target)
@@ -91,7 +99,8 @@ class CTranslateEngine(Engine):
 
     def _framed(self, texts: Sequence[_Text], source: str, target: str) -> list[Ids]:
         encoder = self._module("encoder", source)
-        before, after = encoder.spec.framing.ids(source, target, encoder.vocabulary.spec.end)
+        aim = self.manifest.aim(source, target)
+        before, after = encoder.spec.framing.ids(source, aim, encoder.vocabulary.spec.end)
         return [before + text.ids + after for text in texts]
 
     def lengths(self, queries: Sequence[Query], source: str) -> list[int]:
@@ -109,7 +118,9 @@ class CTranslateEngine(Engine):
         sources = self._framed(texts, search.source, target)
         settings = self.manifest.search.model_copy(update={"beam": search.beam})
         searcher = replace(self._searcher(search.source, target), settings=settings)
-        reserved = self._module("decoder", target).vocabulary.spec.reserved
+        tokenizer = self._module("decoder", target).vocabulary.spec
+        reserved, has_gaps = tokenizer.reserved, search.gaps and tokenizer.gaps and not search.held
+        barred = self._barred(target) - {tokenizer.unknown} if has_gaps else self._barred(target)
         owed = [frozenset(query.owed if search.held else "") for query in queries]
         blank = Output("", 0.0, [], [], Alignment("", [], [], np.zeros((0, 0), np.float32)))
         outputs = [
@@ -120,7 +131,7 @@ class CTranslateEngine(Engine):
                 i for i, symbol in zip(reserved, RESERVED, strict=False) if symbol in owed[rows[0]]
             }
             aligned = any(queries[row].aligned for row in rows)
-            own = replace(searcher, barred=sorted(self._barred(target) - free), attention=aligned)
+            own = replace(searcher, barred=sorted(barred - free), attention=aligned)
             method = own.search_without_loops if search.held else own.search
             for row, beam in zip(rows, method([sources[row] for row in rows]), strict=True):
                 read = sources[row] if queries[row].aligned else None
@@ -161,7 +172,7 @@ class CTranslateEngine(Engine):
     def embed(self, queries: Sequence[Query], language: str) -> list[Embedding]:
         texts = self._sources(queries, language)
         sources = self._framed(texts, language, language)
-        encoder = self._encoders(self.manifest.encoders[language])
+        encoder = self._models((self.manifest.encoders[language],))
         found = np.array(encoder.forward_batch(list(map(tokens, sources))).last_hidden_state)
         return [
             Embedding(

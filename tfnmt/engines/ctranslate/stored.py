@@ -1,24 +1,37 @@
-"""A module's files in an export for CTranslate2: its description, vocabulary and arrays."""
+"""What CTranslate2 is given of a module, and the files that hold it in an export."""
 
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from pydantic import BaseModel
 
 from tfnmt.config.specs import ModuleSpec, TokenizerSpec
+from tfnmt.engines.manifest import MOSES_ASSETS
 from tfnmt.files import atomic_file, read_record, reading, write_record
 from tfnmt.runs.migrations import frame_module_of_format_3
 from tfnmt.text.habits import Habits
+from tfnmt.tokenizers.collection import Pretokenizer, Unchanged, load_moses
 from tfnmt.tokenizers.vocabulary import Vocabulary
 
 FORMAT = 2
 DESCRIPTION, WEIGHTS = "module.json", "weights.npz"
-POSITIONS = "positions"  # among the arrays
 _SCALE = " scale"
 
 Arrays = dict[str, np.ndarray]
+
+
+class Module(Protocol):
+    spec: ModuleSpec
+    vocabulary: Vocabulary
+
+    def habits(self, language: str) -> Habits: ...
+
+    def pretokenizer(self, language: str) -> Pretokenizer: ...
+
+    def arrays(self) -> Arrays:
+        """In float32."""
 
 
 class Description(BaseModel):
@@ -45,7 +58,7 @@ def _as_int8(path: str, array: np.ndarray) -> Arrays:
 def write_module(folder: Path, description: Description, arrays: Arrays, *, int8: bool) -> None:
     stored = dict(arrays)
     for path, array in arrays.items():
-        if int8 and array.ndim == 2 and path != POSITIONS:
+        if int8 and array.ndim == 2 and path != "positions/table":
             stored |= _as_int8(path, array)
     write_record(folder / DESCRIPTION, description)
     with atomic_file(folder / WEIGHTS) as file:
@@ -58,14 +71,20 @@ class StoredModule:
     def __init__(self, folder: Path) -> None:
         with reading(folder / DESCRIPTION):
             found = read_record(folder / DESCRIPTION, Description, FORMAT, {1: _from_format_1})
-        self.spec, self.habits = found.module, found.habits
+        self.spec, self._habits = found.module, found.habits
         self.vocabulary = Vocabulary(folder, found.tokenizer, found.pieces)
         self._path, self._lock = folder / WEIGHTS, threading.Lock()
         with reading(self._path):
             self._archive = np.load(self._path)
 
+    def habits(self, language: str) -> Habits:
+        return self._habits[language]
+
+    def pretokenizer(self, language: str) -> Pretokenizer:
+        is_moses = self.vocabulary.spec.kind == "moses"
+        return load_moses(self._path.parent / MOSES_ASSETS / language) if is_moses else Unchanged()
+
     def arrays(self) -> Arrays:
-        """In float32."""
         with self._lock, reading(self._path):
             stored = dict(self._archive)
         return {

@@ -47,8 +47,11 @@ def greedy_translator(loaded: LoadedRun, source: str, target: str) -> Greedy:
     reader, writer = loaded.tokenizers.of(encoder), loaded.tokenizers.graph_of(decoder)
     settings = changed(loaded.config.search, target_symbols_only=True)
     frames, forced = (
-        Frames.of([system.spec.modules[name].framing.ids(source, target, own.spec.end)])
-        for name, own in ((encoder, reader), (decoder, writer.vocabulary))
+        Frames.of([system.spec.modules[name].framing.ids(source, aim, own.spec.end)])
+        for name, own, aim in (
+            (encoder, reader, system.spec.aim(source, target)),
+            (decoder, writer.vocabulary, target),
+        )
     )
 
     def translate(ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:

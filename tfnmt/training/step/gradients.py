@@ -122,7 +122,9 @@ class Gradients:
     def _sides(self, task: Task, batch: Batch, parts: int) -> Sides:
         spec, codes = self._system.spec, task.languages
         writers = [spec.decoders.get(code) or spec.encoders[code] for code in codes]
-        frames = [self._frame(spec.trainee("encoder", s), s, t) for s in codes for t in codes]
+        frames = [
+            self._frame(spec.trainee("encoder", s), s, spec.aim(s, t)) for s in codes for t in codes
+        ]
         return Sides(
             (batch.lengths.sum(1) / parts).astype(np.float32),
             (batch.target_lengths.sum(1) / parts).astype(np.float32),

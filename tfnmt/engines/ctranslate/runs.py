@@ -1,0 +1,47 @@
+"""A run's modules for CTranslate2, with no export and no TensorFlow."""
+
+from collections.abc import Callable
+
+from tfnmt.engines.ctranslate.stored import Arrays
+from tfnmt.errors import TfnmtError
+from tfnmt.runs.folder import Run
+from tfnmt.text.habits import Habits
+from tfnmt.tokenizers.collection import Pretokenizer, Tokenizers
+
+
+def require_convertible(run: Run) -> None:
+    system, obstacles = run.record.system, []
+    for name in system.translating:
+        module = system.modules[name]
+        if module.type != "transformer":
+            obstacles.append(f"{name} is of the type {module.type}")
+        elif module.bridge:
+            obstacles.append(f"{name} has a bridge")
+    if obstacles:
+        raise TfnmtError(
+            f"{run.path} cannot be converted for CTranslate2, which takes Transformers "
+            f"with nothing between them: {'; '.join(obstacles)}."
+        )
+
+
+class RunModule:
+    def __init__(
+        self, run: Run, name: str, tokenizers: Tokenizers, read: Callable[[str], Arrays]
+    ) -> None:
+        """`read` gives the weights of a module."""
+        self.spec, self.vocabulary = run.record.system.modules[name], tokenizers.of(name)
+        self._name, self._tokenizers, self._read = name, tokenizers, read
+
+    def habits(self, language: str) -> Habits:
+        return self._tokenizers.habits(language)
+
+    def pretokenizer(self, language: str) -> Pretokenizer:
+        return self._tokenizers.pretokenizer(self.spec.tokenizer, language)
+
+    def arrays(self) -> Arrays:
+        """Without the spare rows."""
+        tables = "/embeddings", "/output", "/output_bias"
+        return {
+            path: array[: self.vocabulary.size] if path.endswith(tables) else array
+            for path, array in self._read(self._name).items()
+        }
