@@ -14,3 +14,7 @@ class WorkerLost(TfnmtError):
 
 class Unavailable(TfnmtError):
     """A model server is down, full or too slow, or lacks the model. A later call may succeed."""
+
+
+class NoRoute(TfnmtError):
+    """Each of two languages is some model's, but no model or two lead from one to the other."""

@@ -89,6 +89,15 @@ def ordinary_codes(codes: Iterable[str]) -> dict[str, str]:
     return found
 
 
+@lru_cache(maxsize=1024)
+def locale_of(code: str) -> Locale:
+    """Babel's data for the language, or else for English."""
+    for one in (code, primary(code)):
+        with suppress(ValueError, UnknownLocaleError):
+            return Locale.parse(one, sep="-")
+    return Locale("en")
+
+
 def name_of(code: str) -> str:
     """In English, if it has one."""
     with suppress(ValueError, UnknownLocaleError):

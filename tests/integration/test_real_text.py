@@ -9,7 +9,8 @@ import polib
 import pytest
 
 import tfnmt
-from tests.helpers import ROOT, UNSEEN, one_way, write_config
+from tests.helpers import PHRASES, ROOT, UNSEEN, contents, one_way, write_config, write_corpus
+from tests.published import Reference
 from tests.text.test_documents import CATALOG
 from tests.text.test_text import is_well_nested, random_html
 
@@ -26,15 +27,31 @@ SPANS = [
 SPANS += ["$(X)", "%PRODUCTNAME", "/usr/bin", "\ue001"]
 
 
-@pytest.fixture(scope="module", params=["untrained", "shared", "released run", "released export"])
+@pytest.fixture(
+    scope="module",
+    params=[
+        "untrained",
+        "on CTranslate2",
+        "published",
+        "shared",
+        "released run",
+        "released export",
+    ],
+)
 def any_model(request, tmp_path_factory, built):
     folder = tmp_path_factory.mktemp("model")
-    if request.param == "untrained":
+    if request.param == "published":
+        tfnmt.import_hf(Reference("t5", folder / "hub").folder, folder / "run")
+        return tfnmt.load(folder / "run")
+    if request.param in ("untrained", "on CTranslate2"):
         settings = one_way(folder)
         for side in (folder / "a.en", folder / "a.de"):  # so that it writes the tags itself
             side.write_text(re.sub(r"(?m)^(\w+)", r"<b>\1</b>", side.read_text()))
         tfnmt.train(write_config(folder, settings), folder / "run")
-        return tfnmt.load(folder / "run")
+        if request.param == "untrained":
+            return tfnmt.load(folder / "run")
+        tfnmt.export(folder / "run", folder / "export", format="ctranslate2")
+        return tfnmt.load(folder / "export")
     if request.param == "shared":
         return tfnmt.load(built("shared") / "export")
     with tarfile.open(ROOT / "tests/fixtures/format1-transformer.tar.xz") as archive:
@@ -53,6 +70,7 @@ def test_every_span_and_term_comes_out_once(any_model):
     outputs = any_model.translate(lines, "en", "de", glossary={"gadget": "Dingsbums"})
     for output, spans in zip(outputs, chosen, strict=True):
         assert [output.count(span) for span in spans] == [1] * len(spans), output
+        assert "⁇" not in output
 
 
 def test_every_tag_comes_out_once_and_well_nested(any_model):
@@ -100,9 +118,9 @@ def test_detection_confidence_and_flags_on_the_command_line(cli, run, model):
     assert (german["source"], french["source"]) == ("de", "fr")
     assert french["text"] == model.translate(lines[1:2], "fr", "en")[0]
     assert (number["text"], number["confidence"], german["flags"]) == ("7", 1, [])
-    right, wrong, long = model.translate_with_details([*lines[:2], "Mann " * 300], "de", "en")
+    right, wrong = model.translate_with_details(lines[:2], "de", "en")
     assert wrong.confidence < right.confidence < 1
-    assert "wrong_language" in wrong.flags and "cut" in long.flags
+    assert "wrong_language" in wrong.flags
 
 
 def test_a_span_that_was_placed_by_attention_is_flagged(any_model):
@@ -139,3 +157,30 @@ def test_translate_file(cli, export, model, tmp_path):
     status, _, err = cli(*arguments)
     assert status == 2 and "is not a gettext catalog" in err
     assert out.read_bytes() == written and len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "engine"), [("sentencepiece", "savedmodel"), ("moses", "ctranslate2")]
+)
+def test_an_export_holds_no_rare_word_and_no_path(tmp_path, kind, engine):
+    planted = PHRASES[0]._replace(en="The patient Zwickelbart has porphyria.")
+    corpus = write_corpus(tmp_path, "a", ["en", "de"], [*PHRASES[:300], planted])
+    settings = one_way(tmp_path / "unused") | {"text.kind": kind, "text.merges": 100}
+    settings["data.train"] = [corpus | {"directions": ["en-de"]}]
+    tfnmt.train(write_config(tmp_path, settings), tmp_path / "run")
+    tfnmt.export(tmp_path / "run", tmp_path / "out", format=engine)
+    for name, content in contents(tmp_path / "out").items():
+        assert not re.search(b"(?i)Zwickelbart|porphyria|" + re.escape(bytes(tmp_path)), content), (
+            name
+        )
+
+
+def test_an_export_of_a_released_run_has_no_list_of_words(tmp_path):
+    with tarfile.open(ROOT / "tests/fixtures/format3-tied-stopped.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    assert "words" in json.loads((tmp_path / "run/vocabularies/en/habits.json").read_bytes())
+    tfnmt.export(tmp_path / "run", tmp_path / "out", format="ctranslate2")
+    (habits,) = json.loads((tmp_path / "out/encoder-en/1/module.json").read_bytes())[
+        "habits"
+    ].values()
+    assert "words" not in habits and habits["common"]

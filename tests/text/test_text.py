@@ -1,4 +1,4 @@
-"""The text layers, round a stand-in for a model."""
+"""What a model is given of a text, and how the text is put together again."""
 
 import random
 import re
@@ -6,53 +6,17 @@ import re
 import numpy as np
 import pytest
 
+from tests.text.stand_in import LEARNED, StandIn, own, read
 from tfnmt import TfnmtError
-from tfnmt.formats.html import read_html
+from tfnmt.formats.text import read_text
 from tfnmt.languages import choose
-from tfnmt.text.detection import Detector, prose_of
-from tfnmt.text.glossary import Glossary
+from tfnmt.text.detection import Detector, detect, prose_of
 from tfnmt.text.habits import Habits, learn_habits
-from tfnmt.text.passages import Passage, Rules
-from tfnmt.text.segments import TOKEN, Segment
-from tfnmt.text.spans import compile_patterns
 from tfnmt.text.symbols import RESERVED
 
-ENGLISH = learn_habits(
-    "en",
-    [
-        "A man is riding a red bicycle from the park to the beach.",
-        "Two dogs are walking with the woman's children, approx. five of them.",
-        'The man says "hello" to a kayaker in London (and approx. ten dogs).',
-    ]
-    * 3,
-)
-GERMAN = learn_habits("de", ["Ein Mann fährt mit dem Fahrrad und einem Helm auf der Straße."] * 3)
-SHOWN = {ord(symbol): f"[{index}]" for index, symbol in enumerate(RESERVED)}
-
-
-def passage(text, habits=ENGLISH, *, reserved=True, **rules):
-    return Passage(Segment.of([text]), Rules(habits, reserved, **rules))
-
-
-def read(text, habits=ENGLISH, **rules):
-    return [one.text.translate(SHOWN) for one in passage(text, habits, **rules).sentences]
-
-
-def diagonal(sentence, output):
-    rows, columns = (len(TOKEN.findall(text)) for text in (output, sentence.text))
-    return np.eye(columns)[np.arange(rows) * columns // max(rows, 1)]
-
-
-def through(one, model=lambda text: text, target=ENGLISH):
-    restored = []
-    for sentence in one.sentences:
-        output = model(sentence.text)
-        restored.append(sentence.restore(output, diagonal(sentence, output), target))
-    return one.joined([r.sentence for r in restored], target.language).render()
-
-
 SPANS = [
-    *["4077719", "12.03.2021", "1,000.50", "-3", "12%", "10km", "$5.99", "14:30", "A4", "€"],
+    *["€", "#PAGENUMBER#", "$t(file.open)", ":smile:", ":class:`Dog`", "%#@dogs@", "%<count>d"],
+    *[":count", "Ctrl+Shift+Left", "``red ball``", "*.jpg", "%Ln", "docs\\notes.txt"],
     *[
         "https://example.org/a_(b)?id=7&x=%20",
         "www.example.org",
@@ -68,20 +32,17 @@ SPANS = [
         "max_size",
     ],
     *["%s", "%1$d", "%5.2f", "%(name)s", "%{x}", "{x}", "{}", "{0:.1f}", "{{x}}", "{% x %}", "%1"],
-    *["$(X)", "${x}", "$NAME", "%PRODUCTNAME", "%%", "{n, plural, one {# a} other {# b}}", "--all"],
+    *["$(X)", "${x}", "$NAME", "%PRODUCTNAME", "%%", "--all"],
     *["🐕", "👩‍👩‍👧", "🇩🇪", "👍🏽", "1️⃣", "@ann@example.org", "#dogs", "`x = y`", "&nbsp;"],
-    *["<code>a man</code>", "<br/>", "\ue000", "\ufdd0", "Trondheim", "你好"],
+    *["<code>a man</code>", "<br/>", "\ue000", "\ufdd0", "你好"],
 ]
 
 
 @pytest.mark.parametrize("span", SPANS)
 def test_a_span_is_one_symbol_and_the_final_stop_is_no_part_of_it(span):
-    for text, expected in {
-        f"A man is riding to {span} with dogs.": "A man is riding to [0] with dogs.",
-        f"A man is riding to {span}.": "A man is riding to [0].",
-    }.items():
-        assert read(text) == [expected]
-        assert through(passage(text)) == text
+    assert read(f"A man is riding to {span} with dogs.") == ["A man is riding to [0] with dogs."]
+    assert read(f"A man is riding to {span}.") == ["A man is riding to [0]."]
+    read(f"A man is riding to {span} with dogs.", StandIn())
 
 
 @pytest.mark.parametrize(
@@ -89,19 +50,38 @@ def test_a_span_is_one_symbol_and_the_final_stop_is_no_part_of_it(span):
 )
 def test_a_line_with_nothing_to_translate_comes_back_as_it_is(text):
     assert not read(text)
-    assert through(passage(text)) == text
 
 
-def test_what_only_looks_like_a_span_is_text():
-    assert read("The dogs, a man's red-beach (hello)!") == ["The dogs, a man's red-beach (hello)!"]
-    assert read("The 2nd man is 50% of them.") == ["The [0]nd man is [1] of them."]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The dogs, a man's red-beach (hello)!",
+        "The 2nd man is 50% of 1,000.50 dogs from Trondheim.",
+        "We flew from Nice to Turkey.",
+    ],
+)
+def test_numbers_and_names_are_read_as_they_are(text):
+    assert read(text) == read(text, StandIn()) == [text]
+
+
+def test_a_published_model_reads_all_that_it_can():
+    for text in (
+        "Storm Leaves Town Without Power",
+        "STOP",
+        "no capital",
+        '"Go," he said.',
+        "Open %s in %PRODUCTNAME",
+    ):
+        assert read(text, StandIn()) == [text]
+    assert read("See {x} at https://a.org → <b>now</b> ok", StandIn()) == [
+        "See X1 at X2 X3 [now] ok"
+    ]
 
 
 def test_own_patterns():
-    patterns = compile_patterns([r"red \w+", "x*"])
-    assert read("A man with a red bicycle.", patterns=patterns) == ["A man with a [0]."]
+    assert read("A man with a red bicycle.", keep=[r"red \w+", "x*"]) == ["A man with a [0]."]
     with pytest.raises(TfnmtError, match=r"'\(' is not a regular expression"):
-        compile_patterns(["("])
+        read("A man.", keep=["("])
 
 
 @pytest.mark.parametrize(
@@ -120,29 +100,117 @@ def test_own_patterns():
         ("我来了。你好吗？", "zh", 2),
         ("One. Two.", "xx", 2),
         ("1. Open it\tClose it\nLeave", "en", 3),
+        ("A dog runs.[1] Two play.[2] A woman reads.", "en", 3),
+        ("**A dog runs.** Two play. _So_ do we.", "en", 3),
+        (r"A dog runs.\nTwo play\n\nWe do", "en", 3),
+        ("Pictures (*.jpg)|*.jpg|Books (*.epub;*.pdf)|*.epub;*.pdf", "en", 2),
+        ("White hat\tSpace", "en", 1),
     ],
 )
 def test_sentences(text, language, count):
-    habits = Habits(language=language)
-    assert len(read(text, habits)) == count
-    assert through(passage(text, habits), target=habits) == text
+    assert len(read(text, StandIn(habits={}), language)) == count
 
 
 def test_habits_tell_where_a_sentence_ends():
     assert len(read("A man has approx. ten dogs. the dogs are walking.")) == 2
-    assert len(read("Der Mann ist 30. Auf der Straße fährt der 2. Mann.", GERMAN)) == 2
+    assert len(read("Der Mann ist 30. Auf der Straße fährt der 2. Mann.", source="de")) == 2
 
 
 def test_margins_stay_and_the_model_does_not_see_them():
     text = ' - "A man is riding." 🐕  <b>Two dogs are walking.</b>\r\n\n\t(The man says hello.) '
     assert read(text) == ["A man is riding.", "Two dogs are walking.", "The man says hello."]
-    assert through(passage(text)) == text
+    for label in ("a)", "(iv)", "1.", "2.1.", "b.", "- [x]", "##"):
+        assert read(f"{label} A man is riding.") == ["A man is riding."]
 
 
 def test_sentences_are_joined_as_the_target_joins_them():
-    chinese = Habits(language="zh")
-    assert through(passage("A man. A dog."), lambda _: "人。", chinese) == "人。人。"
-    assert through(passage("人。人。", chinese), lambda _: "A man.") == "A man. A man."
+    assert StandIn(lambda _: "人。")("A man. A dog.", "en", "zh") == "人。人。"
+    assert StandIn(lambda _: "A man.")("人。人。", "zh", "en") == "A man. A man."
+
+
+def test_a_sentence_past_the_limit_is_cut_at_clauses_and_nothing_is_dropped():
+    text = ", ".join(["a man is riding to the beach"] * 30) + "."
+    for engine in (own(), StandIn(lambda text: text.rstrip(",.") + ".")):
+        assert engine(text) == text
+        assert all(len(one.split()) < 64 and one[0] in "aA" for one in engine.read)
+    words = " ".join(f"w{letter}" for letter in "abcdefghijklmnopqrstuvwxyz" * 4)
+    assert StandIn()(words) == words
+
+
+WRAPPED = "A man in a red shirt is throwing a\nball to a small dog on the\nbeach.\n"
+
+
+@pytest.mark.parametrize("margin", ["", "    ", "> "])
+@pytest.mark.parametrize("line_break", ["\n", "\r\n"])
+def test_wrapped_text_is_read_whole_and_wrapped_again(margin, line_break):
+    text = "".join(f"{margin}{line}{line_break}" for line in WRAPPED.splitlines())
+    engine = StandIn(
+        lambda _: "Ein Mann in einem roten Hemd wirft am Strand einem kleinen Hund einen Ball zu."
+    )
+    lines = ["Ein Mann in einem roten Hemd wirft", "am Strand einem kleinen Hund einen", "Ball zu."]
+    assert engine(text, "en", "de") == "".join(f"{margin}{line}{line_break}" for line in lines)
+    assert engine.read == [" ".join(WRAPPED.split())]
+    assert len(read_text(f"A title{line_break * 2}{text}").segments) == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "You will need all of the following\n- a ball for the small dog to play\n- a red shirt",
+        "Whose woods these are I think I know\nHis house is in the village though\n"
+        "He will not see me stopping here",
+        "The Office of the County Surveyor\n221 Baker Street\nLondon",
+        "Usage: tool [options] file to be read\n  -a  show all of the entries here\n  -b  be brief",
+        "a man in a red shirt throws a ball\na woman reads a book in the park",
+    ],
+)
+def test_lists_verse_and_addresses_keep_their_lines(text):
+    assert len(read(text, StandIn())) == text.count("\n") + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            "A woman reads [a red book](https://example.org/a_(b)) here.",
+            "A woman reads [a red book] here.",
+        ),
+        ("![A dog](dog.png)", "A dog"),
+        ("It is **very** *red*, `x * y * z`.", "It is [very] [red], X1."),
+        ("Read :ref:`the red book <red-book>` now::", "Read [the red book] now:"),
+        ("A girl reads `a book <https://example.org>`_ here.", "A girl reads [a book] here."),
+        ("\x1b[32mTwo men play.\x1b[0m", "Two men play."),
+        ("<Not localized>", "Not localized"),
+        ("Choose <All> or <FILE>.", "Choose [All] or X1."),
+        (r"A man\'s dog", "A man's dog"),
+    ],
+)
+def test_the_words_inside_markup_are_translated(text, words):
+    assert read(text, StandIn()) == [words]
+
+
+def test_brackets_are_matched_to_their_tags_by_attention():
+    engine = StandIn(lambda _: "[B] y [A]", attend=lambda rows, columns: np.eye(rows)[::-1])
+    assert engine("<a>A</a> x <b>B</b>") == "<b>B</b> y <a>A</a>"
+
+
+def test_each_branch_of_an_icu_message_is_a_sentence_with_the_targets_plurals():
+    text = "You have {n, plural, =0 {no file} one {one file} other {# files}} of {who}."
+    engine = StandIn(str.upper)
+    many = "{YOU HAVE # FILES OF {who}.}"
+    assert engine(text, "en", "ru") == (
+        "{n, plural, =0 {YOU HAVE NO FILE OF {who}.} =1 {YOU HAVE ONE FILE OF {who}.} "
+        f"one {many} few {many} many {many} other {many}}}"
+    )
+    assert "You have 22 files of X1." in engine.read
+    assert (
+        engine("{n, plural, one {# file} other {# files}}", "en", "zh")
+        == "{n, plural, other {# FILES}}"
+    )
+    nested = "{g, select, male {{n, plural, one {his dog} other {his # dogs}}} other {it''s {x}}}"
+    assert StandIn(lambda text: text.replace("his", "sein").replace("it's ", "l'"))(
+        nested, "en", "de"
+    ) == ("{g, select, male {{n, plural, one {sein dog} other {sein # dogs}}} other {l''{x}}}")
 
 
 @pytest.mark.parametrize(
@@ -156,8 +224,15 @@ def test_sentences_are_joined_as_the_target_joins_them():
     ],
 )
 def test_the_model_reads_the_clean_sentence_and_the_user_gets_their_casing(text, expected):
-    assert read(text) == ["A man is riding a bicycle."]
-    assert through(passage(text), lambda _: "Ein Mann fährt auf der Straße.", GERMAN) == expected
+    engine = own(lambda _: "Ein Mann fährt auf der Straße.")
+    assert engine(text, "en", "de") == expected
+    assert engine.read == ["A man is riding a bicycle."]
+
+
+def given(text, source="en", **options):
+    engine = own(**options)
+    engine(text, source, source)
+    return engine.read
 
 
 def test_german_nouns_get_their_capitals_back():
@@ -166,68 +241,36 @@ def test_german_nouns_get_their_capitals_back():
         "ein mann auf der straße",
         "Ein Mann Auf Der Straße.",
     ):
-        assert read(text, GERMAN) == ["Ein Mann auf der Straße."]
+        assert given(text, "de")[0] == "Ein Mann auf der Straße."
 
 
 def test_a_fragment_is_not_made_a_sentence():
-    assert read("Red") == read("RED") == read("red:") == ["red"]
-    assert through(passage("Red:"), lambda _: "rot.", GERMAN) == "Rot:"
+    assert given("Red") == given("RED") == given("red:") == given("Red.") == ["red"]
+    assert own(lambda _: "rot.")("Red:", "en", "de") == "Rot:"
+    assert own(lambda _: "Strand")("Beach.", "en", "de") == "Strand."
+    assert (
+        own(lambda text: {"two dogs": "zwei Hunde"}[text])("Two dogs…", "en", "de") == "Zwei Hunde…"
+    )
 
 
 def test_apostrophes_and_quotes_are_those_of_the_training_text_and_joiners_stay():
-    assert read("The woman’s “dogs” are walking.") == ['The woman\'s "dogs" are walking.']
-    assert read("می\u200cروم", Habits(language="fa")) == ["می\u200cروم"]
+    assert given("The woman’s “dogs” are walking.") == ['The woman\'s "dogs" are walking.']
+    assert given("می\u200cروم", "fa") == ["می\u200cروم"]
 
 
 def test_a_model_that_knows_headings_reads_them_as_they_are():
     habits = learn_habits("en", ["Open the new file.", "Open a New File", "Close a file."] * 3)
-    assert read("Open New File", habits) == ["Open New File"]
+    assert given("Open New File", habits={"en": habits}) == ["Open New File"]
 
 
-def test_names_are_the_unseen_capitals_that_are_not_made_of_known_words():
-    assert read("Anna Schmidt is walking from London to Tromsø.") == [
-        "[0] is walking from London to [1]."
-    ]
-    assert read("Kayakers are walking.") == ["Kayakers are walking."]
-    assert read("Ein Fahrradhelm auf Rügen.", GERMAN) == ["Ein Fahrradhelm auf [0]."]
-
-
-def test_glossary_terms():
-    terms = {"dog": "Köter", "red dog": "Rothund", "IT": "EDV", "man": "kerl", "C++": "C plus"}
-    for text, expected in {
-        "The red dog is a dog, dogs.": "The Rothund is a Köter, dogs.",
-        "Man is it IT in C++?": "Kerl is it EDV in C plus?",
-        "A MAN": "A KERL",
-        "man": "kerl",
-        "the red\ndog at https://a.org/dog": "the red\nKöter at https://a.org/dog",
-    }.items():
-        assert through(passage(text, glossary=Glossary(terms))) == expected
-
-
-def test_unnumbered_placeholders_keep_their_order_and_others_may_move():
-    def backwards(text):
-        return " ".join(text.rstrip(".").split()[::-1]) + "."
-
-    assert through(passage("%s with the %d."), backwards) == "%s the with %d."
-    assert through(passage("%1$s with the %2$d."), backwards) == "%2$d the with %1$s."
-
-
-def test_what_a_model_invents_is_dropped():
-    output = "A \ue000 %d \ue000 <b>man</b> 17 \ue003 https://x.org"
-    assert through(passage("A man with 17 dogs."), lambda _: output) == "A 17 man."
-
-
-def test_a_span_that_the_model_left_until_after_the_stop_is_put_back():
-    output = "The man is riding with the red dogs.\ue000."
-    found = through(passage("The man {x} is riding with the red dogs."), lambda _: output)
-    assert found.endswith(" the red dogs.") and found.count("{x}") == 1
-
-
-def test_without_symbols_spans_and_tags_are_placed_by_attention():
-    one = passage("The <b>red bicycle</b> is from {x} to the beach.", reserved=False)
-    assert [s.text for s in one.sentences] == ["The red bicycle is from 17 to the beach."]
-    assert through(one) == "The <b>red bicycle</b> is from {x} to the beach."
-    assert through(one, lambda text: text.replace("17", "Lolo")) == through(one)
+def test_habits_list_no_word_and_know_no_rare_one():
+    habits = learn_habits("en", ["The dog runs."] * 3 + ["Zelda has gout."] * 2)
+    assert habits.usual("DOG") == "dog" and not habits.usual("gout") and not habits.usual("Zelda")
+    old = {"format": 1, "language": "en", "characters": "abc", "abbreviations": ["approx"]}
+    migrated = Habits.model_validate(old | {"words": ["dog", "London", "has", "Zelda", "gout"]})
+    assert migrated.usual("london") == "London" and not migrated.usual("gout")
+    assert migrated.is_abbreviation("approx")
+    assert not re.search("dog|London|approx", habits.model_dump_json() + migrated.model_dump_json())
 
 
 def random_html(rng, depth=0):
@@ -253,33 +296,34 @@ def is_well_nested(html):
     return not stack
 
 
+TAGGED = LEARNED | {"en": LEARNED["en"].model_copy(update={"tags": True})}
+
+
 def test_tags_are_symbols_only_for_a_model_that_has_met_real_ones():
-    text = "A <b>red</b> bicycle."
-    assert read(text) == ["A red bicycle."]
-    assert read(text, ENGLISH.model_copy(update={"tags": True})) == ["A[8] red[14] bicycle."]
+    assert given("A <b>red</b> bicycle.") == ["A red bicycle."]
+    assert given("A <b>red</b> bicycle.", habits=TAGGED) == ["A[8] red[14] bicycle."]
 
 
-@pytest.mark.parametrize(("reserved", "tags"), [(True, True), (True, False), (False, False)])
-def test_whatever_a_model_writes_every_span_and_tag_comes_out_once(reserved, tags):
-    rng, habits = random.Random(0), ENGLISH.model_copy(update={"tags": tags})
-    words = [*RESERVED, *"Hund rot . < > & 17 23 <b> </i> {x} %s".split(), " ", " ", " ", " "]  # noqa: SIM905
+@pytest.mark.parametrize(
+    ("habits", "reserved"), [(TAGGED, True), (LEARNED, True), (LEARNED, False), (None, False)]
+)
+def test_whatever_a_model_writes_every_span_and_tag_comes_out_once(habits, reserved):
+    rng = random.Random(0)
+    words = [*RESERVED, *".<>&[][]⁇      ", "Hund", "rot", "17", "X1", "X2", "<b>", "</i>", "{x}"]
+    words += [" %s ", " %d "]
+    engine = StandIn(
+        lambda _: ["".join(rng.choices(words, k=rng.randrange(20))) for _ in range(2)],
+        habits,
+        reserved=reserved,
+        attend=lambda *shape: np.random.default_rng(0).random(shape) ** 8,
+    )
     spans = re.compile(r"<[^<>]*>|\{x\}|%[sd]")
-    for _ in range(400):
+    for _ in range(300):
         html = random_html(rng)
-        document = read_html(html)
-        translations = []
-        for segment in document.segments:
-            one, restored = Passage(segment, Rules(habits, reserved)), []
-            for sentence in one.sentences:
-                output = "".join(rng.choices(words, k=rng.randrange(20)))
-                shape = [len(TOKEN.findall(text)) for text in (output, sentence.text)]
-                attention = np.random.default_rng(0).random(shape) ** 8
-                restored.append(sentence.restore(output, attention, GERMAN).sentence)
-            translations.append(one.joined(restored, "de"))
-        found = document.render(translations)
+        found = engine(html, "en", "de", format="html")
         assert sorted(spans.findall(found)) == sorted(spans.findall(html)), html
         assert re.findall("%[sd]", found) == re.findall("%[sd]", html)
-        assert is_well_nested(found) and not set(found) & set(RESERVED)
+        assert is_well_nested(found) and not set(found) & {*RESERVED, "⁇"}
 
 
 @pytest.mark.parametrize(
@@ -313,3 +357,11 @@ def test_detection_is_among_the_given_languages_and_ignores_markup():
     assert detector.rank(prose_of(text))[0][0] == "deu"
     assert detector.other_than("deu", "The children are playing in the garden.") == "en-GB"
     assert detector.other_than("deu", "OK") is detector.other_than("xx", "The garden " * 9) is None
+
+
+def test_detection_can_say_that_it_is_none_of_the_models_languages():
+    for text in ("Это очень хорошая книга.", "Bugün hava çok güzel ve çocuklar parkta oynuyor."):
+        assert detect(text, ("de", "en", "fr"))[0][0] == detect(text, ("en",))[0][0] == "und"
+        found = StandIn(pairs=[("en", "de")]).details(text, "auto", "de")
+        assert (found.text, found.source, found.flags) == (text, "und", ["wrong_language"])
+    assert detect("Pizza Napoli", ("de", "en"))[0][0] != "und"

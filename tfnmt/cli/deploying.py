@@ -44,7 +44,9 @@ def roll_back(
 
 
 def serve(
-    export: Export,
+    models: Annotated[
+        list[str], Argument(metavar="MODEL...", help="Exports, runs or hf:// names.")
+    ],
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 5000,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     tf_serving: Annotated[
@@ -70,9 +72,9 @@ def serve(
         Option(metavar="ORIGIN", help="Let this origin's pages call; * is all. May be repeated."),
     ] = None,
 ) -> None:
-    """Serve an export over HTTP, with LibreTranslate's API."""
+    """Serve models over HTTP, with LibreTranslate's API."""
     tfnmt.serve(
-        export,
+        models,
         port=port,
         host=host,
         tf_serving=tf_serving,

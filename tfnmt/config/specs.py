@@ -1,6 +1,7 @@
 """What a run stores of its system: all that is needed to build each module and its tokenizer."""
 
 import re
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -74,6 +75,12 @@ class BridgeSpec(BaseModel):
     dropout: float = 0.0
 
 
+def last_names(text: str) -> str:
+    """Of each absolute path in a list with commas, only the name of its file or folder."""
+    paths = text.split(", ")
+    return ", ".join(Path(one).name if Path(one).is_absolute() else one for one in paths)
+
+
 class Provenance(BaseModel):
     """Where an imported module came from."""
 
@@ -81,6 +88,9 @@ class Provenance(BaseModel):
     revision: str | None = None
     checksum: str  # of its weights as they came
     licence: str | None = None
+
+    def without_paths(self) -> "Provenance":
+        return self.model_copy(update={"source": last_names(self.source)})
 
     @property
     def limits_use(self) -> bool:

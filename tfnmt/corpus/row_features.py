@@ -10,6 +10,7 @@ from tfnmt.corpus.aligned import Row
 from tfnmt.languages import script_of
 from tfnmt.text.detection import detector_of, every_language
 from tfnmt.text.habits import WORDS
+from tfnmt.text.numbers import puts_percent_first
 from tfnmt.text.segments import MARK, Segment
 from tfnmt.text.spans import PLACEHOLDER, TAG, hide_verbatim, without_tags
 
@@ -18,6 +19,7 @@ _NUMBER = re.compile(r"\d+(?:[.,'’ ]\d{3}(?!\d))*")
 _SPELLED_OUT = 100  # a smaller number may be a word on the other side
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 _ADDRESS = re.compile(r"://\S*")  # whose escapes look like placeholders
+_PERCENTAGE = re.compile(r"%\d+(?![\d$]|[a-z]\b)")
 _POSITION = re.compile(r"(?<=^%)\d+\$")
 
 
@@ -39,7 +41,10 @@ class RowCheck:
 
     @cached_property
     def _prose(self) -> list[str]:
-        return [MARK.sub(" ", hide_verbatim(Segment.of([text])).text) for text in self._row]
+        return [
+            MARK.sub(" ", hide_verbatim(Segment.of([text]), (), code).text)
+            for text, code in zip(self._row, self._languages, strict=True)
+        ]
 
     @cached_property
     def other_languages(self) -> dict[int, str]:
@@ -84,7 +89,12 @@ class RowCheck:
         """`%1$s` counts as `%s`, since that is how a translator reorders them."""
 
         def read(side: int) -> Counter[str]:
-            found = PLACEHOLDER.findall(_ADDRESS.sub("", without_tags(self._row[side])))
+            text = _ADDRESS.sub("", without_tags(self._row[side]))
+            if puts_percent_first(self._languages[side]):  # then `%1` is one only if all have it
+                text = _PERCENTAGE.sub(
+                    lambda m: m[0] * all(m[0] in one for one in self._row if one), text
+                )
+            found = PLACEHOLDER.findall(text)
             return Counter(_POSITION.sub("", one) for one in found)
 
         return self._unlike_the_first(read)

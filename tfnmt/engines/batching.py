@@ -1,6 +1,6 @@
 """From any number of sentences to an engine's batches, and back to results in their order."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
@@ -44,15 +44,13 @@ class Batch:
         return True
 
 
-def in_batches(
-    work: Work, rows: Sequence[Any], lengths: Sequence[int], size: int, slow: Iterable[int] = ()
-) -> list[Any]:
-    """Batches of like length, side by side. The rows at the places in `slow` go together.
+def in_batches(work: Work, rows: Sequence[Any], lengths: Sequence[int], size: int) -> list[Any]:
+    """Batches of like length, side by side.
 
     The slowest batches go first, so that no thread is left working alone.
     """
-    batches, slowing = list[Batch](), set(slow)
-    for place in sorted(range(len(rows)), key=lambda i: (i not in slowing, -lengths[i])):
+    batches = list[Batch]()
+    for place in sorted(range(len(rows)), key=lambda i: -lengths[i]):
         while not (batches and batches[-1].add(place, lengths[place])):
             batches.append(Batch(work.beam, size))
     done = side_by_side(lambda batch: work([rows[place] for place in batch.rows]), batches)
@@ -86,8 +84,10 @@ class Batcher:
 
     def run(self, work: Work, queries: Sequence[Query], source: str) -> list[Any]:
         """The gateway replaces this, so that its clients share batches."""
+        if not queries:
+            return []
         lengths = list(map(self.engine.estimated_length, queries))
         if len(queries) > _FEW_BATCHES * self.size:  # sorted by bytes, a third would be padding
             lengths = in_batches(Work(self.engine.lengths, (source,)), queries, lengths, self.size)
-        owing = (place for place, query in enumerate(queries) if query.owed)
-        return in_batches(work, queries, lengths, self.size, slow=owing)
+
+        return in_batches(work, queries, lengths, self.size)

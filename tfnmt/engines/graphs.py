@@ -142,8 +142,18 @@ class EncoderGraphs(_Graphs):
         return {name: value for name, value in outputs.items() if name != "states"}
 
     def _pieces(self, inputs: Tensors) -> Tensors:
+        """A published model's prefix is no part of the sentence, so its pieces are blank."""
         ids, lengths, status = self._framed(inputs)
-        pieces = tf.where(real_tokens(lengths, ids) > 0, self.tokenizer.spell(ids), "")
+        shown = real_tokens(lengths, ids) > 0
+        if self.framing.before and not self.tokenizer.spec.tags:
+            source, target = (
+                self.language(inputs, n, inputs["text"])[0] for n in ("source", "target")
+            )
+            sizes = tf.math.count_nonzero(
+                self.frames(source, target).before >= 0, 1, dtype=tf.int32
+            )
+            shown &= ~tf.sequence_mask(sizes, tf.shape(ids)[1])
+        pieces = tf.where(shown, self.tokenizer.spell(ids), "")
         return {"pieces": pieces, "lengths": lengths, "status": status}
 
 

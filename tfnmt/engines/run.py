@@ -19,7 +19,15 @@ from tfnmt.engines.inspection import (
     layer_names,
 )
 from tfnmt.engines.manifest import manifest_of
-from tfnmt.engines.signatures import DEFAULT, Arrays, Inputs, SignatureEngine, spelled, unpadded
+from tfnmt.engines.signatures import (
+    DEFAULT,
+    Arrays,
+    Inputs,
+    SignatureEngine,
+    spelled,
+    unpadded,
+    warm_up_requests,
+)
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.runs.loaded import LoadedRun
@@ -120,6 +128,7 @@ class RunEngine(SignatureEngine):
         if edit and edit.of_states:
             more["states"] = edit.change(encoded["states"])
         elif edit:
+            signature = "search" if signature == "gaps" else signature
             signature, more = f"edited_{signature}", more | edit.change._asdict()
         return self.call_decoder(signature, encoded, way[1], **more)
 
@@ -129,6 +138,12 @@ class RunEngine(SignatureEngine):
 
     def habits(self, side: Side, language: str) -> Habits:
         return self.loaded.tokenizers.habits(language)
+
+    def warm_up(self) -> None:
+        for model in self.manifest.models:
+            for signature, inputs in warm_up_requests(self.manifest, model).items():
+                if signature in (DEFAULT, "search", "gaps"):
+                    self.call(model, signature, inputs)
 
     def keras_model(self, side: Side, language: str) -> Any:
         return self.loaded.system.module(self.manifest.model(side, language))

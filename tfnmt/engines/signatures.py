@@ -10,7 +10,7 @@ from tfnmt.config.specs import Side
 from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
 from tfnmt.engines.manifest import Manifest
 from tfnmt.errors import TfnmtError
-from tfnmt.text.alignments import Alignment
+from tfnmt.text.alignments import Alignment, without_prefix
 from tfnmt.tokenizers.collection import Pretokenizer
 
 Arrays = dict[str, np.ndarray]
@@ -171,7 +171,7 @@ class SignatureEngine(Engine):
             if queries[row].aligned:
                 source = spelled(read["pieces"][row, : read["lengths"][row]])
                 weights = found["alignment"][row, rank, :size, : len(source)]
-                alignment = Alignment(text, source, pieces, weights)
+                alignment = without_prefix(Alignment(text, source, pieces, weights))
             cuts = self.cuts(
                 too_long=_cut(encoded, row, search.source), stopped=_cut(found, row, target)
             )

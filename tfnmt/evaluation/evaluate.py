@@ -47,6 +47,10 @@ def evaluate_model(
 ) -> Evaluation:
     """With `reuse`, kept figures of the same weights, text and search are given as they are."""
     manifest = model.engine.manifest
+    if not (data or model.info.data_config):
+        raise TfnmtError(
+            f"{model.path} does not know where its text is. Name a config with --data."
+        )
     split, corpora = held_out_text(model.data, split, data, prefer="test")
     text = parallel_text(corpora, manifest)
     if not text:

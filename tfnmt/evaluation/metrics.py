@@ -10,7 +10,7 @@ from sacrebleu.significance import PairedTest
 
 from tfnmt.languages import primary
 from tfnmt.text.segments import Segment
-from tfnmt.text.spans import TAG, hide_figures, hide_verbatim, without_tags
+from tfnmt.text.spans import TAG, hide_verbatim, without_tags
 
 # sacreBLEU's tokenisers for Japanese and Korean need MeCab, so those are scored by character.
 _TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "char", "ko": "char"}
@@ -37,7 +37,7 @@ def shares_kept(
     """Of the sources' spans, and of their tags. None where they have none."""
     total, kept = Counter[bool](), Counter[bool]()
     for source, output in zip(sources, outputs, strict=True):
-        spans = hide_figures(hide_verbatim(Segment.of([source]))).spans
+        spans = hide_verbatim(Segment.of([source])).spans
         for text, count in Counter(span.text for span in spans).items():
             is_tag = bool(TAG.match(text))
             total[is_tag] += count

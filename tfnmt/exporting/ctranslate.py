@@ -9,8 +9,9 @@ from tfnmt.tokenizers.vocabulary import CODING, SENTENCEPIECE
 
 def convert_module(module: stored.Module, files: Path, folder: Path, *, int8: bool) -> None:
     """`files` are its tokenizer's."""
+    origin = module.spec.provenance and module.spec.provenance.without_paths()
     description = stored.Description(
-        module=module.spec,
+        module=module.spec.model_copy(update={"provenance": origin}),
         tokenizer=module.vocabulary.spec,
         pieces=module.vocabulary.pieces,
         habits={code: module.habits(code) for code in module.spec.languages},

@@ -125,12 +125,15 @@ def _converted(run: Run, checkpoint: str, tokenizers: Tokenizers, *, int8: bool)
 def _copy_moses_files(run: Run, tokenizers: Tokenizers, model: str, folder: Path) -> None:
     module = run.record.system.modules[model]
     if run.record.system.tokenizer_of(model).kind == "moses":
+        from tfnmt.tokenizers.moses import keep_only_common_words  # slow to import
+
         for language in module.languages:
             shutil.copytree(
                 tokenizers.pretokenizer_folder(module.tokenizer, language),
                 folder / MOSES_ASSETS / language,
                 ignore=shutil.ignore_patterns(PIECE_LIST, HABITS),
             )
+            keep_only_common_words(folder / MOSES_ASSETS / language)
 
 
 def export(
@@ -194,7 +197,7 @@ def export(
             for model in manifest.models
         }
         manifest = manifest.model_copy(
-            update={"versions": versions, "features": features, "card": card}
+            update={"versions": versions, "features": features, "card": card.without_paths()}
         )
         put_in_service(out, manifest, old)
     if old:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import regex
 
+from tfnmt.text.icu import has_choice
 from tfnmt.text.segments import Segment
 from tfnmt.text.spans import hide_verbatim
 
@@ -28,15 +29,15 @@ def markers_in(sources: Iterable[str], declared: str) -> str:
 
 def take_accelerator(label: Segment, markers: str) -> tuple[Segment, Accelerator | None]:
     """A label has one at most, and none inside a placeholder or an address."""
-    if not any(marker in label.text for marker in markers):
+    if has_choice(label.text) or not any(marker in label.text for marker in markers):
         return label, None
-    label = hide_verbatim(label)
+    whole, label = label, hide_verbatim(label)
     text = label.text
     if (added := _IN_BRACKETS.search(text)) and added[1] in markers:
         return label.with_text(text.replace(added[0], "", 1)), Accelerator(added[1], added[2])
     found = list(regex.finditer(rf"(?<![{markers}])[{markers}][\p{{L}}\d]", text))
     if len(found) != 1 or len(text.split()) > _MOST_WORDS:
-        return label, None
+        return whole, None
     start = found[0].start()
     is_identifier = _IDENTIFIER.match(text, text.rfind(" ", 0, start) + 1)
     if (is_identifier and text[0].islower()) or (is_identifier and not is_identifier[0].islower()):

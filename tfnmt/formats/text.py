@@ -7,6 +7,7 @@ from tfnmt.formats.base import File, Format, Lines, Template, decoded
 from tfnmt.formats.lines import stream_lines
 from tfnmt.text.cleaning import clean
 from tfnmt.text.segments import Segment
+from tfnmt.text.wrapping import wrapped_paragraphs
 
 _LINE_BREAKS = re.compile("([\n\r\v\f\x85\u2028\u2029]+)")
 _METADATA = re.compile(r"\s*</?[a-z]+[ >/]")
@@ -18,9 +19,15 @@ def read_line(line: str) -> Template:
 
 
 def read_text(text: str) -> Template:
-    """Each line is a segment, and every kind of line break stays."""
-    pieces = enumerate(_LINE_BREAKS.split(text))
-    return Template([piece if index % 2 else Segment.of([piece]) for index, piece in pieces])
+    """Each line is a segment, and so is each hard-wrapped paragraph. All line breaks stay."""
+    parts, done = list[str | Segment](), 0
+    paragraphs = [(one.start, one.end) for one in wrapped_paragraphs(text)]
+    for start, end in [*paragraphs, (len(text), len(text))]:
+        pieces = enumerate(_LINE_BREAKS.split(text[done:start]))
+        parts += [piece if index % 2 else Segment.of([piece]) for index, piece in pieces if piece]
+        parts += [Segment.of([text[start:end]])] if end > start else []
+        done = end
+    return Template(parts)
 
 
 def _read_sides(files: dict[str, Path]) -> dict[str, Lines]:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tfnmt.config import DataConfig
-from tfnmt.config.specs import Provenance
+from tfnmt.config.specs import Provenance, last_names
 from tfnmt.languages import Direction, label, name_of
 from tfnmt.tables import aligned
 
@@ -69,6 +69,19 @@ class Info(BaseModel):
     scores: list[Score] = []
     lineage: list[Ancestor] = []  # the nearest first
     data_config: DataConfig | None = None  # for evaluating an export
+
+    def without_paths(self) -> "Info":
+        """For an export, which others get. It keeps its `data` only if that is all public sets."""
+        card, own = self.model_copy(deep=True), self.data_config
+        for corpus in (*card.data, *(one for ancestor in card.lineage for one in ancestor.data)):
+            corpus.name = last_names(corpus.name)
+        for ancestor in card.lineage:
+            ancestor.path = last_names(ancestor.path)
+        for part in card.modules:
+            part.provenance = part.provenance and part.provenance.without_paths()
+        if own and any(one.files or one.file for one in (*own.train, *own.valid, *own.test)):
+            card.data_config = None
+        return card
 
     def __str__(self) -> str:
         sections = {

@@ -95,7 +95,7 @@ class Answerer:
 
 
 def _add_work(app: FastAPI, service: Service, api_key: str | None) -> None:
-    limits, manifest = service.limits, service.deployment.engine.manifest
+    limits = service.limits
     answerer = Answerer(service.scheduler, threads=2 * limits.queue + 256)
 
     def post(
@@ -111,7 +111,7 @@ def _add_work(app: FastAPI, service: Service, api_key: str | None) -> None:
                 return await answerer.answer(request, partial(work, ask=ask, address=address))
 
         uploads = kind is messages.FileRequest
-        example = descriptions.example(kind, manifest, has_key=bool(api_key))
+        example = descriptions.example(kind, service.routes, has_key=bool(api_key))
         shape = {"schema": kind.model_json_schema(), "example": example}
         types = FORMS[1:] if uploads else ["application/json", *FORMS]
         app.post(
@@ -150,17 +150,14 @@ def _add_work(app: FastAPI, service: Service, api_key: str | None) -> None:
 
 
 def _add_descriptions(app: FastAPI, service: Service, metrics: Metrics, *, has_key: bool) -> None:
-    deployment = service.deployment
-
     @app.get("/languages")
     @app.post("/languages", include_in_schema=False)
     async def languages() -> list[messages.Language]:
-        return descriptions.languages(deployment.engine.manifest)
+        return descriptions.languages(service.routes)
 
     @app.get("/frontend/settings", summary="What a client may offer")
     async def frontend_settings() -> dict[str, Any]:
-        manifest = deployment.engine.manifest
-        return descriptions.frontend_settings(manifest, service.limits, has_key=has_key)
+        return descriptions.frontend_settings(service.routes, service.limits, has_key=has_key)
 
     @app.get("/spec", include_in_schema=False)
     async def spec() -> dict[str, Any]:
@@ -173,9 +170,9 @@ def _add_descriptions(app: FastAPI, service: Service, metrics: Metrics, *, has_k
 
     @app.get("/ready", summary="Every model answers", responses={503: _ERRORS[503]})
     async def ready() -> dict[str, Any]:
-        if not deployment.ready:
+        if not all(one.ready for one in service.deployments):
             raise HTTPException(503, DOWN)
-        return descriptions.readiness(deployment)
+        return descriptions.readiness(service.deployments)
 
     @app.get("/metrics", summary="For Prometheus", response_class=Response)
     async def prometheus() -> Response:

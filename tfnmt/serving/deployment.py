@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from tfnmt.engines.engine import Engine
 from tfnmt.engines.manifest import Manifest, read_manifest
-from tfnmt.engines.opening import open_export
+from tfnmt.engines.opening import open_engine, open_export
 from tfnmt.engines.tf_serving import ServerEngine, Servers
 from tfnmt.errors import TfnmtError
+from tfnmt.importers.published import is_published
+from tfnmt.runs.folder import is_run
 from tfnmt.runtime import return_freed_memory
 
 log = logging.getLogger(__name__)
@@ -30,7 +32,7 @@ class Failure(NamedTuple):
 class Deployment:
     """`engine` changes only to one whose models all answer. A request keeps the one it began with.
 
-    Without `servers`, the models run in this process.
+    Without `servers`, the models run in this process. Only an export is followed as it changes.
     """
 
     def __init__(self, export: Path, servers: Servers | None) -> None:
@@ -39,11 +41,15 @@ class Deployment:
         self._retired: list[weakref.ref[Engine]] = []
         self.failure: Failure | None = None  # of the version that should be in service
         self.failures = 0
-        manifest = read_manifest(export)
-        # A server may start after its gateway.
-        self.engine: Engine = (
-            ServerEngine(export, servers, manifest) if servers else self._load(manifest, None)
-        )
+        self.engine: Engine
+        self._is_fixed = not servers and (is_published(export) or is_run(export))
+        if self._is_fixed:
+            self.engine = open_engine(export)
+            self.engine.warm_up()
+        elif servers:  # which may start after its gateway
+            self.engine = ServerEngine(export, servers, read_manifest(export))
+        else:
+            self.engine = self._load(read_manifest(export), None)
         self.ready = not servers
         return_freed_memory()
 
@@ -84,6 +90,8 @@ class Deployment:
         return_freed_memory()
 
     def refresh(self) -> None:
+        if self._is_fixed:
+            return
         if self._retired:
             self._free_memory()
         self._change_over()

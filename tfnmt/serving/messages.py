@@ -143,6 +143,7 @@ class Language(BaseModel):
     name: str
     targets: list[str]
     zeroShot: list[str] = Field(description="The targets that it was not trained with.")
+    via: dict[str, str] = Field(description="For targets that no model has with it, the pivot.")
     neverTrained: bool = Field(description="Only a pretrained encoder has seen this language.")
 
 

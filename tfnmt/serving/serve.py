@@ -48,7 +48,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def serve(
-    export: str | PathLike[str],
+    export: str | PathLike[str] | Sequence[str | PathLike[str]],
     *,
     port: int = 5000,
     host: str = "127.0.0.1",
@@ -64,6 +64,9 @@ def serve(
     cors_origins: Sequence[str] = (),
 ) -> None:
     """Answer HTTP requests until SIGTERM or Ctrl-C, and follow the export as it changes.
+
+    `export` is an export, a run or `hf://NAME`, or a list of these. A pair that none of them has
+    goes through another language, by choice English.
 
     The models run in this process, unless `tf_serving` is a server's address; that, `decoders_at`
     and `timeout` are as for `connect`. A request may hold `max_body` bytes and `max_sentences`
@@ -85,19 +88,22 @@ def serve(
     for origin in cors_origins:
         if not _ORIGIN.fullmatch(origin):
             raise TfnmtError(f"{origin!r} is no origin such as https://example.org, and not *.")
+    models = [export] if isinstance(export, str | PathLike) else list(export)
+    if not models or (tf_serving and models[1:]):
+        raise TfnmtError("Name one or more models or, with --tf-serving, exactly one export.")
     servers = Servers(tf_serving, decoders_at, timeout) if tf_serving else None
     with _listen(host, port) as listener:
-        deployment, metrics = Deployment(Path(export), servers), Metrics()
+        deployments, metrics = [Deployment(Path(one), servers) for one in models], Metrics()
         scheduler = Scheduler(max_queue, max_sentences, metrics.batches.observe)
         metrics.waiting.set_function(lambda: scheduler.waiting)
-        metrics.ready.set_function(lambda: deployment.ready)
-        metrics.version.set_function(lambda: deployment.engine.manifest.number)
-        metrics.behind.set_function(lambda: bool(deployment.failure))
-        metrics.failures.set_function(lambda: deployment.failures)
-        detector_of(tuple(deployment.engine.manifest.encoders))  # slow to load
+        metrics.ready.set_function(lambda: all(one.ready for one in deployments))
+        metrics.version.set_function(lambda: deployments[0].engine.manifest.number)
+        metrics.behind.set_function(lambda: any(one.failure for one in deployments))
+        metrics.failures.set_function(lambda: sum(one.failures for one in deployments))
         service = Service(
-            deployment, scheduler, Limits(max_body, max_file, max_sentences, max_queue)
+            deployments, scheduler, Limits(max_body, max_file, max_sentences, max_queue)
         )
+        detector_of(tuple(service.routes.sources))  # slow to load
         # No access log, since a query string may hold the user's text.
         config = uvicorn.Config(
             create_app(service, metrics, api_key, cors_origins),
@@ -106,10 +112,18 @@ def serve(
             log_level="warning",
             timeout_graceful_shutdown=60,
         )
-        stopped, chores = threading.Event(), [deployment.refresh, service.downloads.forget_the_old]
+        stopped, chores = (
+            threading.Event(),
+            [*(one.refresh for one in deployments), service.downloads.forget_the_old],
+        )
         threading.Thread(target=_keep_doing, args=[chores, stopped], daemon=True).start()
         shown = f"[{host}]" if ":" in host else host
-        log.info("Serving %s at http://%s:%d", export, shown, listener.getsockname()[1])
+        log.info(
+            "Serving %s at http://%s:%d",
+            ", ".join(map(str, models)),
+            shown,
+            listener.getsockname()[1],
+        )
         _tune_python()
         try:
             uvicorn.Server(config).run([listener])

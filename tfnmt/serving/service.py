@@ -4,14 +4,16 @@ import math
 import queue
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
 from tfnmt.engines.batching import Batcher, Work
-from tfnmt.engines.engine import Output, Query, Search
-from tfnmt.errors import TfnmtError
+from tfnmt.engines.engine import Engine, Query
+from tfnmt.errors import NoRoute, TfnmtError
+from tfnmt.formats.base import Document
 from tfnmt.formats.html import read_html
 from tfnmt.formats.registry import open_document
 from tfnmt.formats.text import read_text
@@ -24,7 +26,8 @@ from tfnmt.text.alignments import by_words
 from tfnmt.text.cleaning import clean
 from tfnmt.text.detection import detect, prose_of
 from tfnmt.translation.pipeline import AUTO, Pipeline, Request
-from tfnmt.translation.results import Candidate, mean_score
+from tfnmt.translation.results import Candidate, Result, mean_score
+from tfnmt.translation.routes import Routes
 
 _ALIASES = {"zt": "zh-Hant", "pb": "pt-BR"}  # LibreTranslate's
 _FIELDS_NAMED, _LONGEST_NAME = 10, 40
@@ -92,17 +95,11 @@ def _require_few(sentences: int, limits: Limits) -> None:
 
 
 class _SharedBatcher(Batcher):
-    """One request's way to the engine that is in service, through the queue of all clients."""
+    """One request's way to an engine that is in service, through the queue of all clients."""
 
-    def __init__(self, service: "Service", ticket: Ticket, *, is_file: bool = False) -> None:
-        super().__init__(service.deployment.engine)
-        self._scheduler, self._limits = service.scheduler, service.limits
-        self._ticket, self._is_file = ticket, is_file
-
-    def search(self, queries: Sequence[Query], search: Search) -> list[list[list[Output]]]:
-        if not self._is_file:
-            _require_few(len(queries) * len(search.targets), self._limits)
-        return super().search(queries, search)
+    def __init__(self, engine: Engine, service: "Service", ticket: Ticket) -> None:
+        super().__init__(engine)
+        self._scheduler, self._limits, self._ticket = service.scheduler, service.limits, ticket
 
     def run(self, work: Work, queries: Sequence[Query], source: str) -> list[Any]:
         """A file takes no more of the queue than any request."""
@@ -118,23 +115,43 @@ class _SharedBatcher(Batcher):
         return results
 
 
-def _pipeline(batcher: Batcher, request: Request) -> Pipeline:
-    """Takes LibreTranslate's codes too."""
-    encoders, decoders = batcher.engine.manifest.encoders, batcher.engine.manifest.decoders
-    source = request.source or ""
-    source = source if source.lower() == AUTO else _language(source, encoders, "source")
-    targets = dict.fromkeys(_language(code or "", decoders, "target") for code in request.targets)
-    via = _language(request.via, decoders, "target") if request.via else None
-    with _as_the_clients_mistake():
-        if source.lower() == AUTO:
-            detect("", tuple(encoders))  # fails if none of them can be detected
-        return Pipeline(batcher, request._replace(source=source, targets=list(targets), via=via))
+def _translated(pipeline: Pipeline, documents: Sequence[Document]) -> list[list[Result]]:
+    try:
+        return pipeline.translate(documents)
+    except NoRoute as error:  # from a language that was detected
+        raise HTTPException(400, str(error)) from None
 
 
 class Service:
-    def __init__(self, deployment: Deployment, scheduler: Scheduler, limits: Limits) -> None:
-        self.deployment, self.scheduler, self.limits = deployment, scheduler, limits
+    def __init__(
+        self, deployments: Sequence[Deployment], scheduler: Scheduler, limits: Limits
+    ) -> None:
+        self.deployments, self.scheduler, self.limits = deployments, scheduler, limits
         self.downloads = Downloads()
+
+    @property
+    def routes(self) -> Routes:
+        return Routes([one.engine.manifest for one in self.deployments])
+
+    def _batchers(self, ticket: Ticket) -> list[Batcher]:
+        return [_SharedBatcher(one.engine, self, ticket) for one in self.deployments]
+
+    def _pipeline(self, ticket: Ticket, request: Request, *, is_file: bool = False) -> Pipeline:
+        """Takes LibreTranslate's codes too."""
+        sources, known = self.routes.sources, self.routes.targets
+        source = request.source or ""
+        source = source if source.lower() == AUTO else _language(source, sources, "source")
+        targets = dict.fromkeys(_language(code or "", known, "target") for code in request.targets)
+        via = _language(request.via, known, "target") if request.via else None
+        request = request._replace(source=source, targets=list(targets), via=via)
+        with _as_the_clients_mistake():
+            if source.lower() == AUTO:
+                detect("", tuple(sources))  # fails if none of them can be detected
+            if is_file:
+                return Pipeline(self._batchers(ticket), request)
+            return Pipeline(
+                self._batchers(ticket), request, partial(_require_few, limits=self.limits)
+            )
 
     def _require_few_lines(self, texts: list[str]) -> None:
         """Lines are counted first, which is far quicker than splitting them."""
@@ -148,9 +165,9 @@ class Service:
             self._require_few_lines(ask.texts)
         n_best = ask.alternatives + 1
         request = Request(ask.source, [ask.target], ask.via, n_best=n_best, glossary=ask.glossary)
-        pipeline = _pipeline(_SharedBatcher(self, ticket), request)
+        pipeline = self._pipeline(ticket, request)
         documents = list(map(read_html if ask.format == "html" else read_text, ask.texts))
-        found = [one for (one,) in pipeline.translate(documents)]
+        found = [one for (one,) in _translated(pipeline, documents)]
         # Text that turns out to be in the wanted language already is given back.
         every = [
             [text]
@@ -164,7 +181,7 @@ class Service:
         if not pipeline.source:
             fields["detectedLanguage"] = [_detection(one.source, one.certainty) for one in found]
         if ask.details:
-            sources = list(self.deployment.engine.manifest.encoders)
+            sources = pipeline.routes.sources
             fields["confidence"] = [one.confidence for one in found]
             fields["flags"] = [one.flags(sources) for one in found]
         shaped: Any = {k: v[0] for k, v in fields.items()} if isinstance(ask.q, str) else fields
@@ -176,14 +193,14 @@ class Service:
     ) -> messages.FileReply:
         """`address` is that of the downloads."""
         request = Request(ask.source, [ask.target], ask.via, glossary=ask.glossary)
-        pipeline = _pipeline(_SharedBatcher(self, ticket, is_file=True), request)
+        pipeline = self._pipeline(ticket, request, is_file=True)
         name, target = PurePath((ask.file.filename or "").replace("\\", "/")), pipeline.targets[0]
         content = ask.file.file.read(self.limits.file + 1)
         if len(content) > self.limits.file:
             raise HTTPException(413, f"A file may hold {self.limits.file:,} bytes.")
         with _as_the_clients_mistake():
             opened = open_document(name.name, content, pipeline.source, target)
-        ((translated,),) = pipeline.translate([opened.document])
+        ((translated,),) = _translated(pipeline, [opened.document])
         with _as_the_clients_mistake():
             written = opened.write(translated.version())
         suffix = ".po" if name.suffix.lower() == ".pot" else name.suffix
@@ -196,14 +213,14 @@ class Service:
 
     def detect(self, ticket: Ticket, ask: messages.DetectRequest) -> list[messages.Detection]:
         """The likeliest language first, and any others that are not out of the question."""
-        languages = tuple(self.deployment.engine.manifest.encoders)
+        languages = tuple(self.routes.sources)
         with _as_the_clients_mistake():
             best, *others = detect(prose_of(" ".join(ask.texts)), languages)
         return [_detection(*one) for one in (best, *(one for one in others if one[1] >= 0.1))]
 
     def embed(self, ticket: Ticket, ask: messages.Ask) -> messages.EmbedReply:
-        batcher = _SharedBatcher(self, ticket)
-        source = _language(ask.source, batcher.engine.manifest.encoders, "source")
+        source = _language(ask.source, self.routes.sources, "source")
+        batcher = self._batchers(ticket)[self.routes.reading(source)]
         _require_few(len(ask.texts), self.limits)
         results = batcher.embed([Query(clean(text)) for text in ask.texts], source)
         rows = [result.vector.tolist() for result in results]
@@ -214,16 +231,15 @@ class Service:
 
     def align(self, ticket: Ticket, ask: messages.AlignRequest) -> messages.AlignReply:
         self._require_few_lines(ask.texts)
-        trained = self.deployment.engine.manifest.trained
         request = Request(ask.source, ask.targets, glossary=ask.glossary, aligned=True)
-        pipeline = _pipeline(_SharedBatcher(self, ticket), request)
+        pipeline = self._pipeline(ticket, request)
         if ask.glossary and pipeline.targets[1:]:
             raise HTTPException(400, "A glossary serves one target.")
-        (found,) = pipeline.translate([read_text(ask.q)])
+        (found,) = _translated(pipeline, [read_text(ask.q)])
         translations = [
             messages.Aligned(
                 target=one.target,
-                zeroShot=(one.source, one.target) not in trained,
+                zeroShot=pipeline.routes.is_zero_shot(one.source, one.target),
                 translatedText=one.hypotheses[0].text,
                 sentences=[_aligned(best, details=ask.details) for best in one.candidates()],
             )

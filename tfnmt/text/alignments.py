@@ -21,6 +21,15 @@ class Alignment(NamedTuple):
     weights: np.ndarray  # [target pieces, source pieces]: the decoder's attention
 
 
+def without_prefix(alignment: Alignment) -> Alignment:
+    """Without the source's blank pieces. Each row still sums to 1."""
+    if not (first := alignment.source_pieces.count("")):
+        return alignment
+    weights = alignment.weights[:, first:]
+    weights = weights / np.maximum(weights.sum(1, keepdims=True), np.float32(1e-30))
+    return alignment._replace(source_pieces=alignment.source_pieces[first:], weights=weights)
+
+
 def join_alignments(text: str, parts: Sequence[Alignment]) -> Alignment:
     """The sentences of one line. No piece attends to another sentence."""
     source = [piece for part in parts for piece in part.source_pieces]
@@ -35,7 +44,9 @@ def join_alignments(text: str, parts: Sequence[Alignment]) -> Alignment:
 
 def _size(piece: str) -> int:
     """The bytes of text that a piece spells, without spaces."""
-    if _BYTE.fullmatch(piece) or piece == "<unk>" or re.fullmatch(r"&#?\w+;", piece):
+    if piece == "<unk>":  # mostly a letter with an accent
+        return 2
+    if _BYTE.fullmatch(piece) or re.fullmatch(r"&#?\w+;", piece):
         return 1
     if _NOT_TEXT.fullmatch(piece):
         return 0

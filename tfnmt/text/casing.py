@@ -42,7 +42,7 @@ def _usual(word: str, habits: Habits) -> str:
     if primary(habits.language) in ("tr", "az"):
         word = word.replace("I", "ı").replace("İ", "i")
     unknown = word.capitalize() if habits.capitalizes_nouns else word.lower()
-    return habits.usual.get(word.casefold(), unknown)
+    return habits.usual(word) or unknown
 
 
 def _title(text: str, habits: Habits) -> int:
@@ -54,22 +54,23 @@ def _title(text: str, habits: Habits) -> int:
     later = WORDS.findall(text)[1:]
     unusual = sum(word.istitle() and _usual(word, habits).islower() for word in later)
     lower = [len(word) for word in words if word[0].islower()]
-    return 1 + max(lower, default=0) if unusual > len(lower) / 2 else 0
+    return 1 + max(lower, default=0) if unusual > len(lower) else 0
 
 
 def _usual_punctuation(text: str, habits: Habits) -> str:
     if not _QUOTE_OR_APOSTROPHE.search(text):
         return text
-    text = _APOSTROPHE.sub(habits.apostrophe, text)
-    if '"' in habits.characters:
-        text = text.translate(
-            {ord(quote): '"' for quote in _QUOTES if quote not in habits.alphabet}
-        )
+    if habits.is_learned or not habits.reads("’"):
+        text = _APOSTROPHE.sub(habits.apostrophe, text)
+    if habits.reads('"'):
+        text = text.translate({ord(quote): '"' for quote in _QUOTES if not habits.reads(quote)})
     return text
 
 
 def normalize(text: str, habits: Habits) -> tuple[str, Form]:
     text = _usual_punctuation(text, habits)
+    if not (habits.common or habits.capitals or habits.stops):  # a published model
+        return text, Form()
     first = _FIRST_WORD.search(text)
     capital = first[0][0].isupper() if first and first[0].swapcase() != first[0] else None
     upper = text.isupper() and len(max(WORDS.findall(text), key=len)) > 1
@@ -79,8 +80,8 @@ def normalize(text: str, habits: Habits) -> tuple[str, Form]:
 
     def plain(match: regex.Match) -> str:
         word = match[0]
-        known = bool(habits.characters) and word.casefold() in habits.usual
-        shouted = known and word.isupper() and len(word) > 1 and word not in habits.forms
+        known = habits.is_learned and habits.usual(word) is not None
+        shouted = known and word.isupper() and len(word) > 1 and not habits.has_form(word)
         if upper or shouted or (lower and known) or (title and word.istitle()):
             return _usual(word, habits)
         return word
@@ -95,12 +96,11 @@ def normalize(text: str, habits: Habits) -> tuple[str, Form]:
         form = Form(capital=None if capital else capital)
     if not ended and (habits.stops or not habits.characters):
         form = form._replace(ending="")
-    if (
-        habits.stops
-        and (not ended or form.ending == ":")
-        and len(_WORDS_OR_SPANS.findall(text)) <= FRAGMENT
-    ):
-        return _FIRST_WORD.sub(lambda match: _usual(match[0], habits), text).rstrip(": "), form
+    words = len(_WORDS_OR_SPANS.findall(text))
+    is_open = not ended or form.ending in (":", "…", "...")
+    if habits.stops and words <= (FRAGMENT if is_open else 1) and (is_open or form.ending == "."):
+        text = _FIRST_WORD.sub(lambda match: _usual(match[0], habits), text)
+        return text.removesuffix(form.ending or "").rstrip(), form
     if (habits.capitals and not capital) or upper or title:
         text = _FIRST_WORD.sub(lambda match: _as_first(match[0], habits), text)
     if habits.stops and not ended:
@@ -134,6 +134,6 @@ def imitate(text: str, form: Form, habits: Habits) -> str:
         )
     if form.capital and not text[:1].isupper():
         return _FIRST_WORD.sub(lambda match: capitalize(match[0]), text)
-    if form.capital is False and habits.words:
-        return _FIRST_WORD.sub(lambda match: habits.usual.get(match[0].casefold(), match[0]), text)
+    if form.capital is False:
+        return _FIRST_WORD.sub(lambda match: habits.usual(match[0]) or match[0], text)
     return text

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
+import regex
+
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import primary
 from tfnmt.text.segments import MARK, Segment
@@ -12,6 +14,11 @@ from tfnmt.text.spans import hide_verbatim
 
 _LONGEST = 2000  # characters that are looked at
 _ENOUGH_LETTERS, _UNLIKELY = 20, 0.05
+_ENOUGH_WORDS = 4  # in the Latin script, which so many languages share
+_SURE_WORDS, _OUT_OF_THE_QUESTION = 6, 0.01  # to say that it is none of a model's languages
+_LATIN_WORD = regex.compile(r"\p{Latin}{2,}")
+_OTHER_LETTER = regex.compile(r"(?!\p{Latin})\p{L}")
+NONE = "und"  # BCP 47's code for a language that is not determined
 _THEIR_CODES = {"nb": "no", "fil": "tl"}
 
 
@@ -29,6 +36,15 @@ def prose_of(text: str) -> str:
 
 def prose_in(segments: Sequence[Segment]) -> str:
     return prose_of(MARK.sub(" ", " ".join(segment.text for segment in segments)))
+
+
+def _tells(prose: str, words: int) -> bool:
+    """Whether it has that many words, or is mostly in another script than the Latin one."""
+    latin = _LATIN_WORD.findall(prose[:_LONGEST])
+    return (
+        len(latin) >= words
+        or len(_OTHER_LETTER.findall(prose[:_LONGEST])) > sum(map(len, latin)) + 2
+    )
 
 
 class Detector:
@@ -57,7 +73,11 @@ class Detector:
 
     def other_than(self, language: str, prose: str) -> str | None:
         """The language of a text that is long enough to be clearly not in `language`."""
-        if not self.knows(language) or len(prose.encode()) < _ENOUGH_LETTERS:
+        if (
+            not self.knows(language)
+            or len(prose.encode()) < _ENOUGH_LETTERS
+            or not _tells(prose, _ENOUGH_WORDS)
+        ):
             return None
         if self._identifier.classify(prose[:_LONGEST])[0] == self._their_code(language):
             return None  # which is quicker to find than a ranking
@@ -75,8 +95,24 @@ def every_language() -> Detector:
     return Detector(set(_identifier().labels) - {"zxx"})
 
 
+def _chance_of_none(prose: str, languages: tuple[str, ...]) -> float:
+    """0 unless the text is clearly in another language."""
+    everyone = every_language()
+    if not (_tells(prose, _SURE_WORDS) and all(map(everyone.knows, languages))):
+        return 0.0
+    theirs, ranked = {primary(code) for code in languages}, everyone.rank(prose)
+    own = sum(chance for code, chance in ranked if primary(code) in theirs)
+    return 1 - own if own < _OUT_OF_THE_QUESTION * ranked[0][1] else 0.0
+
+
+def is_foreign(prose: str, language: str) -> bool:
+    return bool(_chance_of_none(prose, (language,)))
+
+
 def detect(prose: str, languages: tuple[str, ...]) -> list[tuple[str, float]]:
-    """`languages` with their probabilities, likeliest first."""
+    """`languages` with their probabilities, likeliest first; or else `NONE` alone."""
+    if chance := _chance_of_none(prose, languages):
+        return [(NONE, chance)]
     if len(languages) == 1:
         return [(languages[0], 1.0)]
     if ranked := detector_of(languages).rank(prose):

@@ -1,10 +1,35 @@
-"""Terms that always get the same translation."""
+"""Terms that always get the same translation, in the form that the sentence needs."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
+import regex
+
+from tfnmt.languages import primary
 from tfnmt.text.casing import capitalize
 from tfnmt.text.cleaning import clean, without_invisibles
-from tfnmt.text.segments import TOKEN, Range, Segment
+from tfnmt.text.segments import SPACED, TOKEN, Range
+
+_COMPOUNDING = "af da de et fi hu is lb nb nl nn no sv".split()  # noqa: SIM905
+_SHORTEST_PART = 4  # letters of a term that may be part of a longer word
+
+
+def _inflected(term: str, language: str) -> regex.Pattern:
+    """Each of its words may have a short ending. Capitals after the first letter must stay."""
+    words = map(regex.escape, term.split())
+    pattern = r"\p{L}{0,2}[\s\-]".join(words)
+    if len(term) < _SHORTEST_PART or primary(language) not in _COMPOUNDING:
+        ending = 3 if len(term) >= _SHORTEST_PART else 1
+        pattern = rf"(?<!{SPACED}){pattern}\p{{L}}{{0,{ending}}}(?!{SPACED})"
+    any_case = term.lower() == term[:1].lower() + term[1:]
+    return regex.compile(pattern, regex.V1 | (regex.IGNORECASE if any_case else 0))
+
+
+def lost_terms(terms: Sequence[Range], output: str, language: str) -> list[Range]:
+    """Those of `Glossary.find` whose translation `output` has less often than its source."""
+    wanted = Counter(str(term.replacement) for term in terms)
+    lost = {one for one, n in wanted.items() if len(_inflected(one, language).findall(output)) < n}
+    return [term for term in terms if term.replacement in lost]
 
 
 def _key(token: str) -> str:
@@ -23,11 +48,8 @@ class Glossary:
                 self._terms.setdefault(key, {}).setdefault(term, clean(translation))
         self._beginnings = {key[:size] for key in self._terms for size in range(1, len(key) + 1)}
 
-    def hide(self, segment: Segment) -> Segment:
-        return segment.hide(list(self._find(segment.text))) if self._terms else segment
-
-    def _find(self, text: str) -> Iterator[Range]:
-        tokens = list(TOKEN.finditer(text))
+    def find(self, text: str) -> Iterator[Range]:
+        tokens = list(TOKEN.finditer(text)) if self._terms else []
         keys, first = [_key(token[0]) for token in tokens], 0
         while first < len(tokens):
             longest, end, after = None, first + 1, first + 1

@@ -1,18 +1,24 @@
-"""How a language was written in a model's training text: its words, capitals and stops."""
+"""What is known of the text that a model can read: its characters, capitals, stops and words.
 
+Habits go into exports, so they list no words. They hold short hashes of the common ones.
+"""
+
+import base64
+import unicodedata
+import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import regex
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from tfnmt.files import read_record, write_text
 from tfnmt.languages import primary
 
-FORMAT = 1
+FORMAT = 2
 HABITS = "habits.json"
 
 WORDS = regex.compile(r"[\p{L}\p{M}]+")
@@ -21,17 +27,43 @@ ENDING = regex.compile(r"[.!?:;,…]+$")
 _ABBREVIATED = regex.compile(r"\b(\p{L}+)\. [\p{Ll}\d]")
 
 _LEAST_OF_A_CHARACTER = 3
+LEAST_OF_A_WORD = 3  # sentences. A model has not learned a rarer word, and it may be private.
+_COMMON_SHARE = 0.4  # of the words of a corpus, about so many are as common as that
+_HASH_BYTES = 3
 _NEARLY_ALL, _SOME = 0.85, 0.02  # shares of the sentences
 
 
+def _hash(entry: str) -> bytes:
+    return zlib.crc32(entry.encode()).to_bytes(4)[:_HASH_BYTES]
+
+
+def _packed(hashes: Iterable[bytes]) -> str:
+    return base64.b64encode(b"".join(sorted(set(hashes)))).decode()
+
+
+def hashed_words(forms: Iterable[str], abbreviations: Iterable[str] = ()) -> str:
+    """`forms` are the ways that words were written, with each word's usual one first."""
+
+    def entries() -> Iterator[str]:
+        seen = set()
+        for form in forms:
+            yield form
+            if form.casefold() not in seen:
+                seen.add(form.casefold())
+                yield f"usual {form}"
+        yield from (f"{word}." for word in abbreviations)
+
+    return _packed(map(_hash, entries()))
+
+
 class Habits(BaseModel):
-    """The defaults are for a model whose training text is not known."""
+    """The defaults are for a published model, which is trusted with text as it is written."""
 
     format: int = FORMAT
     language: str
-    words: list[str] = []  # each way that a word was written; its usual one comes first
-    characters: str = ""  # empty if `words` may be incomplete
-    abbreviations: list[str] = []  # words that mostly had a full stop in mid-sentence
+    common: str = ""  # `hashed_words`
+    characters: str = ""  # of the training text, if that is known
+    readable: str = ""  # else those that the vocabulary has, unless it can spell all
     capitals: bool = False  # nearly every sentence starts with one
     stops: bool = False  # nearly every sentence ends in one
     endings: list[str] = []  # other than a full stop, that some have: the model knows them
@@ -39,14 +71,50 @@ class Habits(BaseModel):
     tags: bool = False  # some have inline tags, so the model has learned where translators put them
     apostrophe: str = "'"
 
-    @cached_property
-    def usual(self) -> dict[str, str]:
-        """By the case-folded word."""
-        return {word.casefold(): word for word in reversed(self.words)}
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, given: Any) -> Any:
+        """That listed every word, commonest first."""
+        if not isinstance(given, dict) or given.get("format") != 1:
+            return given
+        words = given["words"] if given["characters"] else []
+        common = hashed_words(words[: int(_COMMON_SHARE * len(words))], given["abbreviations"])
+        return given | {"format": FORMAT, "common": common}
 
     @cached_property
-    def forms(self) -> frozenset[str]:
-        return frozenset(self.words)
+    def _hashes(self) -> frozenset[bytes]:
+        packed = base64.b64decode(self.common)
+        return frozenset(packed[i : i + _HASH_BYTES] for i in range(0, len(packed), _HASH_BYTES))
+
+    def has_form(self, word: str) -> bool:
+        return _hash(word) in self._hashes
+
+    def is_abbreviation(self, word: str) -> bool:
+        """Whether it mostly had a full stop in mid-sentence."""
+        return self.has_form(f"{word}.")
+
+    def usual(self, word: str) -> str | None:
+        """How a common word is cased in mid-sentence."""
+        lower = word.lower()
+        for spelling in (lower, lower.replace("ss", "ß")) if word.isupper() else (lower,):
+            for form in (spelling, spelling.capitalize(), spelling.upper(), word):
+                if self.has_form(f"usual {form}"):
+                    return form
+        return None
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether the model was trained here, and so knows only the ways of its own text."""
+        return bool(self.characters)
+
+    def reads(self, text: str) -> bool:
+        if self.is_learned:
+            return self.alphabet.issuperset(text.replace(" ", ""))
+        return not self.readable or self._readable.issuperset(unicodedata.normalize("NFKC", text))
+
+    @cached_property
+    def _readable(self) -> frozenset[str]:
+        return frozenset(self.readable + " ")
 
     @cached_property
     def alphabet(self) -> frozenset[str]:
@@ -60,9 +128,8 @@ class Habits(BaseModel):
         """The habits after training on more text."""
         return self.model_copy(
             update={
-                "words": list(dict.fromkeys(self.words + later.words)),
+                "common": _packed(self._hashes | later._hashes),
                 "characters": "".join(sorted({*self.characters, *later.characters})),
-                "abbreviations": sorted({*self.abbreviations, *later.abbreviations}),
                 "capitals": self.capitals and later.capitals,
                 "stops": self.stops and later.stops,
                 "endings": sorted({*self.endings, *later.endings}),
@@ -81,7 +148,9 @@ def is_title_case(words: list[str]) -> bool:
     )
 
 
-def learn_habits(language: str, sentences: Iterable[str]) -> Habits:
+def learn_habits(language: str, sentences: Iterable[str], names: Container[str] = ()) -> Habits:
+    """`names` are left out of its words."""
+    sentences_with = Counter[str]()
     anywhere, mid_sentence, characters = Counter[str](), Counter[str](), Counter[str]()
     titles, abbreviated, endings = [], Counter[str](), Counter[str]()
     total = capitals = stops = 0
@@ -89,6 +158,7 @@ def learn_habits(language: str, sentences: Iterable[str]) -> Habits:
         if not (words := WORDS.findall(sentence)):
             continue
         anywhere.update(words)
+        sentences_with.update({word.casefold() for word in words})
         characters.update(sentence)
         if ". " in sentence:
             abbreviated.update(_ABBREVIATED.findall(sentence))
@@ -102,14 +172,19 @@ def learn_habits(language: str, sentences: Iterable[str]) -> Habits:
         stops += bool(ENDED.search(sentence[-10:]))
     # A capital that only the start of a sentence has explained is no habit of the word's.
     inside = {word.casefold() for word in mid_sentence}
-    lowered = [w.lower() for w in anywhere if w.istitle() and w.casefold() not in inside]
+    lowered = [
+        w.lower() for w in anywhere if w.istitle() and w.casefold() not in inside and w not in names
+    ]
     ranked = [word for word, _ in mid_sentence.most_common()]
     headings = sum(mid_sentence[last.lower()] > mid_sentence[last] for last in titles)
+    forms = (word for word in (*ranked, *lowered, *anywhere) if word not in names)
     return Habits(
         language=language,
-        words=list(dict.fromkeys([*ranked, *lowered, *anywhere])),
+        common=hashed_words(
+            (word for word in forms if sentences_with[word.casefold()] >= LEAST_OF_A_WORD),
+            (word for word, n in abbreviated.items() if 2 * n > anywhere[word] > 1),
+        ),
         characters="".join(sorted(c for c, n in characters.items() if n >= _LEAST_OF_A_CHARACTER)),
-        abbreviations=sorted(word for word, n in abbreviated.items() if 2 * n > anywhere[word] > 1),
         capitals=capitals > _NEARLY_ALL * total,
         stops=stops > _NEARLY_ALL * total,
         endings=sorted(one for one, n in endings.items() if one != "." and n > _SOME * total),

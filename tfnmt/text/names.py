@@ -1,26 +1,38 @@
-"""Names and characters that training never saw. A model cannot spell them, so they are spans."""
+"""What a model has no means to spell: characters that it cannot read, and unseen names."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator
 from functools import cache
 
 import regex
 
 from tfnmt.text.habits import WORDS, Habits, is_title_case
-from tfnmt.text.segments import MARKS, Range, Segment
+from tfnmt.text.segments import MARKS, Range
 
 _LATIN = regex.compile(r"[\p{Latin}\p{M}]+")
-_WORD_OR_SIGN = regex.compile(rf"[\p{{L}}\p{{M}}]+|[^\s\p{{STerm}},:;…'‘’\"“”„«»\-{MARKS}]")
+_WORD_OR_SIGN = regex.compile(
+    rf"[\p{{L}}\p{{M}}]+|[^\s\d\p{{STerm}}\p{{Pd}},:;…'‘’\"“”„«»()\[\]{MARKS}]+"
+)
 _SHORTEST_PART, _LONGEST_WORD = 4, 60
 _LINKS = ("", "s", "e", "n", "es", "en", "er", "ed")
 
 
-def _is_derived(word: str, known: Mapping[str, str]) -> bool:
-    """Whether a case-folded word is known words and endings: `Fahrradhelme`, `Kayakers`."""
+def unreadable(text: str, source: Habits) -> Iterator[Range]:
+    """Signs, and words of which the model cannot read a letter."""
+    if source.reads(text):
+        return
+    for match in _WORD_OR_SIGN.finditer(text):
+        readable = map(source.reads, match[0])
+        if not (any(readable) if match[0][0].isalpha() else all(readable)):
+            yield Range(*match.span())
+
+
+def _is_derived(word: str, source: Habits) -> bool:
+    """Whether a word is known words and endings: `fahrradhelme`, `kayakers`."""
 
     @cache
     def reads_from(start: int) -> bool:
         for end in range(len(word), start + _SHORTEST_PART - 1, -1):
-            if word[start:end] not in known:
+            if not source.usual(word[start:end]):
                 continue
             if end - start > _SHORTEST_PART and len(word) - end <= 2:
                 return True
@@ -32,25 +44,24 @@ def _is_derived(word: str, known: Mapping[str, str]) -> bool:
     return len(word) <= _LONGEST_WORD and reads_from(0)
 
 
-def _unseen(text: str, source: Habits, writable: Set[str]) -> Iterator[Range]:
-    words = WORDS.findall(text)
-    if source.forms.issuperset(words) and source.alphabet.issuperset(text):
+def names_in(text: str, source: Habits, target: Habits) -> Iterator[Range]:
+    """Those that must come out as they are. One in another script is left to be transcribed.
+
+    A published model knows names, so only those count that it cannot read whole.
+    """
+    if not source.is_learned and source.reads(text):
         return
-    any_word_has_a_capital = source.capitalizes_nouns or is_title_case(words)
-    for match in _WORD_OR_SIGN.finditer(text):
+    matches = list(WORDS.finditer(text))
+    any_word_has_a_capital = source.capitalizes_nouns or is_title_case([m[0] for m in matches])
+    for match in matches:
         word = match[0]
-        if word.casefold() in source.usual:
+        if word == word.lower() or source.usual(word):
             continue
-        if source.alphabet.isdisjoint(word):
+        if not source.is_learned:
+            is_name = not source.reads(word)
+        elif any_word_has_a_capital or match is matches[0]:
+            is_name = not _is_derived(word.lower(), source)
+        else:
+            is_name = True
+        if is_name and (_LATIN.fullmatch(word) or target.reads(word)):
             yield Range(*match.span())
-        elif word != word.lower() and (_LATIN.fullmatch(word) or set(word) <= writable):
-            doubtful = any_word_has_a_capital or word == words[0]
-            if not (doubtful and _is_derived(word.casefold(), source.usual)):
-                yield Range(*match.span())
-
-
-def hide_names(sentence: Segment, source: Habits, writable: Set[str]) -> Segment:
-    """`writable` has the target's letters. A name in another script is left to be transcribed."""
-    if not source.characters:
-        return sentence
-    return sentence.hide(list(_unseen(sentence.text, source, writable)))

@@ -1,91 +1,104 @@
-"""A segment on its way to a model and back: sentences, spans and casing."""
+"""A segment as the sentences that a model reads, and all that lies between them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
-import numpy as np
 import regex
 
 from tfnmt.languages import is_unspaced
-from tfnmt.text import casing, sentences
-from tfnmt.text.cleaning import clean, without_invisibles
-from tfnmt.text.glossary import Glossary
-from tfnmt.text.habits import Habits
-from tfnmt.text.masking import mask
-from tfnmt.text.names import hide_names
-from tfnmt.text.restoring import Restored, restore
+from tfnmt.text import numbers, sentences, wrapping
+from tfnmt.text.cleaning import without_invisibles
+from tfnmt.text.readings import Reading, Rules, apart, hide_unreadable, words_to_keep
 from tfnmt.text.segments import Segment
-from tfnmt.text.spans import hide_figures, hide_verbatim, merge
+from tfnmt.text.spans import hide_verbatim, merge
 
-NO_GLOSSARY = Glossary({})
-
-
-class Rules(NamedTuple):
-    """What is needed to prepare text for one direction of one model."""
-
-    source: Habits
-    reserved: bool  # the model has symbols for spans
-    writable: frozenset[str] = frozenset()  # the characters that the target is written in
-    patterns: Sequence[regex.Pattern] = ()
-    glossary: Glossary = NO_GLOSSARY
+_ESCAPED_QUOTE = regex.compile(r"""(?<!\\|[A-Z]:[^\s"]*)\\(['"])""")
 
 
-def hide_spans(sentence: Segment, rules: Rules) -> Segment:
-    """Those that are found within a sentence. The others have to be found before splitting."""
-    sentence = hide_figures(sentence)
-    sentence = sentence.with_text(clean(sentence.text))
-    return merge(hide_names(sentence, rules.source, rules.writable))
+def hide_all(sentence: Segment, rules: Rules) -> Segment:
+    """For training: with every span that a repair may hold, but for brackets and terms."""
+    sentence, source = hide_unreadable(sentence, rules), rules.source
+    amounts = numbers.numbers_in(sentence.text, source.language, source.language)
+    return merge(sentence.hide(apart(amounts + words_to_keep(sentence.text, source, source))))
 
 
-class Sentence:
-    """`text` is what the model reads, and `owed` the symbols that it must write."""
+class _Lines:
+    """Text that is not wrapped, or one paragraph that was."""
 
-    def __init__(self, sentence: Segment, rules: Rules) -> None:
-        text, self._form = casing.normalize(sentence.text, rules.source)
-        self._masked = mask(
-            sentence.with_text(text), reserved=rules.reserved, tags=rules.source.tags
-        )
-        self.text, self.owed = self._masked.text, self._masked.owed
-        self.needs_attention = bool(sentence.spans)
+    def __init__(self, segment: Segment, rules: Rules, to_cut: Mapping[str, int]) -> None:
+        self.readings: list[Reading] = []
+        self._rules, self._gaps = rules, [[segment._replace(text="", spans=())]]
+        for part in sentences.split(segment, rules.source):
+            before, inner, after = sentences.peel(part, brackets=rules.source.is_learned)
+            self._gaps[-1].append(before)
+            self._add(inner, to_cut)
+            self._gaps[-1].append(after)
 
-    def spelled(self, piece: str) -> str:
-        """A piece as it is shown: a reserved symbol gives way to its span."""
-        pairs = zip(self._masked.slots, self._masked.sentence.spans, strict=True)
-        return next((span.text for slot, span in pairs if slot.token == piece), piece)
+    def _add(self, sentence: Segment, to_cut: Mapping[str, int], ending: str | None = None) -> None:
+        terms = list(self._rules.glossary.find(sentence.text))
+        held = hide_unreadable(sentence.hide(terms), self._rules)
+        if not held.has_words:
+            self._gaps[-1].append(sentence.hide(terms))
+            return
+        if terms and not self._rules.hold_terms:
+            held = hide_unreadable(sentence, self._rules)
+        reading = Reading(held, self._rules, ending=ending)
+        if reading.text not in to_cut:
+            self.readings.append(reading)
+            self._gaps.append([])
+            return
+        clauses = sentences.clauses(sentence, to_cut[reading.text])
+        for clause in clauses:
+            before, inner = clause.cut([len(clause.text) - len(clause.text.lstrip())])
+            self._gaps[-1].append(before)
+            self._add(
+                inner,
+                {},
+                None if clause is clauses[-1] else regex.search("[,;:]?$", inner.text)[0],
+            )
 
-    def restore(self, output: str, attention: np.ndarray | None, target: Habits) -> Restored:
-        sentence, by_fallback = restore(self._masked, output, attention)
-        text = casing.imitate(sentence.text, self._form, target)
-        return Restored(sentence.with_text(text), by_fallback)
+    def joined(self, translations: Iterator[Segment], target: str) -> Segment:
+        parts, source = [], self._rules.source.language
+        for index, own in enumerate(self._gaps):
+            gap = Segment.join([self._gaps[0][0], *own])
+            gap = gap.with_text(numbers.localize(gap.text, gap.text, source, target))
+            if 0 < index < len(self.readings) and not gap.text.strip(" "):
+                gap = gap.with_text("" if is_unspaced(target) else gap.text or " ")
+            parts += [gap, *islice(translations, index < len(self.readings))]
+        return Segment.join(parts)
 
 
 class Passage:
-    """A segment as `sentences` to translate, and all that lies between them."""
+    """A reading whose text is in `to_cut` is cut into clauses of at most so many bytes."""
 
-    def __init__(self, segment: Segment, rules: Rules) -> None:
-        self.sentences: list[Sentence] = []
-        self._gaps: list[list[Segment]] = [[]]  # before each sentence, and after the last
-        self._as_it_came = segment = hide_verbatim(segment, rules.patterns)
-        segment = rules.glossary.hide(segment.with_text(without_invisibles(segment.text)))
-        self._has_terms = len(segment.spans) > len(self._as_it_came.spans)
-        for part in sentences.split(segment, rules.source):
-            before, inner, after = sentences.peel(part)
-            hidden = hide_spans(inner, rules)
-            if hidden.has_words:
-                self._gaps[-1].append(before)
-                self.sentences.append(Sentence(hidden, rules))
-                self._gaps.append([after])
-            else:
-                self._gaps[-1].append(part)
+    def __init__(
+        self, segment: Segment, rules: Rules, to_cut: Mapping[str, int] | None = None
+    ) -> None:
+        self._segment, self._rules, self._to_cut = segment, rules, dict(to_cut or {})
+        self._escaped = "".join(set(_ESCAPED_QUOTE.findall(segment.text)))
+        plain = segment.with_text(_ESCAPED_QUOTE.sub(r"\1", segment.text))
+        paragraphs = list(wrapping.wrapped_paragraphs(plain.text))
+        self._parts: list[tuple[_Lines, wrapping.Paragraph | None]] = []
+        for index, part in enumerate(plain.cut(point for one in paragraphs for point in one[:2])):
+            paragraph = paragraphs[index // 2] if index % 2 else None
+            part = wrapping.unwrap(part) if paragraph else part
+            part = hide_verbatim(part, rules.patterns, rules.source.language)
+            if part.has_words:
+                part = part.with_text(without_invisibles(part.text))
+            self._parts.append((_Lines(part, rules, self._to_cut), paragraph))
+        self.readings = [reading for lines, _ in self._parts for reading in lines.readings]
+
+    def with_cuts(self, to_cut: Mapping[str, int]) -> "Passage":
+        own = {one.text: to_cut[one.text] for one in self.readings if one.text in to_cut}
+        return Passage(self._segment, self._rules, self._to_cut | own) if own else self
 
     def joined(self, translations: Sequence[Segment], target: str) -> Segment:
-        """The whole translation, from one for each of `sentences`."""
-        if not (translations or self._has_terms):
-            return self._as_it_came
-        parts = []
-        for index, translation in enumerate(translations):
-            gap = Segment.join(self._gaps[index])
-            if index and not gap.text.strip(" "):
-                gap = gap.with_text("" if is_unspaced(target) else gap.text or " ")
-            parts += [gap, translation]
-        return Segment.join(parts + self._gaps[-1])
+        """The whole translation, from one for each of `readings`."""
+        remaining, parts = iter(translations), []
+        for lines, paragraph in self._parts:
+            part = lines.joined(remaining, target)
+            parts.append(wrapping.wrap(part, paragraph) if paragraph else part)
+        whole = Segment.join(parts)
+        if not self._escaped:
+            return whole
+        return whole.with_text(regex.sub(f"[{self._escaped}]", r"\\\g<0>", whole.text))

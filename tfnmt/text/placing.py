@@ -1,11 +1,13 @@
 """Places in a translation, found by attention, for spans that the model did not write."""
 
+import re
 from bisect import bisect_left
 
 import numpy as np
 
 from tfnmt.text.segments import TOKEN
 
+_STAND_IN = re.compile(r"[Xx]\d*|\d+")
 _INSIDE = 0.4  # of a word's attention, on the words that a pair of tags encloses
 
 
@@ -18,6 +20,7 @@ class Placer:
     def __init__(
         self, source: str, output: str, attention: np.ndarray, taken: list[tuple[int, int]]
     ) -> None:
+        self._source = set(TOKEN.findall(source))
         self._starts = [token.start() for token in TOKEN.finditer(source)]
         self._tokens = list(TOKEN.finditer(output))
         attention = attention[: len(self._tokens)]
@@ -46,6 +49,12 @@ class Placer:
         best = self._best(self._index(offset) - 1)
         return self._end if best is None else self._tokens[best].end()
 
+    def share(self, start: int, end: int, first: int, last: int) -> float:
+        """Of the attention of the output from `first` to `last`, on `start` to `end`."""
+        rows = [first <= token.start() < last for token in self._tokens]
+        own = self._attention[rows, self._index(start) : self._index(end)]
+        return float(own.sum() / max(len(own), 1))
+
     def around(self, start: int, end: int) -> tuple[int, int]:
         """The run of words that attends most to those from `start` to `end`."""
         if not self._tokens:
@@ -57,13 +66,16 @@ class Placer:
         first = int(totals[: last + 1].argmin())
         return self._tokens[first].start(), self._tokens[last].end()
 
-    def instead_of(self, offset: int) -> tuple[int, int]:
-        """The word that the model made of a stand-in or, if there is none, a place for it."""
+    def instead_of(self, offset: int, *, is_number: bool) -> tuple[int, int]:
+        """A stand-in that the model has garbled or, if it `is_number`, spelled out; or a place."""
         index = self._index(offset)
         best = self._best(index)
         if best is not None and self._free[best] and self._tokens[best][0].isalnum():
             token = self._tokens[best]
-            if token[0].isdigit() or self._attention[best].argmax() == index:
+            is_garbled = _STAND_IN.fullmatch(token[0]) and token[0] not in self._source
+            if is_garbled or (
+                is_number and token[0].isalpha() and self._attention[best].argmax() == index
+            ):
                 self._free[best] = False
                 return token.span()
         place = self.before(offset)

@@ -1,7 +1,7 @@
 """Spans put back into a translation: each once and well nested, whatever the model wrote."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,9 @@ import regex
 
 from tfnmt.text import symbols
 from tfnmt.text.cleaning import clean
-from tfnmt.text.masking import TAGS_AND_SPACES, WORDLIKE, Masked, Slot
+from tfnmt.text.masking import BRACKETS, WORDLIKE, Masked, Slot, tighten_tags, token_pattern
 from tfnmt.text.placing import Placer
-from tfnmt.text.segments import CLOSE, MARK, MARKS, OPEN, Segment
-from tfnmt.text.spans import without_inventions
+from tfnmt.text.segments import CLOSE, ICON, MARK, MARKS, Segment
 
 Place = tuple[int, int]  # of the model's output
 
@@ -23,8 +22,10 @@ _AFTER_THE_STOP = regex.compile(
     rf"[{symbols.RESERVED} .!?。]*$"
 )
 _STOP_TWICE = regex.compile(rf"\.(?={CLOSE}+\.$)")
+_LOOSE_STOP = regex.compile(rf"(?<={CLOSE}) (?=[.,](?!\S))")
 _SOMETHING = regex.compile(rf"[\w{symbols.SPANS}]")
 _ORDINAL_ENDING = regex.compile(r"\p{Ll}{1,4}\b")
+_MOST_MATCHED = 5  # pairs of brackets; more are taken in their order
 _GONE = "\0"
 
 
@@ -33,10 +34,43 @@ class Restored(NamedTuple):
     by_fallback: bool  # the model did not put every span in a possible place
 
 
-def _find(slot: Slot, output: str, *, reserved: bool) -> Place | None:
-    pattern = slot.token if reserved else rf"(?<!\d){slot.token}(?!\d)"
-    match = regex.search(pattern, output) if slot.token else None
-    return match.span() if match else None
+def _find(masked: Masked, output: str) -> list[Place | None]:
+    """Where the model wrote each span's token. One token may be part of another, or come twice."""
+    found: list[Place | None] = [None] * len(masked.slots)
+    for index, slot in sorted(enumerate(masked.slots), key=lambda one: -len(one[1].token)):
+        if slot.token and (match := token_pattern(slot.token).search(output)):
+            found[index] = start, end = match.span()
+            output = output[:start] + _GONE * (end - start) + output[end:]
+    return found
+
+
+def _matched(masked: Masked, found: list[Place | None], placer: Placer) -> list[Place | None]:
+    """All brackets look alike, so attention tells which pair stands for which tags."""
+    pairs = [
+        pair
+        for pair in masked.sentence.pairs().items()
+        if masked.slots[pair[0]].token == BRACKETS[0]
+    ]
+    written = [
+        (a, b) for first, last in pairs if (a := found[first]) and (b := found[last]) and a < b
+    ]
+    if len(written) < len(pairs) or len(pairs) > _MOST_MATCHED:
+        return found
+    shares = {
+        (pair, own): placer.share(
+            masked.slots[pair[0]].offset + 1, masked.slots[pair[1]].offset, own[0][1], own[1][0]
+        )
+        for pair in pairs
+        for own in written
+    }
+    best = max(
+        permutations(written),
+        key=lambda order: sum(map(shares.__getitem__, zip(pairs, order, strict=True))),
+    )
+    found = list(found)
+    for (first, last), own in zip(pairs, best, strict=True):
+        found[first], found[last] = own
+    return found
 
 
 def _by_attention(masked: Masked, found: Sequence[Place | None], placer: Placer) -> list[Place]:
@@ -50,9 +84,10 @@ def _by_attention(masked: Masked, found: Sequence[Place | None], placer: Placer)
         if index in ranges:
             continue
         if slot.token and not masked.reserved:
-            ranges[index] = placer.instead_of(slot.offset)
+            ranges[index] = placer.instead_of(slot.offset, is_number=slot.token.isdigit())
         else:
-            place = placer.after(slot.offset) if span.mark == CLOSE else placer.before(slot.offset)
+            follows = span.mark == CLOSE or (span.mark == ICON and not slot.touches_right)
+            place = placer.after(slot.offset) if follows else placer.before(slot.offset)
             ranges[index] = place, place
     return [ranges[index] for index in range(len(found))]
 
@@ -82,18 +117,11 @@ def _well_nested(sentence: Segment, places: Sequence[int]) -> list[int]:
     return list(within(0, len(spans)))
 
 
-def _space_outside_tags(match: regex.Match) -> str:
-    if " " not in match[0]:
-        return match[0]
-    closing, opening, others = match[0].replace(" ", "").partition(OPEN)
-    return f"{closing} {opening}{others}"
-
-
 def _spaced(translation: Segment, slots: Sequence[Slot]) -> Segment:
     """A span touches a word only if it did in the source."""
     texts, spans = MARK.split(translation.text), translation.spans
     for index, (span, slot) in enumerate(zip(spans, slots, strict=True)):
-        if span.is_tag:
+        if span.is_tag or slot.is_shown:
             continue
         before, after = texts[index], texts[index + 1]
         follows_a_span = index > 0 and not before and not spans[index - 1].is_tag
@@ -108,30 +136,30 @@ def _spaced(translation: Segment, slots: Sequence[Slot]) -> Segment:
             after = f" {after}"
         texts[index], texts[index + 1] = before, after
     text = texts[0] + "".join(s.mark + after for s, after in zip(spans, texts[1:], strict=True))
-    return translation.with_text(TAGS_AND_SPACES.sub(_space_outside_tags, text).strip(" "))
+    return translation.with_text(tighten_tags(text).strip(" "))
 
 
-def restore(masked: Masked, output: str, attention: np.ndarray | None) -> Restored:
-    """`attention` is [tokens of `output`, tokens of the source]. Only spans need it."""
+def restore(masked: Masked, output: str, attention: np.ndarray | None) -> Restored | None:
+    """`attention` is [tokens of `output`, source tokens]. None if it is needed and absent."""
     source = masked.sentence
     if not source.spans:
-        plain = without_inventions(source.with_text(_RESERVED.sub("", output)))
-        return Restored(plain.with_text(clean(plain.text)), False)
+        return Restored(source.with_text(clean(_RESERVED.sub("", output))), False)
     if (late := _AFTER_THE_STOP.search(output)) and not _AFTER_THE_STOP.search(masked.text):
         output = output[: late.start()]
-    found = [_find(slot, output, reserved=masked.reserved) for slot in masked.slots]
+    found = _find(masked, output)
+    if attention is not None and masked.text.count(BRACKETS[0]) > 1:
+        found = _matched(masked, found, Placer(masked.text, output, attention, []))
     for opening, closing in source.pairs().items():
         first, last = found[opening], found[closing]
         if first and last and not _SOMETHING.search(output, first[1], max(first[1], last[0])):
             found[opening] = found[closing] = None  # tags round nothing
-    ranges, garbled = [one for one in found if one], []
+    ranges = [one for one in found if one]
     if missing := None in found:
-        assert attention is not None
+        if attention is None:
+            return None
         ranges = _by_attention(masked, found, Placer(masked.text, output, attention, ranges))
-        # What is left of a stand-in would pass for a number of the source.
-        garbled = [] if masked.reserved else [m.span() for m in regex.finditer(r"\d+", output)]
     characters = [*_RESERVED.sub(_GONE, output), ""]
-    for start, end in ranges + garbled:
+    for start, end in ranges:
         characters[start:end] = _GONE * (end - start)
 
     places = [start for start, _ in ranges]
@@ -142,8 +170,16 @@ def restore(masked: Masked, output: str, attention: np.ndarray | None) -> Restor
     for index, place in reversed(list(zip(order, possible, strict=True))):
         characters[place] = source.spans[index].mark + characters[place]
     text, spans = "".join(characters).replace(_GONE, ""), tuple(source.spans[i] for i in order)
-    translation = without_inventions(Segment(_STOP_TWICE.sub("", text), spans, source.escape))
+    if not _LOOSE_STOP.search(source.text):
+        text = _LOOSE_STOP.sub("", text)
+    translation = Segment(_STOP_TWICE.sub("", text), spans, source.escape)
     slots = [masked.slots[index] for index in order]
-    if masked.reserved and not masked.tags:  # their tags are meant to be placed by attention
-        missing = any(not one and not s.is_tag for one, s in zip(found, source.spans, strict=True))
-    return Restored(_spaced(translation, slots), missing or possible != wanted)
+    meant = (  # to be placed by attention
+        not (slot.token or masked.tags)
+        if span.is_tag
+        else span.mark == ICON and not masked.reserved
+        for span, slot in zip(source.spans, masked.slots, strict=True)
+    )
+    missing = any(not place and not is_meant for place, is_meant in zip(found, meant, strict=True))
+    written = [where for index in order if (where := found[index])]
+    return Restored(_spaced(translation, slots), missing or written != sorted(written))

@@ -13,7 +13,8 @@ from tfnmt.text.symbols import RESERVED
 WORD = "\ufdd0"  # takes part in the grammar: a number, a placeholder, a name
 ICON = "\ufdd1"  # may stand outside a sentence: an emoji, an image
 OPEN, CLOSE = "\ufdd2", "\ufdd3"  # inline tags
-MARKS = WORD + ICON + OPEN + CLOSE
+BREAK = "\ufdd4"  # ends a sentence: an escaped line break, a menu's shortcut, ICU's syntax
+MARKS = WORD + ICON + OPEN + CLOSE + BREAK
 
 # Scripts that put no spaces between words, and letters and digits of all others; for `regex.V1`.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -31,6 +32,7 @@ class Span(NamedTuple):
     mark: str = WORD
     name: str = ""  # of a tag; its partner has the same
     ordered: bool = False  # keeps its place among others like it, as `%s` must
+    example: str = ""  # a number that it stands for, which tells a model the plural
 
     @property
     def is_tag(self) -> bool:
@@ -46,6 +48,7 @@ class Range(NamedTuple):
     name: str = ""
     ordered: bool = False
     replacement: str | None = None  # comes out in place of the range
+    example: str = ""
 
 
 class Segment(NamedTuple):
@@ -108,7 +111,7 @@ class Segment(NamedTuple):
             inside = parts[index]
             text = inside.render() if found.replacement is None else self.escape(found.replacement)
             ordered = found.ordered or any(span.ordered for span in inside.spans)
-            span = Span(text, found.mark, found.name, ordered)
+            span = Span(text, found.mark, found.name, ordered, found.example)
             parts[index] = inside._replace(text=found.mark, spans=(span,))
         return self.join(parts)
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 import regex
 
 from tfnmt.errors import TfnmtError
-from tfnmt.text.segments import CLOSE, ICON, MARK, MARKS, OPEN, WORD, Range, Segment
+from tfnmt.text.markup import hide_markup
+from tfnmt.text.numbers import puts_percent_first
+from tfnmt.text.segments import BREAK, CLOSE, ICON, MARK, MARKS, OPEN, WORD, Range, Segment
 
 # Elements whose content is no prose.
 VERBATIM_ELEMENTS = (
@@ -33,18 +35,42 @@ _FOLDER = r"[\w.~@+\-]{1,255}"
 _BRACED = rf"[^{{}}\n{MARKS}]{{0,200}}+"
 _ATTRIBUTES = rf"(?:\s[^<>{MARKS}]{{0,2000}})?"
 
+_GLOBS = r"\*\.[\w*?.]{1,20}(?:[;, ]{1,2}\*\.[\w*?.]{1,20}){0,40}"
+_MODIFIER = r"(?i:Ctrl|Control|Alt|AltGr|Shift|Cmd|Command|Option|Meta|Super|Win|Strg|Umschalt|Maj)"
+_SHORTCUT = (
+    rf"(?:{_MODIFIER}\ ?[+\-]\ ?){{1,4}}(?:(?:Page|Pg|Num|Arrow)\ ?[A-Z\d]\w*|\w{{1,12}}|\S)"
+)
+_KEY = (
+    r"(?:F\d\d?|Space|Enter|Return|Esc|Escape|Tab|Del|Delete|Ins|Insert|Backspace|Back|Home|End"
+    r"|Page\ ?Up|Page\ ?Down|PgUp|PgDn|Left|Right|Up|Down|[A-Z\d+\-])"
+)
+
 _VERBATIM = regex.compile(
     rf"""
-      (?P<element><(?P<kept>{"|".join(VERBATIM_ELEMENTS)}){_ATTRIBUTES}>
+      (?P<apart>
+          \t(?:{_SHORTCUT}|{_KEY})$                                  # a menu's shortcut
+        | \ ?\({_GLOBS}\)(?:\|{_GLOBS})?(?:\|+|;;)? | \|{_GLOBS}\|*   # a file filter
+        | (?<=:):$)                                                  # before a block of reST
+    | (?P<mark>\[\^?\d{{1,3}}(?:[,–\-]\ ?\d{{1,3}}){{0,9}}\](?<=[\p{{L}}\p{{P}}]\[[^\[]*)
+        | \[\^\w{{1,20}}\])                                          # a footnote's mark
+    | \b{_SHORTCUT} | {_GLOBS} | && | <{_KEY}>
+    | (?P<element><(?P<kept>{"|".join(VERBATIM_ELEMENTS)}){_ATTRIBUTES}>
         [^\n{MARKS}]{{0,1000}}?</(?P=kept)>)
     | (?P<tag><(?P<closing>/)?(?P<name>[A-Za-z0-9][\w:.\-]{{0,40}}){_ATTRIBUTES}/?>)
     | (?<![A-Za-z0-9])(?:[A-Za-z][A-Za-z0-9+\-]{{1,15}}://|www\.|mailto:)
         (?:{_IN_URL}|\({_IN_URL}{{0,200}}\))+{_NO_STOP}
     | (?<![\w.+\-])[\w.%+\-]{{1,64}}@[\w\-]{{1,63}}(?:\.[\w\-]{{1,63}}){{1,8}}
     | (?<![\w/<])(?:~|\.{{1,2}})?(?:/{_FOLDER})+/?{_NO_STOP}
-    | (?<![\w\\])(?:[A-Za-z]:|\\|\.{{1,2}}|%{_NAME}%|{_FOLDER})?(?:\\{_FOLDER})+\\?{_NO_STOP}
+    | (?<![\w\\])(?:[A-Za-z]:|\\|\.{{1,2}}(?<!\w\.+)|%{_NAME}%|{_FOLDER}(?!\\[nrt])|(?!\\[nrt]))
+        (?:\\{_FOLDER})+\\?{_NO_STOP}
+    | (?<![\w\\.]){_FOLDER}(?<!\.)(?:\\{_FOLDER})+\.[a-z]{{2,4}}\b
+    | (?P<apart>(?:\\[nrt])+)
+    | %\#@{_NAME}@ | %<{_NAME}>[\d.]{{0,5}}[a-z]? | %L?n\b
     | {PRINTF}(?![A-Za-z_])
-    | %% | %L?\d{{1,2}}(?:%(?![\w({{%]))?
+    | %% | (?P<numbered>%L?\d{{1,2}}(?:%(?![\w({{%]))?)
+    | \#[A-Z][A-Z\d_]{{0,79}}\# | \$t\([^()\n{MARKS}]{{1,200}}\)
+    | (?<![\w:]):[\w\-:]{{1,40}}:`[^`\n{MARKS}]{{1,200}}` | ``[^`\n{MARKS}]{{1,200}}``
+    | (?P<mark>(?<![\w:]):[a-z+\-][\w+\-]{{0,40}}:(?![\w:])) | (?<![^\s("']):[a-z]\w{{1,40}}
     | (?<!\d)%{_NAME}(?:%(?![\w({{%]))?
     | [%$\#]?\{{{_BRACED}(?:\{{{_BRACED}(?:\{{{_BRACED}\}}{_BRACED}){{0,20}}\}}{_BRACED}){{0,20}}\}}
     | \$\([\w.]{{1,80}}\) | \${_NAME}(?:\$(?![\w({{]))?
@@ -65,21 +91,27 @@ PLACEHOLDER = regex.compile(
 _NAMED = regex.compile(r"%(\d+\$|\(|[A-Z]{2})")  # or numbered
 _UNNUMBERED_BRACES = regex.compile(r"\{([:!][^{}]{0,40})?\}")
 
-_FIGURES = regex.compile(
+_IDENTIFIER = regex.compile(
     r"""
       (?<![A-Za-z0-9_.\-/])(?:[\w\-]{1,80}/){0,20}[A-Za-z0-9_\-]{2,80}(?:\.[A-Za-z0-9_\-]{2,80}){0,8}
         \.[a-z][a-z0-9]{1,4}(?![A-Za-z0-9])(?:/[\w./\-]{0,200}[\w/])?        # report.pdf
     | (?<![\w\-])--[a-z][a-z\-]{1,40}                                        # --verbose
     | (?<![A-Za-z0-9])[A-Za-z0-9]{1,80}(?:_[A-Za-z0-9]{1,80})+               # snake_case
-    | (?<![\p{Latin}\d])(?:[A-Za-z]{1,20}\d|\d{1,40}[A-Z])[A-Za-z\d]{0,200}  # A4, 3D
-    | (?:(?<![\w.,])[-−+])?\d+(?:[.,:/'’\-–\xa0\u202f]\d+)*
-        (?:\ ?[%‰] | (?!(?:st|nd|rd|th|e|er|re|s)\b)[a-z]{1,3}\b)?           # 1,000.5; 12%; 10km
-    | [\p{Sc}\p{Sm}\p{So}\p{No}\p{Co}]+
     """,
     regex.VERBOSE,
 )
+# What a program or a browser would act on. `10%ige` and `%50` are words.
+_INVENTION = regex.compile(
+    rf"(?<!\d){PRINTF}(?![A-Za-z]) | %[A-Z_]{{2,80}}"
+    r"| [%$]?\{+[\w.:]{0,80}\}+ | \$\(\w{1,80}\)"
+    rf"| </?[A-Za-z][\w:.\-]{{0,40}}{_ATTRIBUTES}/?> | [a-z]{{2,8}}://[^\s{MARKS}]*",
+    regex.VERBOSE,
+)
+_NUMBERED = regex.compile(r"%\d\d?")
 # Most sentences have none of these, and so no span.
-_SIGN_OF_A_SPAN = regex.compile(r"""[^\p{L} ,.'’"!?;:()\-]|[.:]\w|--""")
+_SIGN_OF_A_SPAN = regex.compile(
+    r"""[^\p{L}\d ,.'’"!?;:()\-]|\.\p{L}|:[\w:+]|--|[lt]-|\d\.\d+\.\p{L}"""
+)
 _NEIGHBOURS = regex.compile(rf"{WORD}(?:[ \-.:/]?{WORD})+")
 
 
@@ -107,21 +139,25 @@ def has_unnumbered(text: str) -> bool:
     )
 
 
-def _verbatim(text: str) -> Iterator[Range]:
+def _verbatim(text: str, language: str) -> Iterator[Range]:
     matches = list(_VERBATIM.finditer(text))
     closed = {match["name"] for match in matches if match["closing"]}
     for match in matches:
         start, end = match.span()
         if match["name"] in closed and not match[0].endswith("/>"):
             yield Range(start, end, CLOSE if match["closing"] else OPEN, match["name"])
-        elif match["emoji"]:
+        elif match["emoji"] or match["mark"]:
             yield Range(start, end, ICON)
-        else:
+        elif match["apart"]:
+            yield Range(start, end, BREAK)
+        elif not (match["numbered"] and puts_percent_first(language)):
             yield Range(start, end, ordered=has_unnumbered(match[0]))
 
 
-def hide_verbatim(segment: Segment, patterns: Sequence[regex.Pattern] = ()) -> Segment:
-    """The user's `patterns`; then tags, addresses, paths, placeholders and emoji."""
+def hide_verbatim(
+    segment: Segment, patterns: Sequence[regex.Pattern] = (), language: str = "en"
+) -> Segment:
+    """The user's `patterns`; then markup, addresses, paths, placeholders, shortcuts and emoji."""
     for pattern in patterns:
         matches = pattern.finditer(segment.text)
         segment = segment.hide(
@@ -129,18 +165,17 @@ def hide_verbatim(segment: Segment, patterns: Sequence[regex.Pattern] = ()) -> S
         )
     if not _SIGN_OF_A_SPAN.search(segment.text):
         return segment
-    return segment.hide(list(_verbatim(segment.text)))
+    segment = hide_markup(segment)
+    return segment.hide(list(_verbatim(segment.text, language)))
 
 
-def hide_figures(segment: Segment) -> Segment:
-    """Numbers, dates, identifiers, and signs such as € and →."""
-    if not _SIGN_OF_A_SPAN.search(segment.text):
-        return segment
-    return segment.hide([Range(*match.span()) for match in _FIGURES.finditer(segment.text)])
+def identifiers_in(text: str) -> list[Range]:
+    matches = _IDENTIFIER.finditer(text) if _SIGN_OF_A_SPAN.search(text) else ()
+    return [Range(*match.span()) for match in matches]
 
 
-def merge(segment: Segment) -> Segment:
-    """Fewer spans: neighbours become one, and so does a pair of tags with no words between."""
+def without_empty_tags(segment: Segment) -> Segment:
+    """A pair of tags with no words between becomes one span."""
     if len(segment.spans) < 2:
         return segment
     offsets, wordless = segment.offsets(), list[Range]()
@@ -148,15 +183,22 @@ def merge(segment: Segment) -> Segment:
         start, end = offsets[opening], offsets[closing] + 1
         inside = Segment(segment.text[start:end])
         if not inside.has_words and (not wordless or start >= wordless[-1].end):
-            wordless.append(Range(start, end, WORD if WORD in inside.text else ICON))
-    segment = segment.hide(wordless)
+            is_empty = not inside.text.strip(f" {OPEN}{CLOSE}{ICON}")
+            wordless.append(Range(start, end, ICON if is_empty else WORD))
+    return segment.hide(wordless)
+
+
+def merge(segment: Segment) -> Segment:
+    """Neighbours become one span."""
     return segment.hide([Range(*match.span()) for match in _NEIGHBOURS.finditer(segment.text)])
 
 
-def without_inventions(output: Segment) -> Segment:
-    """Drop any tag, address or placeholder that a model wrote itself, and repeats of numbers."""
+def inventions(output: Segment, source: Segment) -> list[regex.Match]:
+    """The placeholders, tags and addresses that a model wrote by itself."""
     if not _SIGN_OF_A_SPAN.search(output.text):
-        return output
-    texts = {span.text for span in output.spans}
-    text = _FIGURES.sub(lambda match: " " if match[0] in texts else match[0], output.text)
-    return output.with_text(_DIRECTIVE.sub(" ", _VERBATIM.sub(" ", text)))
+        return []
+    found = list(_INVENTION.finditer(output.text))
+    for pattern in (_DIRECTIVE, _NUMBERED):  # in a format string, any is one
+        if any(pattern.search(span.text) for span in source.spans if "://" not in span.text):
+            found += pattern.finditer(output.text)
+    return [match for match in found if match[0] not in source.text]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from tfnmt.config.specs import SHARED, SystemSpec
 from tfnmt.runtime import Once
-from tfnmt.text.habits import Habits, read_habits
+from tfnmt.text.habits import Habits, hashed_words, read_habits
 from tfnmt.tokenizers.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -81,15 +81,19 @@ class Tokenizers:
         return self.moses(self.pretokenizer_folder(name, language))
 
     def _read_habits(self, language: str) -> Habits:
-        """If the training text is not known, the vocabulary still tells how words are cased."""
+        system = self._system
+        name = (
+            system.encoders[language]
+            if system.has_own_encoder(language)
+            else system.decoders.get(language)
+        )
         known = read_habits(self.folder / language)
-        return known or Habits(language=language, words=self._whole_words(language))
-
-    def _whole_words(self, language: str) -> list[str]:
-        """Commonest first."""
-        if not self._system.is_native(language):  # its vocabulary is that of many languages
-            return []
-        own = self.of(self._system.decoders.get(language) or self._system.encoders[language])
+        if name is None or known:
+            return known or Habits(language=language)
+        if system.modules[name].provenance:
+            return Habits(language=language, readable=self.of(name).characters)
+        # The runs of early releases have no habits. Their vocabularies tell how words are cased.
+        own = self.of(name)
         start = "" if own.spec.kind == "moses" else "▁"
         words = (piece.removeprefix(start) for piece in own.pieces if piece.startswith(start))
-        return [word for word in words if word.isalpha()]
+        return Habits(language=language, common=hashed_words(filter(str.isalpha, words)))

@@ -17,6 +17,7 @@ from subword_nmt.apply_bpe import BPE
 from tfnmt.errors import TfnmtError
 from tfnmt.files import reading, write_text
 from tfnmt.formats.lines import read_lines
+from tfnmt.text.habits import LEAST_OF_A_WORD
 from tfnmt.text.symbols import CLOSING, OPENING, RESERVED
 
 SETTINGS, TRUECASER, CODES, BPE_VOCABULARY = (
@@ -29,6 +30,7 @@ JOINER = "@@"
 
 # A word's last piece that itself ends in @@ would read as joined to the next word.
 _FALSE_JOINER = re.compile(r"(?<=@)@$")
+_TOTAL = re.compile(r" \([\d.]+/([\d.]+)\)")  # of a word, in a truecaser's line
 _JOINERS = re.compile(f"{JOINER}( |$)")
 _SYMBOL = re.compile(f"([{RESERVED}])")
 # Moses must take a symbol for a letter, or it would part `l'` before one. These are Ogham's.
@@ -140,6 +142,22 @@ class Moses:
             )
             text = text if text.isascii() else _curly_spacing(text)
         return _with_tags(text, tokens) if len(words) < len(tokens) else text
+
+
+def keep_only_common_words(folder: Path) -> None:
+    """A truecaser lists every word, in the corpus's order. Rare ones may be private."""
+    if (folder / TRUECASER).exists():
+        lines = sorted(read_lines(folder / TRUECASER))
+        totals = (_TOTAL.search(line) for line in lines)
+        common = [
+            line
+            for line, n in zip(lines, totals, strict=True)
+            if n and float(n[1]) >= LEAST_OF_A_WORD
+        ]
+        write_text(folder / TRUECASER, "".join(f"{line}\n" for line in common))
+    if (folder / BPE_VOCABULARY).exists():
+        pieces = sorted(read_lines(folder / BPE_VOCABULARY))
+        write_text(folder / BPE_VOCABULARY, "".join(f"{piece}\n" for piece in pieces))
 
 
 def start_folder(folder: Path, language: str, *, tokenize: bool, truecase: bool) -> Moses:

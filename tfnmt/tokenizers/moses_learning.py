@@ -13,7 +13,15 @@ from subword_nmt.learn_bpe import learn_bpe
 from tfnmt.config import TextConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.files import write_text
-from tfnmt.tokenizers.moses import BPE_VOCABULARY, CODES, JOINER, TRUECASER, Moses, start_folder
+from tfnmt.tokenizers.moses import (
+    BPE_VOCABULARY,
+    CODES,
+    JOINER,
+    TRUECASER,
+    Moses,
+    keep_only_common_words,
+    start_folder,
+)
 
 
 class Learned(NamedTuple):
@@ -43,6 +51,7 @@ def _learn_words(folder: Path, config: TextConfig, sentences: list[str]) -> dict
     tokenized = [moses.tokenize(sentence) for sentence in sentences]
     if config.truecase:
         MosesTruecaser().train(tokenized, save_to=str(folder / TRUECASER))
+        keep_only_common_words(folder)
         moses = Moses(folder)
     cased = (" ".join(moses.truecase(tokens)) for tokens in tokenized)
     return dict(zip(sentences, cased, strict=True))

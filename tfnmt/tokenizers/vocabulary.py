@@ -97,6 +97,11 @@ class Vocabulary:
         special = {spec.end, spec.start, spec.unknown, *spec.special}
         return {piece: i for i, piece in enumerate(self.pieces) if piece and i not in special}
 
+    @cached_property
+    def characters(self) -> str:
+        """Those that its pieces have. Empty if it spells the others in bytes."""
+        return "" if "<0x41>" in self.ids else "".join(sorted({*"".join(self.ids)}))
+
     def index(self, language: str) -> int:
         """The language's row in `coding`, and in what `allowed` gives."""
         return 0 if self.coding is None else self.spec.tags.index(language)

@@ -10,6 +10,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.files import atomic_file
 from tfnmt.formats.glossaries import Terms
 from tfnmt.formats.registry import MAX_FILE_BYTES, open_document
+from tfnmt.text.detection import NONE
 from tfnmt.translation.loading import load
 from tfnmt.translation.pipeline import Pipeline, Request
 from tfnmt.translation.translator import Translator
@@ -36,7 +37,7 @@ def translate_file(
     """
     translator = model if isinstance(model, Translator) else load(model)
     request = Request(source, [target], via, beam, 1, glossary, keep)
-    pipeline = Pipeline(Batcher(translator._engine), request)
+    pipeline = Pipeline([Batcher(translator._engine)], request)
     try:
         with Path(file).open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -45,6 +46,10 @@ def translate_file(
     opened = open_document(str(file), content, pipeline.source, pipeline.targets[0])
     with atomic_file(Path(out)) as stream:
         ((translated,),) = pipeline.translate([opened.document])
+        if translated.source == NONE:
+            raise TfnmtError(
+                f"{file} is in none of the model's languages: {', '.join(translator.sources)}."
+            )
         stream.write(opened.write(translated.version()))
     log.info(
         "Translated %d sentences from %s into %s.",

@@ -1,25 +1,28 @@
 """From documents to their translations: the one way for Python, the commands and the gateway."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
+from itertools import compress, islice
 from typing import NamedTuple
 
 from tfnmt.config import MAX_BEAM
-from tfnmt.decoding.limits import has_loop
 from tfnmt.engines.batching import Batcher
-from tfnmt.engines.engine import Output, Query, Search
-from tfnmt.errors import TfnmtError
+from tfnmt.engines.engine import Query, Search
+from tfnmt.errors import NoRoute, TfnmtError
 from tfnmt.formats.base import Document
 from tfnmt.formats.glossaries import Glossaries, Terms
 from tfnmt.languages import choose
-from tfnmt.text.alignments import Alignment, word_attention
+from tfnmt.text import icu
 from tfnmt.text.cleaning import clean
-from tfnmt.text.detection import detect, prose_in
+from tfnmt.text.detection import NONE, detect, prose_in
 from tfnmt.text.glossary import Glossary
-from tfnmt.text.passages import NO_GLOSSARY, Passage, Rules, Sentence
-from tfnmt.text.segments import TOKEN, Segment
+from tfnmt.text.passages import Passage
+from tfnmt.text.readings import NO_GLOSSARY, Rules
+from tfnmt.text.segments import Segment
+from tfnmt.text.sentences import is_long
 from tfnmt.text.spans import compile_patterns
-from tfnmt.translation.results import CUT, FALLBACK, LOOP, Candidate, Result, SegmentResult, ranked
+from tfnmt.translation.repairing import Candidates, Repairer
+from tfnmt.translation.results import FALLBACK, Result, SegmentResult, ranked
+from tfnmt.translation.routes import Leg, Routes
 
 AUTO = "auto"
 
@@ -38,42 +41,96 @@ class Request(NamedTuple):
     aligned: bool = False  # each candidate gets its attention
 
 
-def _flags(output: Output, source: str) -> list[str]:
-    loops = has_loop(output.pieces) and not (has_loop(source) or has_loop(TOKEN.findall(source)))
-    return [CUT] * bool(output.cuts) + [LOOP] * loops
+def _passages(batcher: Batcher, segments: Sequence[Segment], rules: Rules) -> list[Passage]:
+    """A text has no more pieces than bytes, so only few sentences need to be measured."""
+    passages, most = [Passage(one, rules) for one in segments], batcher.engine.manifest.max_length
+    every = (reading.text for passage in passages for reading in passage.readings)
+    texts = list({text for text in every if len(text.encode()) >= most})
+    lengths = batcher.map(batcher.engine.lengths, list(map(Query, texts)), rules.source.language)
+    to_cut = {text: most * 3 // 4 for text, n in zip(texts, lengths, strict=True) if n > most}
+    return [passage.with_cuts(to_cut) for passage in passages]
 
 
-def _as_written(output: Output, source: str) -> Candidate:
-    text, score, pieces, cuts, alignment = output
-    return Candidate(
-        Segment.of([text]), score, len(pieces), _flags(output, source), cuts, alignment
-    )
+def _translated(repairer: Repairer, passages: Sequence[Passage]) -> list[list[list[Candidates]]]:
+    """By passage, sentence and target."""
+    found = iter(repairer.translate([reading for one in passages for reading in one.readings]))
+    return [list(islice(found, len(passage.readings))) for passage in passages]
+
+
+def _fallbacks(sentences: list[list[Candidates]]) -> list[bool]:
+    return [any(FALLBACK in best.flags for best, *_ in by_target) for by_target in sentences]
+
+
+def _again_in_clauses(
+    repairer: Repairer, passages: list[Passage], found: list[list[list[Candidates]]]
+) -> None:
+    """A good model that has lost a number of a long sentence has mostly dropped its clause."""
+    cut = {}
+    for row, (passage, own) in enumerate(zip(passages, found, strict=True)):
+        failed = (one.text for one in compress(passage.readings, _fallbacks(own)))
+        if to_cut := {text: len(text.encode()) * 2 // 3 for text in failed if is_long(text)}:
+            cut[row] = passage.with_cuts(to_cut)
+    for row, again in zip(cut, _translated(repairer, list(cut.values())), strict=True):
+        if sum(_fallbacks(again)) < sum(_fallbacks(found[row])):
+            passages[row], found[row] = cut[row], again
+
+
+def _joined(passage: Passage, sentences: list[Candidates], target: str) -> SegmentResult:
+    versions = [
+        passage.joined([ranked(some, rank).sentence for some in sentences], target)
+        for rank in range(max(map(len, sentences), default=1))
+    ]
+    return SegmentResult(versions, sentences)
 
 
 class Pipeline:
-    """Checks the request at once. `source` is None if it is to be detected."""
+    """Checks the request at once. `source` is None if it is to be detected.
 
-    def __init__(self, batcher: Batcher, request: Request) -> None:
-        self._batcher, self._engine, self._request = batcher, batcher.engine, request
-        manifest, source, n_best = batcher.engine.manifest, request.source, request.n_best
+    There is a batcher for each model. `admit` is told how many sentences are to be translated, and
+    may refuse them.
+    """
+
+    def __init__(
+        self,
+        batchers: Sequence[Batcher],
+        request: Request,
+        admit: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        self._batchers, self._request, self._admit = batchers, request, admit
+        self.routes = routes = Routes([batcher.engine.manifest for batcher in batchers])
+        source, n_best, beam = request.source, request.n_best, request.beam
         detecting = source is not None and source.lower() == AUTO
-        self.source = None if detecting else choose(source, manifest.encoders, "source")
-        self.targets = tuple(choose(code, manifest.decoders, "target") for code in request.targets)
+        self.source = None if detecting else choose(source, routes.sources, "source")
+        self.targets = tuple(choose(code, routes.targets, "target") for code in request.targets)
         self._via = request.via and choose(
-            choose(request.via, manifest.decoders, "target"), manifest.encoders, "source"
+            choose(request.via, routes.targets, "target"), routes.sources, "source"
         )
-        self._beam = max(manifest.search.beam, n_best) if request.beam is None else request.beam
-        if not 1 <= n_best <= self._beam <= MAX_BEAM:
+        if not 1 <= n_best <= (beam := self._beam(0)) <= MAX_BEAM:
             raise TfnmtError(
-                f"Expected 1 ≤ n-best ≤ beam ≤ {MAX_BEAM}, "
-                f"got n-best {n_best} and beam {self._beam}."
+                f"Expected 1 ≤ n-best ≤ beam ≤ {MAX_BEAM}, got n-best {n_best} and beam {beam}."
             )
         if request.raw and (request.glossary or request.keep):
             raise TfnmtError("Raw translation takes no glossary and no patterns to keep.")
-        self._patterns = compile_patterns(request.keep) + compile_patterns(manifest.keep)
+        self._patterns = compile_patterns(request.keep)
         self._glossaries = Glossaries(request.glossary) if request.glossary else None
         if self.source:
             self._glossary(self.source)
+            for target in self.targets:
+                self._legs(self.source, target)
+
+    def _beam(self, model: int) -> int:
+        own, request = self.routes.manifests[model].search.beam, self._request
+        return max(own, request.n_best) if request.beam is None else request.beam
+
+    def _legs(self, source: str, target: str) -> list[Leg]:
+        if source == NONE:
+            return []
+        if (legs := self.routes.legs(source, target, self._via)) is None:
+            through = (
+                f"through {self._via}" if self._via else "directly or through another language"
+            )
+            raise NoRoute(f"These models cannot translate from {source} to {target}, {through}.")
+        return legs
 
     def translate(self, documents: Sequence[Document]) -> list[list[Result]]:
         """For each document, its translation into each target."""
@@ -96,86 +153,82 @@ class Pipeline:
     def _language_of(self, document: Document) -> tuple[str, float]:
         if self.source:
             return self.source, 1.0
-        return detect(prose_in(document.segments), tuple(self._engine.manifest.encoders))[0]
+        return detect(prose_in(document.segments), tuple(self.routes.sources))[0]
 
     def _glossary(self, source: str) -> Glossary:
-        if self._glossaries is None:
+        if self._glossaries is None or source == NONE:
             return NO_GLOSSARY
         return self._glossaries.between(source, self.targets[0], detected=self.source is None)
 
     def _from(self, source: str, segments: Sequence[Segment]) -> list[list[SegmentResult]]:
-        """For each segment, a result for each target."""
-        search = Search(source, self.targets, self._beam, self._request.n_best)
-        if not self._via:
-            return self._directly(segments, search, self._glossary(source))
-        # Spans stay spans on the way, so a term gets the final target's translation.
-        to_pivot = search._replace(targets=(self._via,), n_best=1)
-        halfway = [one for (one,) in self._directly(segments, to_pivot, self._glossary(source))]
-        second = [one.versions[0] for one in halfway]
-        ends = self._directly(second, search._replace(source=self._via), NO_GLOSSARY)
+        """For each segment, a result for each target. Targets of one model share their encoding."""
+        legs = {target: self._legs(source, target) for target in self.targets}
+        has_choices = not self._request.raw and any(icu.has_choice(one.text) for one in segments)
+        groups: dict[object, list[str]] = {}
+        for target, route in legs.items():
+            way = *route[:-1], *(leg.model for leg in route[-1:])
+            groups.setdefault(target if has_choices else way, []).append(target)
+        found: dict[str, list[SegmentResult]] = {}
+        for targets in groups.values():
+            own = [icu.lay_out(one, targets[0]) for one in segments] if has_choices else segments
+            results = self._along(legs[targets[0]], own, tuple(targets))
+            for row, (given, laid_out) in enumerate(zip(segments, own, strict=True)):
+                if laid_out is not given:
+                    (one,) = results[row]
+                    results[row] = [
+                        one._replace(versions=list(map(icu.with_apostrophes, one.versions)))
+                    ]
+            found |= {code: [row[i] for row in results] for i, code in enumerate(targets)}
+        return [[found[target][row] for target in self.targets] for row in range(len(segments))]
+
+    def _along(
+        self, legs: list[Leg], segments: Sequence[Segment], targets: tuple[str, ...]
+    ) -> list[list[SegmentResult]]:
+        if not legs:
+            return [[SegmentResult([segment], [])] * len(targets) for segment in segments]
+        glossary, n_best = self._glossary(legs[0].source), self._request.n_best
+        if not legs[1:]:
+            return self._directly(legs[0], segments, targets, n_best, glossary)
+        # Terms are spans on the way, so they get the final target's translation.
+        halfway = self._directly(legs[0], segments, (legs[0].target,), 1, glossary, hold_terms=True)
+        second = [one.versions[0] for (one,) in halfway]
+        ends = self._directly(legs[1], second, targets, n_best, NO_GLOSSARY)
         return [
             [last._replace(to_pivot=[best for best, *_ in first.sentences]) for last in lasts]
-            for first, lasts in zip(halfway, ends, strict=True)
+            for (first,), lasts in zip(halfway, ends, strict=True)
         ]
 
     def _directly(
-        self, segments: Sequence[Segment], search: Search, glossary: Glossary
+        self,
+        leg: Leg,
+        segments: Sequence[Segment],
+        targets: tuple[str, ...],
+        n_best: int,
+        glossary: Glossary,
+        *,
+        hold_terms: bool = False,
     ) -> list[list[SegmentResult]]:
+        batcher, manifest = self._batchers[leg.model], self.routes.manifests[leg.model]
+        search = Search(leg.source, targets, self._beam(leg.model), n_best)
+        repairer = Repairer(batcher, search, aligned=self._request.aligned)
         if self._request.raw:
-            return self._raw(segments, search)
-        rules = self._rules(search, glossary)
-        passages = [Passage(segment, rules) for segment in segments]
-        queries = [
-            Query(sentence.text, sentence.owed, self._request.aligned or sentence.needs_attention)
-            for passage in passages
-            for sentence in passage.sentences
-        ]
-        found, results = iter(self._batcher.search(queries, search._replace(held=True))), []
-        for passage in passages:
-            own = list(islice(found, len(passage.sentences)))
-            results.append(
-                [
-                    self._joined(passage, [each[index] for each in own], target)
-                    for index, target in enumerate(search.targets)
-                ]
-            )
-        return results
-
-    def _raw(self, segments: Sequence[Segment], search: Search) -> list[list[SegmentResult]]:
-        queries = [Query(clean(one.render()), aligned=self._request.aligned) for one in segments]
-        results = []
-        for query, by_target in zip(queries, self._batcher.search(queries, search), strict=True):
-            every = ([_as_written(one, query.text) for one in outputs] for outputs in by_target)
-            results.append([SegmentResult([one.sentence for one in own], [own]) for own in every])
-        return results
-
-    def _rules(self, search: Search, glossary: Glossary) -> Rules:
-        alphabets = (self._engine.habits("decoder", code).alphabet for code in search.targets)
-        return Rules(
-            self._engine.habits("encoder", search.source),
-            reserved=self._engine.manifest.has_symbols(search.source, search.targets),
-            writable=frozenset.intersection(*alphabets),
-            patterns=self._patterns,
+            rows = repairer.raw([clean(one.render()) for one in segments])
+            return [
+                [SegmentResult([c.sentence for c in own], [own]) for own in row] for row in rows
+            ]
+        rules = Rules(
+            batcher.engine.habits("encoder", leg.source),
+            reserved=manifest.has_symbols(leg.source, targets),
+            patterns=self._patterns + compile_patterns(manifest.keep),
             glossary=glossary,
+            hold_terms=hold_terms,
         )
-
-    def _joined(self, passage: Passage, found: list[list[Output]], target: str) -> SegmentResult:
-        sentences = [
-            [self._restored(sentence, output, target) for output in outputs]
-            for sentence, outputs in zip(passage.sentences, found, strict=True)
+        passages = _passages(batcher, segments, rules)
+        self._admit(sum(len(passage.readings) for passage in passages) * len(targets))
+        found = _translated(repairer, passages)
+        if not rules.source.is_learned:
+            _again_in_clauses(repairer, passages, found)
+        return [
+            [_joined(passage, [each[i] for each in own], code) for i, code in enumerate(targets)]
+            for passage, own in zip(passages, found, strict=True)
         ]
-        versions = [
-            passage.joined([ranked(some, rank).sentence for some in sentences], target)
-            for rank in range(max(map(len, sentences), default=1))
-        ]
-        return SegmentResult(versions, sentences)
-
-    def _restored(self, sentence: Sentence, output: Output, target: str) -> Candidate:
-        alignment, habits = output.alignment, self._engine.habits("decoder", target)
-        attention = word_attention(alignment, sentence.text) if alignment else None
-        restored, by_fallback = sentence.restore(output.text, attention, habits)
-        if alignment and self._request.aligned:
-            source, pieces = (list(map(sentence.spelled, side)) for side in alignment[1:3])
-            alignment = Alignment(restored.render(), source, pieces, alignment.weights)
-        flags = _flags(output, sentence.text) + [FALLBACK] * by_fallback
-        return Candidate(restored, output.score, len(output.pieces), flags, output.cuts, alignment)

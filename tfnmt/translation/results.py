@@ -7,12 +7,14 @@ from typing import NamedTuple, TypeVar
 
 from tfnmt.formats.base import Document
 from tfnmt.text.alignments import Alignment
-from tfnmt.text.detection import detector_of, prose_in
+from tfnmt.text.detection import NONE, detector_of, is_foreign, prose_in
 from tfnmt.text.segments import Segment
 
 Choice = TypeVar("Choice")
 
-FLAGS = CUT, LOOP, FALLBACK, WRONG_LANGUAGE = "cut", "loop", "span_fallback", "wrong_language"
+CUT, LOOP, FALLBACK = "cut", "loop", "span_fallback"
+OMISSION, WRONG_LANGUAGE = "omission", "wrong_language"
+FLAGS = CUT, LOOP, FALLBACK, OMISSION, WRONG_LANGUAGE
 
 
 class Hypothesis(NamedTuple):
@@ -27,9 +29,9 @@ class Translation:
     """A line's translation, and how far to trust it. Later releases may add fields."""
 
     text: str
-    source: str  # the language that it was read as
+    source: str  # the language that it was read as; `und` if it is in none of the model's
     confidence: float  # from 0 to 1
-    flags: list[str]  # any of `cut`, `loop`, `span_fallback` and `wrong_language`
+    flags: list[str]  # any of `cut`, `loop`, `span_fallback`, `omission` and `wrong_language`
     score: float  # natural-log probability
     alternatives: list[str]  # the next best, with `n_best`
 
@@ -95,22 +97,32 @@ class Result:
 
     @property
     def cuts(self) -> list[str]:
+        """What was left undone, in words."""
+        if self.source == NONE:
+            return ["the text is in none of the model's languages, and was left as it is"]
         every = self._to_pivot + self.candidates()
         return list(dict.fromkeys(cut for one in every for cut in one.cuts))
 
     @property
     def confidence(self) -> float:
         """The geometric mean of the pieces' probabilities; through a pivot, both legs' product."""
+        if self.source == NONE:
+            return 0.0
         return math.exp(mean_score(self._to_pivot) + mean_score(self.candidates()))
 
     def flags(self, languages: Sequence[str]) -> list[str]:
         """A text is in the wrong language if it is clearly in another of these, or in English."""
+        if self.source == NONE:
+            return [WRONG_LANGUAGE]
         best = self.candidates()
         raised = {flag for one in self._to_pivot + best for flag in one.flags}
         detector = detector_of(tuple(sorted({*languages, self.target, "en"})))
         given, written = prose_in(self.document.segments), prose_in([one.sentence for one in best])
-        if best and (
-            detector.other_than(self.source, given) or detector.other_than(self.target, written)
+        if is_foreign(given, self.source) or (
+            best
+            and (
+                detector.other_than(self.source, given) or detector.other_than(self.target, written)
+            )
         ):
             raised.add(WRONG_LANGUAGE)
         return [flag for flag in FLAGS if flag in raised]

@@ -31,8 +31,8 @@ _MOST_READ_AHEAD = 8192  # lines
 class Translator(Parts):
     """Pairs any of a model's encoders with any of its decoders.
 
-    Result i always answers line i, and a blank line gives a blank translation. A sentence that is
-    cut to the model's length limit is named in a warning of the logger `tfnmt`.
+    Result i always answers line i, and a blank line gives a blank translation. A line that is cut
+    short or left untranslated is named in a warning of the logger `tfnmt`.
     """
 
     def __init__(self, engine: Engine, *, warn: bool = True) -> None:
@@ -159,7 +159,7 @@ class Translator(Parts):
         ]
 
     def detect(self, texts: Iterable[str]) -> list[tuple[str, float]]:
-        """The likeliest of `sources` for each text, with its probability."""
+        """The likeliest of `sources` for each text, with its probability; `und` if it is none."""
         return [detect(prose_of(text), tuple(self.sources))[0] for text in checked(texts)]
 
     def score(
@@ -207,7 +207,7 @@ class Translator(Parts):
         if format == "html" and request.raw:
             raise TfnmtError("Raw translation takes no HTML.")
         batcher = Batcher(self._engine, batch_size)
-        pipeline = Pipeline(batcher, request)
+        pipeline = Pipeline([batcher], request)
         documents = map(read_html if format == "html" else read_line, checked(lines))
         ahead = 1 if batch_size == 1 else min(batcher.size * _WINDOW, _MOST_READ_AHEAD)
 

@@ -16,7 +16,7 @@ from tfnmt.engines.ctranslate.stored import Module
 from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
 from tfnmt.engines.manifest import Manifest
 from tfnmt.runtime import Once, chains, cores
-from tfnmt.text.alignments import Alignment
+from tfnmt.text.alignments import Alignment, without_prefix
 from tfnmt.text.habits import Habits
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.collection import Pretokenizer
@@ -97,10 +97,12 @@ class CTranslateEngine(Engine):
     def _sources(self, queries: Sequence[Query], language: str) -> list[_Text]:
         return self._texts([query.text for query in queries], "encoder", language)
 
+    def _frame(self, source: str, target: str) -> tuple[Ids, Ids]:
+        encoder, aim = self._module("encoder", source), self.manifest.aim(source, target)
+        return encoder.spec.framing.ids(source, aim, encoder.vocabulary.spec.end)
+
     def _framed(self, texts: Sequence[_Text], source: str, target: str) -> list[Ids]:
-        encoder = self._module("encoder", source)
-        aim = self.manifest.aim(source, target)
-        before, after = encoder.spec.framing.ids(source, aim, encoder.vocabulary.spec.end)
+        before, after = self._frame(source, target)
         return [before + text.ids + after for text in texts]
 
     def lengths(self, queries: Sequence[Query], source: str) -> list[int]:
@@ -148,9 +150,13 @@ class CTranslateEngine(Engine):
         text = self._pretokenizers(("decoder", target)).restore(vocabulary.decode(found.ids[:-1]))
         pieces = [vocabulary.symbols[index] for index in found.ids]
         if read:
-            symbols = self._module("encoder", source).vocabulary.symbols
+            reader = self._module("encoder", source).vocabulary
+            shown = [reader.symbols[index] for index in read]
+            if not reader.spec.tags:  # a published model's prefix
+                size = len(self._frame(source, target)[0])
+                shown[:size] = [""] * size
             weights = np.array(found.attention, np.float32)[:, : len(read)]
-            alignment = Alignment(text, [symbols[index] for index in read], pieces, weights)
+            alignment = without_prefix(Alignment(text, shown, pieces, weights))
         cuts = self.cuts(too_long=given.too_long, stopped=[target] if found.stopped else [])
         return Output(text, found.score, pieces, cuts, alignment)
 

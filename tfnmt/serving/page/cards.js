@@ -1,6 +1,10 @@
 // A translation on the page. Whatever a user or the model wrote goes in as text, never as markup.
 const DOUBTFUL = 0.4;
-const REASONS = { loop: "It repeats itself.", span_fallback: "A number or a tag may be misplaced." };
+const REASONS = {
+  loop: "It repeats itself.",
+  span_fallback: "A number or a tag may be misplaced.",
+  omission: "It may leave something out.",
+};
 
 export function element(parent, tag, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));

@@ -2,6 +2,7 @@
 
 import random
 import re
+import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,7 +16,8 @@ from tfnmt.text.cleaning import clean, without_invisibles
 from tfnmt.text.detection import prose_of
 from tfnmt.text.habits import WORDS, Habits, learn_habits
 from tfnmt.text.masking import arrange_tags
-from tfnmt.text.passages import Rules, hide_spans
+from tfnmt.text.passages import hide_all
+from tfnmt.text.readings import Rules
 from tfnmt.text.segments import MARK, Segment
 from tfnmt.text.spans import compile_patterns, hide_verbatim
 from tfnmt.tokenizers.learning import distinct_sample
@@ -25,7 +27,8 @@ _ROWS_READ = 500_000  # of a language for its habits, and of a corpus for its na
 _ROWS_ALIGNED, _MOST_MADE_UP = 30_000, 30_000
 _TAGGED = 2000  # lines are enough to learn tags from, and so is one line in fifty
 _RARE, _MOSTLY = 20, 0.7
-_LEFT_AS_THEY_ARE = 0.2  # of the rows with spans, for `--raw` and for text that lost its tags
+# Of the rows that have some. Translation hides a number or a name only after the model has lost it.
+_WITH_WORDS_HIDDEN, _WITH_TAGS = 0.3, 0.8
 
 _NUMBER = re.compile(r"[\d\s.,'’%]+")
 _MARKUP = re.compile(f"</?[A-Za-z][^<>]*>|[{symbols.RESERVED}]")
@@ -51,18 +54,12 @@ def _copied_names(corpora: Iterable[Corpus], language: str) -> set[str]:
 
 
 def habits_of(corpora: Sequence[Corpus], language: str) -> Habits:
-    """Rare names are left out of its words, so that they are spans in training too."""
+    """Rare names are left out of its words, so that they are names in training too."""
     text = distinct_sample(chain(*(one.columns.get(language, ()) for one in corpora)), _ROWS_READ)
-    habits = learn_habits(language, (prose_of(without_invisibles(line)) for line in text))
-    names = _copied_names(corpora, language)
-    words = [word for word in habits.words if word not in names]
-    known = {word.casefold() for word in words if not word.islower()}
-    unseen = {name.casefold() for name in names} - known
-    # The lower-case form of a name is there only if the name began sentences.
-    common = {word for line in text for word in WORDS.findall(line) if word in unseen}
-    words = [word for word in words if word.casefold() not in unseen - common]
+    prose = (prose_of(without_invisibles(line)) for line in text)
+    habits = learn_habits(language, prose, _copied_names(corpora, language))
     tagged = sum("</" in line for line in text)
-    return habits.model_copy(update={"words": words, "tags": tagged > min(len(text) / 50, _TAGGED)})
+    return habits.model_copy(update={"tags": tagged > min(len(text) / 50, _TAGGED)})
 
 
 def _keys(sentence: Segment) -> dict[int, Key]:
@@ -82,16 +79,21 @@ def _keys(sentence: Segment) -> dict[int, Key]:
 
 def _has_syntax(span: str) -> bool:
     """A placeholder or an address, as opposed to a number, a name, or one of those in tags."""
-    return not _MARKUP.sub("", span).isalnum()
+    text = _MARKUP.sub("", span)
+    return not (text.isalnum() or _NUMBER.fullmatch(text.rstrip(string.ascii_letters)))
 
 
-def _row_with_symbols(sides: Sequence[Segment], *, hide_words: bool) -> Row:
+def _row_with_symbols(sides: Sequence[Segment], chance: float) -> Row:
     """Spans that stand on every side become symbols. Other tags go, and other spans are text."""
     keys = [_keys(side) for side in sides]
     shared = [key for key in keys[0].values() if all(key in other.values() for other in keys[1:])]
     tags = [key for key in shared if key[0].startswith("<") and not key[0].endswith(">")]
-    spans = [key for key in shared if key not in tags and (hide_words or _has_syntax(key[0]))]
-    tags = tags if hide_words else []
+    spans = [
+        key
+        for key in shared
+        if key not in tags and (chance < _WITH_WORDS_HIDDEN or _has_syntax(key[0]))
+    ]
+    tags = tags if chance < _WITH_TAGS else []
     opening = dict(zip(tags, symbols.OPENING, strict=False))
     closing = dict(zip(tags, symbols.CLOSING, strict=False))
     single = dict(zip(spans, symbols.SPANS, strict=False))
@@ -112,7 +114,7 @@ def _row_with_symbols(sides: Sequence[Segment], *, hide_words: bool) -> Row:
 def _sentence_rows(row: Row, rules: Sequence[Rules]) -> list[Sequence[Segment]]:
     """A row for each sentence, if every side has as many and their lengths agree."""
     whole = [
-        hide_verbatim(Segment.of([without_invisibles(text)]), own.patterns)
+        hide_verbatim(Segment.of([without_invisibles(text)]), own.patterns, own.source.language)
         for text, own in zip(row, rules, strict=True)
     ]
     parts = [sentences.split(side, own.source) for side, own in zip(whole, rules, strict=True)]
@@ -133,9 +135,9 @@ def _masked_rows(corpus: Corpus, rules: Sequence[Rules], rng: random.Random) -> 
             yield row
             continue
         for sides in _sentence_rows([row[side] for side in filled], own):
-            hidden = [hide_spans(side, one) for side, one in zip(sides, own, strict=True)]
+            hidden = [hide_all(side, one) for side, one in zip(sides, own, strict=True)]
             if any(side.spans for side in hidden):
-                texts = _row_with_symbols(hidden, hide_words=rng.random() > _LEFT_AS_THEY_ARE)
+                texts = _row_with_symbols(hidden, rng.random())
             else:
                 texts = [side.text for side in hidden]
             by_side = dict(zip(filled, texts, strict=True))
