@@ -5,7 +5,7 @@ READY := .venv/.ready
 # For the tests against transformers. It is not locked, so that pip may take a build for the CPU.
 TORCH := torch==2.13.0
 
-.PHONY: install demo test loader test-slow bench bench-quick bench-scale bench-gateway bench-gpu replay real-text objectives rates lint api lock
+.PHONY: install demo test loader test-slow bench bench-quick bench-published bench-scale bench-gateway bench-gpu replay real-text objectives rates lint api lock
 
 install: $(READY)
 
@@ -47,6 +47,9 @@ bench: $(READY) $(PEERS)
 
 bench-quick: $(READY) build/bench/opennmt/.ready
 	@$(BIN)/python -m benchmarks.quick
+
+bench-published: $(READY)
+	$(BIN)/python -m benchmarks.published $(PARTS)
 
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.scale

@@ -39,6 +39,7 @@ def test_outputs_are_unchanged(stored, kind):
     ]
     assert [one.text for one in best] == outputs["de"]
     assert [one.score for one in best] == pytest.approx(outputs["scores"], abs=1e-3)
+    assert max(tfnmt.load(stored / kind).score(outputs["en"], outputs["de"], "en", "de")) < 0
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import tfnmt
-from tests.helpers import UNSEEN
+from tests.helpers import ROOT, UNSEEN
 from tests.serving.servers import REAL_SERVER, eventually, gateway, model_server
 from tests.system.processes import ended
 
@@ -150,3 +151,20 @@ def test_an_outage_a_client_that_leaves_a_full_queue_and_sigterm(built):
             assert [future.result() for future in pending] == [expected] * 5
         ended(api.process)
         assert "Not ready" in api.log.read_text() and ASK["q"] not in api.log.read_text()
+
+
+def test_several_models_are_served_and_a_missing_pair_is_pivoted(built, tmp_path):
+    """One translates between English and German, and the other from English into French."""
+    with tarfile.open(ROOT / "tests/fixtures/marian.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    tfnmt.import_marian(tmp_path / "opus", tmp_path / "en-fr", source="en", target="fr")
+    first, second = built("dvq") / "export", tmp_path / "en-fr"
+    english = tfnmt.load(first).translate([UNSEEN[0].de], "de", "en")
+    with gateway(first, second) as api:
+        languages = {one["code"]: one for one in api.get("/languages")[1]}
+        assert (languages["de"]["via"], languages["en"]["via"]) == ({"fr": "en"}, {})
+        assert "fr" in languages["de"]["targets"] and not languages["fr"]["targets"]
+        _, reply = api.post("/translate", q=UNSEEN[0].de, source="de", target="fr")
+        assert [reply["translatedText"]] == tfnmt.load(second).translate(english, "en", "fr")
+        assert api.post("/translate", q="Un homme.", source="fr", target="de")[0] == 400
+        assert len(api.get("/ready")[1]["models"]) == 2

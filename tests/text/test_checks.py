@@ -25,6 +25,7 @@ from tfnmt.config import read_settings, resolve
 from tfnmt.corpus import read_splits
 from tfnmt.corpus.faults import clean_corpus
 from tfnmt.corpus.hashes import sentences_in
+from tfnmt.corpus.row_features import RowCheck
 from tfnmt.corpus.slips import Slip, find_slips
 
 ROWS = 2000
@@ -170,3 +171,14 @@ def test_clean_multi30k_gets_no_serious_finding(monkeypatch):
     corpora = tfnmt.check(ROOT / "configs/multi30k.yaml").corpora
     found = [finding for corpus in corpora for finding in corpus.findings]
     assert found and not any(finding.serious for finding in found)
+
+
+def test_a_turkish_percentage_is_no_placeholder_and_a_short_name_no_other_language():
+    assert not RowCheck(
+        ["A rise of 14% in new cases", "Yeni vakalarda %14 artış"], ["en", "tr"]
+    ).placeholders()
+    assert not RowCheck(["Open %1", "%1 aç"], ["en", "tr"]).placeholders()
+    assert RowCheck(["Open %1", "Aç"], ["en", "tr"]).placeholders() == [1]
+    assert not RowCheck(
+        ["Afrikaans (South Africa)", "Afrikaans (Südafrika)"], ["en", "de"]
+    ).language()

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.text.stand_in import StandIn, own
+from tests.text.stand_in import LEARNED, StandIn, own
 from tfnmt.engines.batching import Batcher
 from tfnmt.errors import NoRoute
 from tfnmt.formats.text import read_line
@@ -90,6 +90,13 @@ def test_only_what_was_lost_is_held():
     ):
         found = own(forgetful).details(text)
         assert (found.text, found.flags) == (text, [])
+
+
+def test_a_model_that_has_met_no_brackets_translates_their_words_apart():
+    habits = {"en": LEARNED["en"].model_copy(update={"pairs": False})}
+    engine = own(lambda text: text.replace("red", "blue"), habits=habits)
+    assert engine('A man (red) says "red dogs".') == 'A man (blue) says "blue dogs".'
+    assert sorted(engine.read) == ["A man [0] says [1].", "red", "red dogs"]
 
 
 def test_unseen_capitals_that_are_made_of_known_words_are_no_names():

@@ -183,10 +183,11 @@ class SignatureEngine(Engine):
     def score(self, queries: Sequence[Query], source: str, target: str) -> list[Score]:
         encoded = self.for_decoder(queries, source, target)
         found = self.call_decoder("score", encoded, target, text=self.translations(queries, target))
+        sizes = found.get("piece_count", np.ones(len(queries)))  # not in an export of format 1
         return [
             Score(
                 float(found["score"][row]),
-                int(found["piece_count"][row]),
+                int(sizes[row]),
                 self.cuts(too_long=_cut(encoded, row, source) + _cut(found, row, target)),
             )
             for row in range(len(queries))

@@ -26,6 +26,7 @@ ENDED = regex.compile(r"""[\p{STerm}…:;,][\p{Pe}\p{Pf}\p{Pi}"'\s\ufdd3]*$""")
 ENDING = regex.compile(r"[.!?:;,…]+$")
 _ABBREVIATED = regex.compile(r"\b(\p{L}+)\. [\p{Ll}\d]")
 
+_PAIRED = '()（）"“”„«»「」'
 _LEAST_OF_A_CHARACTER = 3
 LEAST_OF_A_WORD = 3  # sentences. A model has not learned a rarer word, and it may be private.
 _COMMON_SHARE = 0.4  # of the words of a corpus, about so many are as common as that
@@ -69,6 +70,7 @@ class Habits(BaseModel):
     endings: list[str] = []  # other than a full stop, that some have: the model knows them
     headings: bool = False  # some are in Title Case, so the model knows what to do with that
     tags: bool = False  # some have inline tags, so the model has learned where translators put them
+    pairs: bool = True  # some have brackets or quotes, so the model can carry those over
     apostrophe: str = "'"
 
     @model_validator(mode="before")
@@ -134,6 +136,7 @@ class Habits(BaseModel):
                 "stops": self.stops and later.stops,
                 "endings": sorted({*self.endings, *later.endings}),
                 "tags": self.tags or later.tags,
+                "pairs": self.pairs or later.pairs,
                 "headings": self.headings or later.headings,
             }
         )
@@ -189,6 +192,7 @@ def learn_habits(language: str, sentences: Iterable[str], names: Container[str] 
         stops=stops > _NEARLY_ALL * total,
         endings=sorted(one for one, n in endings.items() if one != "." and n > _SOME * total),
         headings=headings > _SOME * total,
+        pairs=sum(map(characters.__getitem__, _PAIRED)) > 2 * _SOME * total,
         apostrophe="’" if characters["’"] > characters["'"] else "'",
     )
 

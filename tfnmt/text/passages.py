@@ -9,10 +9,15 @@ from tfnmt.languages import is_unspaced
 from tfnmt.text import numbers, sentences, wrapping
 from tfnmt.text.cleaning import without_invisibles
 from tfnmt.text.readings import Reading, Rules, apart, hide_unreadable, words_to_keep
-from tfnmt.text.segments import Segment
+from tfnmt.text.segments import LETTER, MARKS, Range, Segment
 from tfnmt.text.spans import hide_verbatim, merge
 
 _ESCAPED_QUOTE = regex.compile(r"""(?<!\\|[A-Z]:[^\s"]*)\\(['"])""")
+# Words in brackets or quotes, which are no whole sentence.
+_ASIDE = regex.compile(
+    rf"""(?<!\S)(?:\((?P<words>[^()\n{MARKS}]{{1,200}})\)|["“„](?P<words>[^"“”„\n{MARKS}]{{1,200}})["”“])"""
+    r"(?<![.!?].)(?!\w)"
+)
 
 
 def hide_all(sentence: Segment, rules: Rules) -> Segment:
@@ -78,6 +83,7 @@ class Passage:
         self._escaped = "".join(set(_ESCAPED_QUOTE.findall(segment.text)))
         plain = segment.with_text(_ESCAPED_QUOTE.sub(r"\1", segment.text))
         paragraphs = list(wrapping.wrapped_paragraphs(plain.text))
+        self._asides: dict[str, _Lines] = {}
         self._parts: list[tuple[_Lines, wrapping.Paragraph | None]] = []
         for index, part in enumerate(plain.cut(point for one in paragraphs for point in one[:2])):
             paragraph = paragraphs[index // 2] if index % 2 else None
@@ -85,8 +91,17 @@ class Passage:
             part = hide_verbatim(part, rules.patterns, rules.source.language)
             if part.has_words:
                 part = part.with_text(without_invisibles(part.text))
-            self._parts.append((_Lines(part, rules, self._to_cut), paragraph))
-        self.readings = [reading for lines, _ in self._parts for reading in lines.readings]
+            self._parts.append((_Lines(self._without_asides(part), rules, self._to_cut), paragraph))
+        every = [*self._asides.values(), *(lines for lines, _ in self._parts)]
+        self.readings = [reading for lines in every for reading in lines.readings]
+
+    def _without_asides(self, text: Segment) -> Segment:
+        """A model that has met no brackets and quotes translates what is in them apart."""
+        matches = () if self._rules.source.pairs else _ASIDE.finditer(text.text)
+        ranges = [Range(*match.span()) for match in matches if LETTER.search(match["words"])]
+        for aside in text.cut(point for one in ranges for point in one[:2])[1::2]:
+            self._asides[aside.render()] = _Lines(aside, self._rules, self._to_cut)
+        return text.hide(ranges)
 
     def with_cuts(self, to_cut: Mapping[str, int]) -> "Passage":
         own = {one.text: to_cut[one.text] for one in self.readings if one.text in to_cut}
@@ -95,8 +110,16 @@ class Passage:
     def joined(self, translations: Sequence[Segment], target: str) -> Segment:
         """The whole translation, from one for each of `readings`."""
         remaining, parts = iter(translations), []
+        asides = {
+            text: one.joined(remaining, target).render() for text, one in self._asides.items()
+        }
         for lines, paragraph in self._parts:
             part = lines.joined(remaining, target)
+            for given, written in asides.items():
+                spans = (
+                    span._replace(text=span.text.replace(given, written)) for span in part.spans
+                )
+                part = part._replace(spans=tuple(spans))
             parts.append(wrapping.wrap(part, paragraph) if paragraph else part)
         whole = Segment.join(parts)
         if not self._escaped:

@@ -60,6 +60,9 @@ class Placer:
         if not self._tokens:
             return 0, 0
         shares = self._attention[:, self._index(start) : self._index(end)].sum(1)
+        shares *= [
+            1 if token[0][0].isalnum() else _INSIDE for token in self._tokens
+        ]  # not a stop alone
         totals = np.concatenate([[0], np.cumsum(shares - _INSIDE)])
         gains = totals[1:] - np.minimum.accumulate(totals[:-1])
         last = int(gains.argmax())
