@@ -61,6 +61,7 @@ def test_a_number_that_was_copied_keeps_its_value_for_the_reader(text, source, t
         ("A man (left) sits.", "Ein Mann (links sitzt.", "Ein Mann (links) sitzt."),
         ("A man sits.", 'Ein "Mann sitzt.', "Ein Mann sitzt."),
         ("Copy %s to %d.", "Nach %d %s kopieren.", "%s nach %d kopieren."),
+        ("Open '%s' now.", "Öffne %s jetzt.", "Öffne „%s“ jetzt."),
         ("Copy it.", "Kopiere %s.", "Kopiere es."),
         ("A man sits.", "Ein Mann Mann Mann Mann.", "Ein Mann sitzt."),
         ("A man sits.", "Ein ⁇ sitzt.", "Ein Mann sitzt."),
@@ -85,7 +86,7 @@ def test_only_what_was_lost_is_held():
     for text in (
         "A man has 5 kg.",
         "A man (left) is riding.",
-        '"Hello," says the man.',
+        '"Hello", says the man.',
         "A man is in Trondheim.",
     ):
         found = own(forgetful).details(text)

@@ -161,6 +161,8 @@ def test_wrapped_text_is_read_whole_and_wrapped_again(margin, line_break):
         "He will not see me stopping here",
         "The Office of the County Surveyor\n221 Baker Street\nLondon",
         "Usage: tool [options] file to be read\n  -a  show all of the entries here\n  -b  be brief",
+        "cannot switch in the middle of a session\nConsider the other command for this.",
+        "  %d  device number in decimal\n  %D  device number in hex",
         "a man in a red shirt throws a ball\na woman reads a book in the park",
     ],
 )
@@ -187,6 +189,14 @@ def test_lists_verse_and_addresses_keep_their_lines(text):
 )
 def test_the_words_inside_markup_are_translated(text, words):
     assert read(text, StandIn()) == [words]
+
+
+def test_an_item_of_a_list_may_be_wrapped():
+    text = "* apt-get for the retrieval of packages\n  and of information about them\n* apt-key for keys"
+    assert read(text, StandIn()) == [
+        "apt-get for the retrieval of packages and of information about them",
+        "apt-key for keys",
+    ]
 
 
 def test_brackets_are_matched_to_their_tags_by_attention():

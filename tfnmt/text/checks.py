@@ -5,13 +5,15 @@ from collections.abc import Iterator
 import regex
 
 from tfnmt.languages import primary
-from tfnmt.text.segments import CLOSE, OPEN, Range
+from tfnmt.text.segments import CLOSE, OPEN, WORD, Range
 
 # By kind: the characters that open it, and those that close it. A quote may do either.
 _QUOTES = '"“”„«»「」『』'
 _BRACKETS = {"round": ("(（", ")）"), "square": ("[【", "]】")}
 _ANY = regex.compile(rf"[{_QUOTES}(（)）\[\]【】]")
 _ENDING = regex.compile(r"(?<=\p{L})\(\p{Ll}{1,3}\)")  # file(s)
+_QUOTED_SPAN = regex.compile(f"['‘]{WORD}['’]")
+_IN_ANY_QUOTES = regex.compile(rf"['‘‚’{_QUOTES}]\s?{WORD}\s?['‘’{_QUOTES}]")
 _INCHES = regex.compile(r'(?<=\d)"')
 
 # The length of a text ÷ that of its English, in FLORES-200's dev set.
@@ -58,6 +60,13 @@ def lost_pairs(text: str, output: str) -> list[Range]:
     if added < 0 or added % 2:
         lost += _as_tags([mark for mark in given if mark[0] in _QUOTES], "quote")
     return lost
+
+
+def lost_single_quotes(text: str, output: str) -> list[Range]:
+    """Round a span, as in `'%s'`. Elsewhere they cannot be told from apostrophes."""
+    given = list(_QUOTED_SPAN.finditer(text))
+    is_kept = not given or len(_IN_ANY_QUOTES.findall(output)) >= len(given)
+    return [] if is_kept else [Range(*match.span()) for match in given]
 
 
 def _unpaired(text: str, output: str) -> str:

@@ -130,6 +130,7 @@ class Reading:
                 if free[one.start : one.end].strip("_").casefold() not in folded
             ),
             *checks.lost_pairs(free, output),
+            *checks.lost_single_quotes(free, output),
         ]
 
     def check(self, output: str, attention: np.ndarray | None, target: Habits) -> Checked | None:

@@ -26,7 +26,8 @@ _BEFORE_NUMBERS = " #NUMERIC_ONLY#"
 _LABEL = (
     r"\(?(?:[a-zA-Z]|[ivx]{1,4}|\d{1,3})\)(?=\s)|(?:\d{1,3}(?:\.\d{1,3}){0,4}|[a-z])\.(?=\s+\p{Lu})"
 )
-_OPTIONS = r"--?[\w?][^\n]{0,50}?(?=  |(?<=  )$)"  # the first column of a command's help
+# The first column of a command's help.
+_OPTIONS = rf"(?:--?[\w?][^\n]{{0,50}}?|{WORD}\w{{0,3}})(?=  )"
 _LEADING = regex.compile(
     rf"(?:[\s{ICON}{BREAK}•·▪►\u200b]|[\-–—*>#+]+(?=\s)|\[[ x]\](?=\s)|{_LABEL}|{_OPTIONS})*"
 )

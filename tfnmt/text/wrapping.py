@@ -15,6 +15,7 @@ _ITEM = regex.compile(r"[-–—*+•·▪►|]|\(?(?:\d{1,3}|[a-zA-Z])[.)] |[\p
 _ENDED = regex.compile(r"""[\p{STerm}:…][\p{Pe}\p{Pf}"'*_]*$""")
 _COLUMNS = regex.compile(rf"\S\t|{BREAK}")
 _NARROWEST, _WIDEST = 30, 132
+_SHORT_WORD = 4  # letters of one such as `with`, in which no sentence ends
 _FULL = 0.7  # of the width, with the next line's first word
 
 
@@ -26,7 +27,7 @@ class Paragraph(NamedTuple):
 
 
 def _runs_on(line: str, following: str, width: int, *, is_verse: bool) -> bool | None:
-    """None if a sentence ends there, where the text does not tell."""
+    """None if the text does not tell, as where a sentence ends with a full line."""
     following, line = following[_MARGIN.match(following).end() :].rstrip(), line.rstrip()
     if not following or _ITEM.match(following) or _COLUMNS.search(line + following):
         return False
@@ -36,13 +37,18 @@ def _runs_on(line: str, following: str, width: int, *, is_verse: bool) -> bool |
         return None
     if following[0].islower():
         return True
-    last_word = line.split()[-1].lstrip("(\"'")[:1]
-    is_full = len(line) + 1 + len(following.split()[0]) > width
-    return not is_verse and (last_word.islower() or (is_full and line[-1] != "."))
+    if is_verse:
+        return False
+    last_word = line.split()[-1]
+    if last_word.endswith(",") or (last_word.islower() and len(last_word) <= _SHORT_WORD):
+        return True
+    return None if len(line) + 1 + len(following.split()[0]) > width else False
 
 
 def _paragraphs_of(lines: list[regex.Match]) -> Iterator[Paragraph]:
-    width, text = max(len(line[0].rstrip()) for line in lines), lines[0].string
+    # Nobody wraps an address, so a line with one tells nothing of the width.
+    sizes = (len(line[0].rstrip()) for line in lines if "://" not in line[0])
+    width, text = max(sizes, default=0), lines[0].string
     if not _NARROWEST <= width <= _WIDEST:
         return
     is_verse = not any(line[0][_MARGIN.match(line[0]).end() :][:1].islower() for line in lines)
@@ -59,6 +65,7 @@ def _paragraphs_of(lines: list[regex.Match]) -> Iterator[Paragraph]:
         is_prose = _ENDED.search(own[-1][0].rstrip()) or (
             first_letter and first_letter[0].isupper()
         )
+        is_prose = is_prose or (own[1:] and _ITEM.match(own[0][0].lstrip()) and own[1][0][0] == " ")
         if any(joints[before + 1 : last]) and is_prose:
             line_break = text[own[0].end() : _MARGIN.match(text, own[1].start()).end()]
             yield Paragraph(own[0].start(), own[-1].end(), width, line_break)
