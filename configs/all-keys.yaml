@@ -47,7 +47,7 @@ text:
   kind: sentencepiece # runs inside the exported graphs; or moses
   max_length: 256 # pieces; longer input is cut, with a warning
   vocabulary_size: 4000 # SentencePiece's pieces, or moses's words without BPE [size]
-  spans: true # reserve symbols for numbers, placeholders, tags and names, and teach them
+  spans: true # reserve symbols for placeholders, tags and whatever the model loses, and teach them
   made_up_share: 0.15 # sentences with made-up spans to add to a corpus, as a share of its own
   keep: [] # regular expressions for your own spans, as in ['SKU-\d+']
   # For moses:

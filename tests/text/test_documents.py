@@ -103,6 +103,12 @@ def test_a_catalog_gets_only_its_gaps_filled_and_marked():
     assert translated("a.po", windows) == "\ufeff" + expected.replace("\n", "\r\n")
 
 
+def test_a_model_reads_a_number_that_suits_each_plural_form():
+    catalog = b'#, c-format\nmsgid "%d dog"\nmsgid_plural "%d dogs"\nmsgstr[0] ""\nmsgstr[1] ""\n'
+    segments = open_document("a.pot", catalog, "en", "ru").document.segments
+    assert [segment.spans[0].example for segment in segments] == ["1", "22", "25"]
+
+
 def template():
     text = CATALOG.replace("Language: de", "Language: ").replace("UTF-8", "CHARSET")
     return text.replace("nplurals=2; plural=n != 1", "nplurals=INTEGER; plural=EXPRESSION")

@@ -192,10 +192,10 @@ def test_the_words_inside_markup_are_translated(text, words):
 
 
 def test_an_item_of_a_list_may_be_wrapped():
-    text = "* apt-get for the retrieval of packages\n  and of information about them\n* apt-key for keys"
+    text = "* apt-get for the retrieval of packages\n  and of information about them\n* apt-key"
     assert read(text, StandIn()) == [
         "apt-get for the retrieval of packages and of information about them",
-        "apt-key for keys",
+        "apt-key",
     ]
 
 

@@ -21,6 +21,7 @@ from tfnmt.formats.base import File, Format, Rows, require_language
 from tfnmt.formats.labels import rows_of_units, two_sides
 from tfnmt.formats.lines import read_bytes
 from tfnmt.languages import primary
+from tfnmt.text.icu import example_of
 from tfnmt.text.segments import Range, Segment
 from tfnmt.text.spans import PRINTF, hide_verbatim
 
@@ -113,6 +114,13 @@ def _segment(text: str, flags: Sequence[str]) -> Segment:
     return segment
 
 
+def _counting(segment: Segment, number: str) -> Segment:
+    """A model reads `number` for the one whole number that a plural entry has, and so its form."""
+    counts = [span for span in segment.spans if re.fullmatch(r"%\S*[diu]", span.text)]
+    spans = (span._replace(example=number) if [span] == counts else span for span in segment.spans)
+    return segment._replace(spans=tuple(spans))
+
+
 def _field(keyword: str, text: str) -> list[str]:
     lines = [f'"{polib.escape(line)}"' for line in re.findall(r"[^\n]*\n|[^\n]+", text)]
     return [f"{keyword} {lines[0]}"] if len(lines) == 1 else [f'{keyword} ""', *lines]
@@ -149,6 +157,8 @@ class Catalog:
         for entry in (entry for entry in catalog if not entry.obsolete and entry.msgid):
             for form, text in self._sources(entry):
                 segment, accelerator = take_accelerator(_segment(text, entry.flags), markers)
+                if form is not None:
+                    segment = _counting(segment, example_of(sorted(self._forms[form])))
                 self.segments.append(segment)
                 self._gaps.append(_Gap(entry, form, accelerator))
 

@@ -18,7 +18,8 @@ _QUOTED = regex.compile(r"''|'[{}#][^']{0,200}'")
 _BEFORE_SYNTAX = regex.compile(f"'(?=[{WORD}{BREAK}])")
 _CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _LONGEST = 5000  # characters of a message
-_MOST_MOVED, _MOST_CHOICES = 300, 3  # characters round a choice, which go into each branch
+# Moving text into branches, and adding branches, multiply a message's size.
+_MOST_MOVED, _MOST_BRACES, _MOST_PLURALS = 300, 16, 3
 
 
 class _Choice(NamedTuple):
@@ -107,14 +108,31 @@ def _laid_out(message: Segment, target: str, moving: bool) -> Segment:
     )
 
 
+def _nested_plurals(text: str) -> int:
+    """How deep they lie in one another."""
+    starts = {head.start() for head in _HEAD.finditer(text) if head[1] != "select"}
+    is_plural, deepest = list[bool](), 0
+    for brace in regex.finditer("[{}]", text):
+        is_plural = [*is_plural, brace.start() in starts] if brace[0] == "{" else is_plural[:-1]
+        deepest = max(deepest, sum(is_plural))
+    return deepest
+
+
 def lay_out(message: Segment, target: str) -> Segment:
     """Its syntax becomes spans, and its plurals get the target's categories."""
     if not has_choice(message.text) or not _first_choice(message):
         return message
+    if _nested_plurals(message.text) > _MOST_PLURALS:
+        return message
     quoted = [Range(*m.span()) for m in _QUOTED.finditer(message.text) if m[0] != "''"]
     message = message.hide(quoted)
     message = message.with_text(message.text.replace("''", "'"))
-    return _laid_out(message, target, len(_HEAD.findall(message.text)) <= _MOST_CHOICES)
+    return _laid_out(
+        message,
+        target,
+        message.text.count("{") <= _MOST_BRACES
+        and len(_HEAD.findall(message.text)) <= _MOST_PLURALS,
+    )
 
 
 def with_apostrophes(translation: Segment) -> Segment:

@@ -16,7 +16,8 @@ _INSIDE_A_WORD = regex.compile(
     rf"(?<!{SPACED}){SPACED}++(?:[{OPEN}{CLOSE}]++{SPACED}++)+", regex.V1
 )
 BRACKETS = "[", "]"
-_LONGEST_SHOWN = 30
+_LONGEST_SHOWN, _MOST_STAND_INS = 30, 100
+_LIKE_A_STAND_IN = regex.compile(r"X?\d+")
 _NOT_SHOWN = regex.compile(r"[\s<>&`\[\]\p{C}]|://")
 
 
@@ -94,14 +95,14 @@ def _stand_ins(sentence: Segment, habits: Habits, *, show: bool) -> list[str]:
     A good model takes square brackets along with their words (Chen et al. 2023), so they stand for
     the innermost tags.
     """
-    taken, tokens, brackets = sentence.render(), [], {}
+    taken, tokens, brackets = set(_LIKE_A_STAND_IN.findall(sentence.render())), [], {}
     if show and not habits.is_learned and habits.reads("[]") and not {*BRACKETS} & {*sentence.text}:
         pairs = sentence.pairs()
         for opening, closing in pairs.items():
             if not any(index in pairs for index in range(opening + 1, closing)):
                 brackets[opening], brackets[closing] = BRACKETS
     for index, span in enumerate(sentence.spans):
-        if span.is_tag or span.mark == ICON:
+        if span.is_tag or span.mark == ICON or index >= _MOST_STAND_INS:
             tokens.append(brackets.get(index, ""))
         elif show and _can_be_shown(span, habits):
             tokens.append(span.text)
@@ -113,8 +114,8 @@ def _stand_ins(sentence: Segment, habits: Habits, *, show: bool) -> list[str]:
                 if first.isdecimal()
                 else (f"X{n}" for n in count(1))
             )
-            tokens.append(next(one for one in choices if not token_pattern(one).search(taken)))
-            taken += f" {tokens[-1]}"
+            tokens.append(next(one for one in choices if one not in taken))
+            taken.add(tokens[-1])
     return tokens
 
 

@@ -12,7 +12,8 @@ from tfnmt.text.readings import Reading, Rules, apart, hide_unreadable, words_to
 from tfnmt.text.segments import LETTER, MARKS, Range, Segment
 from tfnmt.text.spans import hide_verbatim, merge
 
-_ESCAPED_QUOTE = regex.compile(r"""(?<!\\|[A-Z]:[^\s"]*)\\(['"])""")
+# But not at the end of a Windows path.
+_ESCAPED_QUOTE = regex.compile(r"""\\(?<!\\\\|[A-Z]:[^\s"]{1,260})(['"])""")
 # Words in brackets or quotes, which are no whole sentence.
 _ASIDE = regex.compile(
     rf"""(?<!\S)(?:\((?P<words>[^()\n{MARKS}]{{1,200}})\)|["“„](?P<words>[^"“”„\n{MARKS}]{{1,200}})["”“])"""
