@@ -17,7 +17,7 @@ _IN_ANY_QUOTES = regex.compile(rf"['‘‚’{_QUOTES}]\s?{WORD}\s?['‘’{_QUO
 _INCHES = regex.compile(r'(?<=\d)"')
 
 # The length of a text ÷ that of its English, in FLORES-200's dev set.
-_VERBOSITY = {"en": 1.0, "cs": 0.96, "de": 1.17, "fr": 1.19, "ro": 1.14, "tr": 1.04}
+_VERBOSITY = {"en": 1.0, "cs": 0.97, "de": 1.17, "fr": 1.19, "ro": 1.13, "tr": 1.03}
 _USUAL_VERBOSITY = 1.0
 _DENSE = regex.compile(r"[\p{Han}\p{Hangul}]")
 _SHORTEST_JUDGED, _LEAST_SHARE = 30, 0.72
