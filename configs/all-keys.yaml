@@ -29,6 +29,7 @@ data:
   hold_out: # rows to take from each training corpus; their sentences leave every pair
     valid: 0
     test: 0
+    commonest: 2 # a sentence that a corpus has more often is never taken; null for no limit
   clean: # drop training rows that have these faults; `clean: true` turns on the first seven
     copies: false # untranslated
     language: false # a side in another language, or swapped

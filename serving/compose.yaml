@@ -18,9 +18,9 @@ services:
     command:
       - --model_config_file=/models/models.config
       - --model_config_file_poll_wait_seconds=2
-      # A broken version is tried again on a thread of its own, and holds up no other.
+      # While it tries to load a model of a new name, it reads no newer list. So it must give up.
       - --num_load_threads=64
-      - --max_num_load_retries=1000000
+      - --max_num_load_retries=12
       - --load_retry_interval_micros=10000000
       - --enable_batching
       - --batching_parameters_file=/models/batching.config

@@ -37,8 +37,11 @@ if TYPE_CHECKING:
     from tfnmt.training.callbacks.callback import Callback, Training
     from tfnmt.training.objectives.forward import ForwardPass, LossTerm
     from tfnmt.training.train import add_encoder, add_language, train
+    from tfnmt.translation.drafting import Summary
     from tfnmt.translation.files import translate_file
     from tfnmt.translation.loading import connect, load
+    from tfnmt.translation.matching import NearMatch
+    from tfnmt.translation.memory import Memory
     from tfnmt.translation.parts import States, Tokens
     from tfnmt.translation.results import Hypothesis, Translation
     from tfnmt.translation.translator import Translator
@@ -61,6 +64,9 @@ _LIGHT = {
     "serving.serve": ["serve"],
     "text.alignments": ["Alignment"],
     "training.train": ["add_encoder", "add_language", "train"],
+    "translation.drafting": ["Summary"],
+    "translation.matching": ["NearMatch"],
+    "translation.memory": ["Memory"],
     "translation.files": ["translate_file"],
     "translation.loading": ["connect", "load"],
     "translation.parts": ["States", "Tokens"],

@@ -18,3 +18,7 @@ class Unavailable(TfnmtError):
 
 class NoRoute(TfnmtError):
     """Each of two languages is some model's, but no model or two lead from one to the other."""
+
+
+class OtherLanguages(TfnmtError):
+    """A file of translations is whole, and lacks a language that was asked for."""

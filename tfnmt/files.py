@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+import secrets
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -30,19 +32,31 @@ def cache_folder(name: str) -> Path:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path`, and take its name only once every byte is on disk."""
-    partial = path.with_name(path.name + PARTIAL)
+    """Write beside `path`, and take its name only once every byte is on disk.
+
+    A file keeps its permissions, and a link stays one. A pipe or a device is written to directly.
+    """
+    partial = None
     try:
-        with partial.open("wb") as file:
+        if path.exists() and not path.is_file():
+            with path.open("wb") as file:
+                yield file
+            return
+        real = path.resolve()
+        partial = real.with_name(f".{secrets.token_hex(6)}{PARTIAL}")
+        with partial.open("xb") as file:
+            if real.exists():
+                shutil.copymode(real, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        partial.replace(real)
     except OSError as error:
         raise TfnmtError(f"Could not write {path}: {error.strerror}.") from error
     finally:
         with suppress(OSError):  # as on a read-only file system
-            partial.unlink()
+            if partial:
+                partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -29,6 +29,13 @@ def canonical(code: str) -> str:
     return "-".join([language, *cased])
 
 
+def from_locale(name: str) -> str:
+    """A code from gettext's name: `sr-Latn` for `sr@latin`, and `de_DE` for `de_DE.UTF-8`."""
+    code, _, modifier = name.strip().partition("@")
+    script = {"latin": "-Latn", "cyrillic": "-Cyrl"}.get(modifier, "")
+    return code.partition(".")[0] + script
+
+
 def distinct_codes(source: str, target: str) -> Direction:
     """For an imported model, whose two sides each have a tokenizer."""
     try:

@@ -141,14 +141,13 @@ def test_the_report_in_a_browser(run, tmp_path, cli, page):
 
     page.goto((tmp_path / "r.html").as_uri())
     expect(page.locator("#bleu .zero-shot")).to_have_text([f"{p['bleu']:.1f}†" for p in untrained])
-    expect(page.locator("#findings")).to_contain_text(
-        "Erasing the linearly readable source language"
-    )
+    expect(page.locator("#findings")).to_contain_text("Erasing what the simple test goes by")
     assert page.locator("#confusion table").count() == 3
     assert page.locator("#attention table").count() == 6
     assert page.locator("#map g").count() == 20 and page.locator("#map g circle").count() == 60
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
-    expect(page.locator("#verdict")).to_contain_text(re.compile("^(Largely|Partly|Hardly)"))
+    expect(page.locator("#verdict")).to_contain_text(re.compile("^Meaning is .* language .*shows"))
+    expect(page.locator("#attention")).not_to_contain_text("▁")
     expect(page.locator("#findings")).to_contain_text(re.compile("best pair is [A-Z][a-z]+ to"))
     expect(page.locator("#confusion")).to_be_hidden()
     page.set_viewport_size({"width": 1000, "height": 650})

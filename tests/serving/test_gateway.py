@@ -272,3 +272,31 @@ def test_mistakes_in_starting(api, export, run, cli):
     }.items():
         status, _, err = cli("serve", *arguments)
         assert status == 2 and message in err
+
+
+def test_suggestions_are_off_unless_asked_for(api):
+    assert api.post("/suggest", **ASK, s="Anders.")[0] == 400
+
+
+def test_a_memory_a_glossary_and_corrections_that_outlast_a_restart(export, tmp_path):
+    write_lines(tmp_path / "memory.tsv", ["en\tde", f"{EN[1]}\tWie gehabt."])
+    write_lines(tmp_path / "terms.tsv", ["en\tde", "hat\tKappe"])
+    options = ["--memory", tmp_path / "memory.tsv", "--suggestions", tmp_path / "fixes.jsonl"]
+    with gateway(export, *options, "--glossary", tmp_path / "terms.tsv", TFNMT_API_KEY=KEY) as api:
+        reply = translate(api, q=EN[:2], details=True)
+        assert reply["origin"] == ["model", "memory"]
+        assert "Kappe" in translate(api, q="The man buys a hat.")["translatedText"]
+        assert api.post("/suggest", **ASK | {"api_key": "wrong"}, s="Falsch.")[0] == 403
+        assert api.post("/suggest", **ASK, s="Anders.") == (200, {"success": True})
+        assert translate(api)["translatedText"] == "Anders."
+    with gateway(export, *options) as api:
+        assert translate(api, q=EN[:2])["translatedText"] == ["Anders.", "Wie gehabt."]
+
+
+@pytest.mark.parametrize("glossary", [{"." * 5000: "a"}, {"x": "a" * 5000}], ids=["term", "gloss"])
+def test_a_glossary_cannot_multiply_a_request(api, glossary):
+    assert api.post("/translate", **ASK, glossary=glossary)[0] == 400
+
+
+def test_what_libretranslate_lets_pass(api):
+    assert translate(api, format="", alternatives=-1) == translate(api)

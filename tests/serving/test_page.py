@@ -1,5 +1,6 @@
 """The gateway's page in a browser, in front of a model server that is slow, down and restarting."""
 
+import re
 import threading
 
 import pytest
@@ -79,6 +80,8 @@ def test_a_long_text_goes_in_parts_and_every_alignment_is_in_words(model, form):
     form.get_by_label("Text", exact=True).fill("\n".join(lines))
     expected = model.translate(lines, "de", "en")
     expect(form.locator(".translation")).to_have_text("\n".join(expected))
+    assert form.locator("td").count() == 0
+    expect(form.get_by_role("button", name="Correct")).to_be_hidden()
     form.get_by_text("Which words it looked at").click()
     form.get_by_label("Sentence").select_option(index=44)
     expect(form.locator("th[scope=col]")).to_have_text(lines[44].split())
@@ -86,22 +89,56 @@ def test_a_long_text_goes_in_parts_and_every_alignment_is_in_words(model, form):
 
 
 def test_a_glossary_a_file_and_a_doubtful_sentence(export, form, tmp_path):
-    doubtful = (
-        "Der Mann sieht " + " und ".join("123456789") + "."
-    )  # a span too many for the symbols
+    doubtful = "Le chat de ma voisine dort toujours dans la cuisine pendant la journée."
     (details,) = tfnmt.load(export).translate_with_details([doubtful], "de", "en")
-    assert "span_fallback" in details.flags
+    assert "omission" in details.flags
     form.get_by_label("Text", exact=True).fill(f"{GERMAN[0]} {doubtful}")
     expect(form.locator("mark")).to_have_text([details.text])
 
     form.get_by_text("Glossary", exact=True).click()
     form.get_by_label("Terms").fill("Hut = bonnet")
-    (tmp_path / "a.txt").write_text("Der Mann kauft einen Hut.\n")
+    (tmp_path / "a.txt").write_text(f"Der Mann kauft einen Hut.\n\n{doubtful}")
     form.get_by_label("Or translate a file").set_input_files(tmp_path / "a.txt")
     with form.expect_download() as download:
         form.get_by_role("link", name="Download English").click()
     assert download.value.suggested_filename == "a_en.txt"
     assert "bonnet" in download.value.path().read_text()
+    expect(form.locator("#downloads")).to_contain_text("Check 'Le chat de ma voisine")
+
+
+def test_a_glossary_goes_to_a_target_that_is_not_the_detected_source(served, page):
+    page.goto(served[1].url)
+    page.get_by_label("API key").fill(f"{KEY} ")
+    page.get_by_label("Text", exact=True).fill("Der Mann kauft einen Hut.")
+    page.get_by_text("Glossary", exact=True).click()
+    page.get_by_label("Terms").fill("Hut => sombrero\nMann: hombre\nkauft buys")
+    expect(page.locator(".translation").first).to_have_text(re.compile("hombre.*sombrero", re.I))
+    expect(page.get_by_label("They apply to")).to_have_value("en")
+    expect(page.locator("#glossary-problem")).to_contain_text("“kauft buys” is not used")
+    for source in ("de", "en", "de"):
+        page.get_by_label("From").select_option(source)
+    expect(page.get_by_label("English", exact=True)).to_be_checked()
+
+
+def test_a_memory_a_correction_and_a_copy(export, page, tmp_path):
+    (tmp_path / "a.tsv").write_text(f"de\ten\n{GERMAN[0]}\tAs a translator has it.\n")
+    options = ["--memory", tmp_path / "a.tsv", "--suggestions", tmp_path / "fixes.jsonl"]
+    with gateway(export, *options) as api:
+        page.goto(api.url)
+        page.get_by_label("From").select_option("de")
+        page.get_by_label("French", exact=True).uncheck()
+        page.get_by_label("Text", exact=True).fill(GERMAN[0] + " So")
+        expect(page.locator(".near")).to_contain_text("→ As a translator has it.")
+        expect(page.get_by_text("from the memory")).to_be_hidden()
+        page.get_by_role("button", name="Correct").click()
+        page.get_by_label("Correction").fill(MARKUP)
+        page.get_by_role("button", name="Save").click()
+        expect(page.get_by_text("from the memory")).to_be_visible()
+        expect(page.locator(".translation")).to_have_text(MARKUP)
+        page.context.grant_permissions(["clipboard-read"])
+        page.get_by_role("button", name="Copy").click()
+        assert page.evaluate("navigator.clipboard.readText()") == MARKUP
+    assert (tmp_path / "fixes.jsonl").read_text().count("\n") == 1
 
 
 def test_no_stale_translation_is_shown_and_it_recovers(served, model, form):

@@ -119,6 +119,13 @@ def test_a_held_out_sentence_leaves_every_pair():
     assert english <= sentences(train) | sentences(held)
 
 
+def test_a_common_string_is_never_held_out():
+    english = ["Cancel"] * 3 + ["a", "b", "c"]
+    corpus = corpus_of({"en": english, "de": ["x", "y", "z", "A", "B", "C"]}, [("en", "de")])
+    (train,), (held,) = hold_out([corpus], 3, commonest=2)
+    assert text_of(train)["en"] == english[:3] and sorted(text_of(held)["en"]) == english[3:]
+
+
 def test_hold_out_ignores_the_order_of_lines():
     corpora = overlapping_corpora(random.Random(1))
     backwards = [corpus.only(reversed(list(corpus.rows()))) for corpus in corpora]

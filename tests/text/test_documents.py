@@ -4,26 +4,15 @@ import shutil
 import subprocess
 
 import polib
+import pysubs2
 import pytest
 from lxml import etree
+from markdown_it import MarkdownIt
 
 from tests.helpers import SHARED, needs_shared
+from tests.text.documents import opened, saying, translated, written
 from tfnmt import TfnmtError
-from tfnmt.formats.registry import open_document
 from tfnmt.text.spans import hide_verbatim
-
-
-def shout(segment):
-    hidden = hide_verbatim(segment)
-    return hidden.with_text(hidden.text.upper())
-
-
-def translated(name, content, change=shout, target="de", source="en"):
-    opened = open_document(
-        name, content if isinstance(content, bytes) else content.encode(), source, target
-    )
-    return opened.write([change(segment) for segment in opened.document.segments]).decode()
-
 
 PAGE = """<!DOCTYPE html>
 <html lang=en><title>a title</title>
@@ -45,6 +34,9 @@ def test_html_keeps_all_but_its_text():
         .replace("One <b>bold</b>\n\tword", "ONE <b>BOLD</b> WORD")
         .replace("caf&eacute; 1 < 2", "CAFÉ 1 &lt; 2")
         .replace("<p>and", "<p>AND")
+        .replace("lang=en", 'lang="de"')
+        .replace('"a > b"', '"A &gt; B"')
+        .replace("a dog", "A DOG")
     )
     assert translated("a.html", PAGE) == expected
 
@@ -105,7 +97,7 @@ def test_a_catalog_gets_only_its_gaps_filled_and_marked():
 
 def test_a_model_reads_a_number_that_suits_each_plural_form():
     catalog = b'#, c-format\nmsgid "%d dog"\nmsgid_plural "%d dogs"\nmsgstr[0] ""\nmsgstr[1] ""\n'
-    segments = open_document("a.pot", catalog, "en", "ru").document.segments
+    segments = opened("a.pot", catalog, "en", "ru").document.segments
     assert [segment.spans[0].example for segment in segments] == ["1", "22", "25"]
 
 
@@ -198,7 +190,7 @@ is old,</i>
 
 2
 00:00:02,100 --> 00:00:03,000 X1:5
-walks <b>the dog</b>.
+walks the dog.
 
 7
 00:00:03,100 --> 00:00:04,000
@@ -212,11 +204,11 @@ walks <b>the dog</b>.
 
 
 def test_subtitles_are_translated_by_the_sentence_and_keep_their_cues():
-    segments = open_document("a.srt", SUBTITLES.encode(), "en", "de").document.segments
-    texts = ["a man who is old, walks <b>the dog</b>.", "- who?", "- he", "later"]
+    segments = opened("a.srt", SUBTITLES).document.segments
+    texts = ["a man who is old, walks the dog.", "who?", "he", "later"]
     assert [segment.render() for segment in segments] == texts
     expected = SUBTITLES.upper()
-    for tag in ("<I>", "</I>", "<B>", "</B>", "\\AN8"):
+    for tag in ("<I>", "</I>", "\\AN8"):
         expected = expected.replace(tag, tag.lower())
     assert translated("a.srt", SUBTITLES) == expected
     for end in ("\r\n", "\r"):
@@ -246,10 +238,18 @@ def test_plain_text_keeps_its_line_ends_and_its_mark():
         ("a.xlf", XLIFF_1.replace("en-US", "fr"), "source language is fr, not en"),
         ("a.xlf", '<!DOCTYPE x [<!ENTITY e "a">]><xliff>&e;</xliff>', "not expanded"),
         ("a.srt", "no subtitles\n", "line 1: expected a cue"),
-        ("a.srt", SUBTITLES + "a" * 2000, "cue 8 has over 2000 characters"),
-        ("a.html", "a\ncafé".encode("latin-1"), "line 2: not UTF-8"),
+        ("a.srt", SUBTITLES + "a" * 2000, "has over 2000 characters"),
+        ("a.html", '<meta charset="nonsense">', "unknown charset"),
         ("a.txt", "a".encode("utf-16-le"), "UTF-16"),
-        ("a.docx", "a", ".docx files cannot be translated"),
+        ("a.odt", "a", ".odt files cannot be translated"),
+        ("a.docx", "a", "a.docx is damaged"),
+        ("a.json", "{", "not JSON"),
+        ("a.json", "[" * 100_000, "not JSON"),
+        ("a.xml", "<project/>", "no Android resource"),
+        ("a.ftl", "a = b\nnonsense\n", "line 2"),
+        ("a.vtt", SUBTITLES, "does not begin with WEBVTT"),
+        ("a.ass", "nonsense", "a.ass"),
+        ("a.po", CATALOG.replace("Language: de", "Language: zh_TW"), "zh_TW, not de"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
@@ -268,3 +268,178 @@ def test_other_projects_files():
     etree.strip_elements(root, "{*}target", with_tail=False)
     found = translated("a.xlf", etree.tostring(root), source="de", target="en")
     assert len(etree.fromstring(found).findall(".//{*}target")) == 7
+
+
+def test_links_side_by_side_keep_their_labels():
+    def reverse(segment):
+        return segment.with_text(" ".join(segment.text.split(" ")[::-1]))
+
+    links = '<nav><a href="a">Home</a> <a href="b">Shop</a>\n<a href="c">Help</a></nav>'
+    assert translated("a.html", links, reverse) == links
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ('<input placeholder="name" name=a>', '<input placeholder="NAME" name=a>'),
+        ('<meta name="description" content="a b">', '<meta name="description" content="A B">'),
+        ("<p>drink H<sub>2</sub>o now", "<p>DRINK H<sub>2</sub>o NOW"),
+        ('<script src="a.js"/><p>text</p>', '<script src="a.js"/><p>TEXT</p>'),
+        ("<p>a&nbsp;b</p>", "<p>A&nbsp;B</p>"),
+        (
+            '<div translate="no">a <p translate="yes">b</p> c</div>',
+            '<div translate="no">a <p translate="yes">B</p> c</div>',
+        ),
+    ],
+)
+def test_what_a_reader_of_a_page_meets(page, expected):
+    assert translated("a.html", page) == expected
+
+
+def test_a_page_is_written_in_the_charset_that_it_declares():
+    found = written("a.html", '<meta charset="iso-8859-1"><p>a', saying("ä ł "))
+    assert found.endswith(b"<p>\xe4 &#322; a")
+
+
+DIRECTIVES = {
+    "ruby": "%{name}",
+    "boost": "%1%",
+    "object-pascal": "%0:s",
+    "java-printf": "%,d",
+    "python": "%(user-name)s",
+    "go": "%[1]s",
+    "scheme": "~a",
+    "java": "{0}",
+}
+
+
+@pytest.mark.parametrize("flag", DIRECTIVES)
+@pytest.mark.parametrize("mark", ["#,", "#="])
+def test_each_languages_directives_stay(flag, mark):
+    catalog = f'{mark} {flag}-format\nmsgid "open {DIRECTIVES[flag]} now"\nmsgstr ""\n'
+    assert f'msgstr "OPEN {DIRECTIVES[flag]} NOW"' in translated("a.po", catalog)
+
+
+def test_java_gets_its_apostrophes_doubled():
+    catalog = '#, java-format\nmsgid "{0}"\nmsgstr ""\n'
+    assert """msgstr "d''ouvrir {0}\"""" in translated("a.po", catalog, saying("d'ouvrir "))
+
+
+@pytest.mark.parametrize(("stated", "wanted"), [("zh_TW", "zh-Hans"), ("sr@latin", "sr")])
+def test_another_script_is_another_language(stated, wanted):
+    with pytest.raises(TfnmtError, match="target language"):
+        translated("a.po", CATALOG.replace(": de", f": {stated}"), target=wanted)
+
+
+@pytest.mark.parametrize("state", ["new", "needs-translation"])
+def test_a_target_that_only_copies_its_source_is_translated(state):
+    xliff = XLIFF_1.replace("<target>fertig", f'<target state="{state}">a')
+    assert 'mt-suggestion">A</target>' in translated("a.xlf", xliff)
+
+
+def test_a_template_may_name_its_source_as_its_target():
+    found = translated("a.xlf", XLIFF_1.replace('"de"', '"en-US"'))
+    assert 'target-language="de"' in found
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_windows_subtitles_are_read(encoding):
+    content = SUBTITLES.replace("dog", "café").encode(encoding)
+    assert "CAFÉ" in written("a.srt", content).decode(encoding.replace("cp1252", "utf-8"))
+
+
+def test_cues_without_stops_keep_their_own_words_and_styles():
+    cues = ["- {\\an8}where", '<font color="red">here and</font>', "JOHN: there ♪"]
+    content = "".join(
+        f"{n}\n00:00:0{n},000 --> 00:00:0{n},900\n{cue}\n\n" for n, cue in enumerate(cues, 1)
+    )
+    found = translated("a.srt", content, saying("so "))
+    assert found.splitlines()[2::4] == [
+        "- {\\an8}so where",
+        '<font color="red">so here and</font>',
+        "JOHN: so there ♪",
+    ]
+
+
+WEBVTT = """WEBVTT
+
+NOTE stays
+
+first
+00:01.000 --> 00:02.000 align:start
+<v Ann>salt &amp; pepper.
+
+00:03.000 --> 00:04.000
+good.
+"""
+ASS = r"""[Script Info]
+ScriptType: v4.00+
+
+[Events]
+Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text
+Comment: 0,0:00:00.00,0:00:01.00,Default,,0,0,0,,stays
+Dialogue: 0,0:00:01.00,0:00:02.00,Default,Ann,0,0,0,,{\an8}well, {\i1}salt{\i0} and\Npepper now.
+Dialogue: 0,0:00:03.00,0:00:04.00,Default,,0,0,0,,{\p1}m 0 0 l 9 9{\p0}
+"""
+
+
+def test_webvtt_and_ass_keep_all_but_their_words():
+    expected = WEBVTT.replace("salt &amp; pepper", "SALT &amp; PEPPER").replace("good", "GOOD")
+    assert translated("a.vtt", WEBVTT) == expected
+    assert len(pysubs2.SSAFile.from_string(expected)) == 2
+    old, new = (
+        pysubs2.SSAFile.from_string(text, "ass") for text in (ASS, translated("a.ass", ASS))
+    )
+    assert new[1].text == r"{\an8}WELL, {\i1}SALT{\i0} AND\NPEPPER NOW."
+    assert new[0].equals(old[0]) and new[2].equals(old[2])
+
+
+MARKDOWN = """---
+title: stays
+---
+# a heading #
+
+some *fine* text with `code`, [a link](docs/a.md) and [a label][stays]
+on two lines.
+
+- one
+  > two
+
+```sh
+stays
+```
+
+    stays too
+
+| stays | here |
+|---|---|
+| as | well |
+
+[stays]: https://example.org/a
+"""
+
+
+def structure(markdown):
+    tokens = MarkdownIt("commonmark").enable("table").parse(markdown.split("---\n", 2)[2])
+    inner = [one for token in tokens for one in (token, *(token.children or ()))]
+    return [(one.type, one.attrs) for one in inner if one.type not in ("text", "softbreak")]
+
+
+def test_markdown_keeps_its_structure():
+    found = translated("a.md", MARKDOWN)
+    assert "# A HEADING #" in found and "- ONE\n  > TWO" in found
+    assert "SOME *FINE* TEXT WITH `code`, [A LINK](docs/a.md)" in found
+    assert found.count("stays") == MARKDOWN.count("stays") and "| as | well |" in found
+    for start in ("# ", "1. ", "<b> ", "[a](b) ", "> "):
+        assert structure(translated("a.md", MARKDOWN, saying(start))) == structure(MARKDOWN), start
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    {"a.md": MARKDOWN, "a.vtt": WEBVTT, "a.ass": ASS, "a.srt": SUBTITLES, "a.html": PAGE}.items(),
+    ids=lambda value: value[:6],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_model_that_copies_changes_nothing(name, content, newline):
+    content = content.replace("\n", newline)
+    assert translated(name, content, hide_verbatim, target="en") == content

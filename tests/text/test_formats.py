@@ -255,7 +255,7 @@ def test_quotes_round_a_tsv_sentence_are_text(tmp_path):
         ("a.zip", opus(en=EN, de=DE[:1]), "en in .* has 2 lines, .*de in .* has 1 lines"),
         ("a.zip", "not an archive", "Cannot read"),
         ("a.txt", tsv(), "set `format:` to tsv"),
-        ("a.txt", tsv().encode("utf-16"), "the file is UTF-16"),
+        ("a.txt", tsv().encode("utf-16"), "set `format:` to tsv"),
         ("a.txt", "<!DOCTYPE html>\n<p>a\tb", "markup of a kind that tfnmt does not read"),
         ("a.tsv", tsv().replace("\n", "\r"), "lines end at CR alone"),
         ("a.tsv", tsv("fr\tit\n"), r"no column for en, de, if that row is a header \(fr, it\)"),

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import tfnmt
-from tfnmt.cli.options import Beam, Checkpoint, LengthPenalty, Plugins, Run
+from tfnmt.cli.options import Beam, Checkpoint, Glossary, LengthPenalty, Memories, Plugins, Run
 
 Export = Annotated[Path, Argument(metavar="EXPORT", help="An export folder.")]
 
@@ -47,6 +47,11 @@ def serve(
     models: Annotated[
         list[str], Argument(metavar="MODEL...", help="Exports, runs or hf:// names.")
     ],
+    memory: Memories = None,
+    glossary: Glossary = None,
+    suggestions: Annotated[
+        Path | None, Option(metavar="FILE", help="Take corrections, and keep them here.")
+    ] = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 5000,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     tf_serving: Annotated[
@@ -75,6 +80,9 @@ def serve(
     """Serve models over HTTP, with LibreTranslate's API."""
     tfnmt.serve(
         models,
+        memory=memory or (),
+        glossary=glossary,
+        suggestions=suggestions,
         port=port,
         host=host,
         tf_serving=tf_serving,

@@ -56,3 +56,15 @@ Ensemble = Annotated[
     list[Path] | None,
     Option(metavar="RUN", help="Average this run's probabilities in. May be repeated."),
 ]
+
+Memories = Annotated[
+    list[str] | None,
+    Option(
+        "--memory",
+        metavar="FILE",
+        help="Translations that come before the model. A glob will do. May be repeated.",
+    ),
+]
+Glossary = Annotated[
+    Path | None, Option(metavar="FILE", help="A TSV or CSV of terms, with languages as headers.")
+]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import tfnmt
 from tfnmt.cli.options import (
@@ -16,7 +16,9 @@ from tfnmt.cli.options import (
     Beam,
     Checkpoint,
     Ensemble,
+    Glossary,
     LengthPenalty,
+    Memories,
     Model,
     Plugins,
     Raw,
@@ -28,9 +30,6 @@ from tfnmt.files import atomic_file
 from tfnmt.formats.lines import decode_lines, read_lines, require_aligned
 
 Via = Annotated[str | None, Option(metavar="LANG", help="Pivot through this language.")]
-Glossary = Annotated[
-    Path | None, Option(metavar="FILE", help="A TSV or CSV of terms, with languages as headers.")
-]
 Keep = Annotated[
     list[str] | None, Option(metavar="REGEX", help="Leave what matches as it is. May be repeated.")
 ]
@@ -49,6 +48,7 @@ def translate(
     ] = "text",
     glossary: Glossary = None,
     keep: Keep = None,
+    memory: Memories = None,
     as_json: AsJson = False,
     raw: Raw = False,
     via: Via = None,
@@ -82,10 +82,14 @@ def translate(
         "glossary": glossary,
         "keep": keep or (),
         "raw": raw,
+        "memory": memory or (),
     }
     if as_json:
         for one in translator.translate_with_details(_standard_input(), source, target, **options):
-            print(json.dumps(dataclasses.asdict(one), ensure_ascii=False), flush=True)
+            fields = dataclasses.asdict(one) | {
+                "near_matches": [m._asdict() for m in one.near_matches]
+            }
+            print(json.dumps(fields, ensure_ascii=False), flush=True)
         return
     for number, hypotheses in enumerate(
         translator.search(_standard_input(), source, target, **options), 1
@@ -97,30 +101,38 @@ def translate(
 
 def translate_file(
     model: Model,
-    file: Annotated[Path, Argument(metavar="FILE", help="PO, XLIFF, HTML, SRT or plain text.")],
-    out: Annotated[Path, Option(metavar="FILE", help="Gets the translated file.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, or folders of them.")],
+    out: Annotated[
+        str, Option(metavar="FILE|PATTERN", help="A pattern may hold {lang} and {path}.")
+    ],
     source: SourceOrAuto = None,
-    target: Target = None,
+    target: Annotated[
+        str | None, Option("--to", metavar="LANG[,LANG]", help="One or more languages.")
+    ] = None,
     glossary: Glossary = None,
     keep: Keep = None,
+    memory: Memories = None,
     via: Via = None,
     beam: Beam = None,
     checkpoint: Checkpoint = None,
     ensemble: Ensemble = None,
     _: Plugins = None,
 ) -> None:
-    """Translate a file, and leave all but its text as it is."""
-    tfnmt.translate_file(
+    """Translate catalogs, pages, documents and subtitles, and keep what was translated before."""
+    summary = tfnmt.translate_file(
         tfnmt.load(model, checkpoint=checkpoint, ensemble=ensemble or ()),
-        file,
+        paths,
         out,
         source=source,
-        target=target,
+        target=target and [code.strip() for code in target.split(",")],
         glossary=glossary,
         keep=keep or (),
         via=via,
         beam=beam,
+        memory=memory or (),
     )
+    if summary.failed:
+        raise Exit(2)
 
 
 def score(

@@ -93,6 +93,7 @@ class CorpusConfig(Section):
 class HoldOutConfig(Section):
     valid: NonNegativeInt = 0
     test: NonNegativeInt = 0
+    commonest: PositiveInt | None = 2  # the most times that a sentence may occur in a corpus
 
 
 # In the order in which a row that fails several is counted.

@@ -94,10 +94,10 @@ def column_of(file: str, lines: Iterable[tuple[int, str]]) -> Column:
 
 
 def columns_of(languages: Iterable[str], file: str, rows: Iterable[tuple[int, Row]]) -> Columns:
-    """Each row comes with its line."""
+    """Each row comes with its line, and may end in a context, which is left out."""
     columns = {code: Column() for code in languages}
     for line, row in rows:
-        for column, sentence in zip(columns.values(), row, strict=True):
+        for column, sentence in zip(columns.values(), row, strict=False):
             column.append(clean(sentence), Place(file, line))
     return columns
 

@@ -4,11 +4,15 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Literal
+
+import numpy as np
 
 from tfnmt.config import CorpusConfig, DataConfig
 from tfnmt.corpus.aligned import Column, Corpus, Row
 from tfnmt.corpus.datasets import read_dataset
+from tfnmt.corpus.hashes import hashes_of
 from tfnmt.corpus.reading import read_files
 from tfnmt.errors import TfnmtError
 
@@ -45,7 +49,7 @@ def read_splits(data: DataConfig, wanted: Sequence[Split]) -> dict[Split, list[C
         train = splits.get("train") or listed("train")
         for split, count in counts.items():
             if count:
-                train, held = hold_out(train, count)
+                train, held = hold_out(train, count, data.hold_out.commonest)
                 splits[split] = splits.get(split, []) + held
         splits["train"] = train
     return {split: splits[split] for split in wanted}
@@ -55,10 +59,19 @@ def _sentences(corpus: Corpus, row: Row) -> list[LabelledText]:
     return list(zip(corpus.columns, row, strict=True))
 
 
-def _lowest_hashes(corpus: Corpus, count: int) -> list[tuple[int, Row]]:
+def _common(corpora: list[Corpus], most: int) -> set[LabelledText]:
+    """The sentences that some corpus has more often."""
+    common = set()
+    for code, column in (item for corpus in corpora for item in corpus.columns.items()):
+        _, places, counts = np.unique(hashes_of(column), return_inverse=True, return_counts=True)
+        common |= {(code, text) for text in compress(column, counts[places] > most)}
+    return common
+
+
+def _lowest_hashes(corpus: Corpus, count: int, common: set[LabelledText]) -> list[tuple[int, Row]]:
     lowest: dict[bytes, tuple[int, Row]] = {}
     for number, row in enumerate(corpus.rows()):
-        if all(row):
+        if all(row) and common.isdisjoint(_sentences(corpus, row)):
             digest = hashlib.sha256(repr(sorted(_sentences(corpus, row))).encode()).digest()
             lowest[digest] = number, row
         if len(lowest) > 2 * count:
@@ -74,14 +87,20 @@ def _rows_of(corpus: Corpus, rows: list[tuple[int, Row]]) -> Corpus:
     return replace(corpus, columns=columns)
 
 
-def hold_out(corpora: list[Corpus], count: int) -> tuple[list[Corpus], list[Corpus]]:
+def hold_out(
+    corpora: list[Corpus], count: int, commonest: int | None = None
+) -> tuple[list[Corpus], list[Corpus]]:
     """Take `count` rows from each parallel corpus. Returns what remains, and what was taken.
 
-    A sentence that is taken leaves every corpus, whatever it is paired with there. Rows are
+    A sentence that is taken leaves every corpus, whatever it is paired with there. So one
+    that occurs over `commonest` times, such as "Cancel", is never taken. Rows are
     chosen by a hash of their text, so neither a seed nor the order of lines changes the choice.
     """
+    common = _common(corpora, commonest) if commonest else set()
     held = [
-        _rows_of(corpus, _lowest_hashes(corpus, count)) for corpus in corpora if corpus.directions
+        _rows_of(corpus, _lowest_hashes(corpus, count, common))
+        for corpus in corpora
+        if corpus.directions
     ]
     taken = {one for corpus in held for row in corpus.rows() for one in _sentences(corpus, row)}
     remaining = [

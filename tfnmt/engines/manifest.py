@@ -132,6 +132,8 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
 
 def _from_format_2(manifest: dict[str, Any]) -> None:
     manifest["search"].pop("stop_loops", None)
+    if data := (manifest.get("card") or {}).get("data_config"):
+        data["hold_out"]["commonest"] = None
     if manifest["sharing"] == "shared":
         manifest["features"]["encoder"] += ["languages", "targeted"]
         manifest["features"]["decoder"] += ["languages"]

@@ -47,7 +47,7 @@ def _require_room(out: Path) -> None:
         return
     ours = {LOCK, _STAGING, HISTORY, MANIFEST, CARD, *CONFIGS}
     if out.is_file() or any(
-        e.name.removesuffix(PARTIAL) not in ours and not _MODEL.fullmatch(e.name)
+        e.name not in ours and not e.name.endswith(PARTIAL) and not _MODEL.fullmatch(e.name)
         for e in out.iterdir()
     ):
         raise TfnmtError(f"{out} is neither empty nor an export. Choose another folder.")

@@ -11,25 +11,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import polib
-import regex
 from babel.messages.plurals import PLURALS, get_plural
 
 from tfnmt.config import CorpusConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.formats.accelerators import Accelerator, markers_in, put_accelerator, take_accelerator
-from tfnmt.formats.base import File, Format, Rows, require_language
-from tfnmt.formats.labels import rows_of_units, two_sides
+from tfnmt.formats.base import File, Format, Note, Opening, Pair, Rows, noted, require_language
+from tfnmt.formats.directives import counting, flagged_string
+from tfnmt.formats.labels import rows_of_pairs, two_sides
 from tfnmt.formats.lines import read_bytes
 from tfnmt.languages import primary
 from tfnmt.text.icu import example_of
-from tfnmt.text.segments import Range, Segment
-from tfnmt.text.spans import PRINTF, hide_verbatim
+from tfnmt.text.segments import Segment
+from tfnmt.text.spans import hide_verbatim
 
+_GONE = "\0"
 _PLURAL_FORMS = re.compile(r"nplurals\s*=\s*(\d)\s*;\s*plural\s*=([^;]+)")
-_FORMAT_FLAG = re.compile(r"(?!no-|.*brace|qt|kde|java-format|csharp|sh-|lisp|scheme)[\w-]+-format")
-_BRACE_FLAG = re.compile(r"(?!no-)([\w-]+-brace|java|csharp|rust|c\+\+)-format")
-# In a string that is flagged as a format, `% d` and `%sth` are directives too.
-_DIRECTIVE = regex.compile(rf"%% | {PRINTF} | %[ \d.$]{{0,8}}[a-zA-Z]", regex.VERBOSE)
 
 
 def read_catalog(content: bytes, name: str, *, compiled: bool = False) -> Any:
@@ -38,7 +35,8 @@ def read_catalog(content: bytes, name: str, *, compiled: bool = False) -> Any:
         raise TfnmtError(f"{name} is UTF-16, which gettext does not read. Save it as UTF-8.")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "catalog"
-        path.write_bytes(content)
+        # polib does not know the `#=` of gettext 0.26, which holds flags as `#,` does.
+        path.write_bytes(content if compiled else re.sub(rb"(?m)^#=", b"#,", content))
         try:
             catalog = polib.mofile(str(path)) if compiled else polib.pofile(str(path))
         except UnicodeError as error:
@@ -58,8 +56,8 @@ def _markers(catalog: Any) -> str:
     return markers_in((entry.msgid for entry in catalog), declared)
 
 
-def translated_pairs(catalog: Any) -> Iterator[tuple[int, str, str]]:
-    """Each finished translation with its source and its line, without accelerators."""
+def translated_pairs(catalog: Any) -> Iterator[tuple[int, Pair]]:
+    """Each finished translation with its line, without accelerators."""
     markers = _markers(catalog)
     for number, entry in enumerate(catalog, 1):
         if entry.obsolete or "fuzzy" in getattr(entry, "flags", ()):
@@ -70,7 +68,10 @@ def translated_pairs(catalog: Any) -> Iterator[tuple[int, str, str]]:
             pairs += [(entry.msgid, forms[0])] if forms[1:] else []
         for pair in filter(all, pairs):
             source, target = (take_accelerator(Segment.of([t]), markers)[0].render() for t in pair)
-            yield getattr(entry, "linenum", None) or number, source, target
+            yield (
+                getattr(entry, "linenum", None) or number,
+                Pair(source, target, entry.msgctxt or ""),
+            )
 
 
 def _plural_rule(catalog: Any, language: str, name: str) -> tuple[str, list[set[int]]]:
@@ -97,36 +98,14 @@ class _Gap(NamedTuple):
     accelerator: Accelerator | None
 
 
-def _segment(text: str, flags: Sequence[str]) -> Segment:
-    """In a format string, a `%` or a brace of the model's own must be written twice."""
-    if any(map(_FORMAT_FLAG.fullmatch, flags)):
-        segment = Segment.of([text], lambda text: text.replace("%", "%%"))
-        directives = [
-            Range(m.start(), m.end(), ordered=m[0] != "%%" and not re.match(r"%(\d+\$|\()", m[0]))
-            for m in _DIRECTIVE.finditer(segment.text)
-        ]
-        return segment._replace(escape=str).hide(directives)._replace(escape=segment.escape)
-    segment = Segment.of([text])
-    if any(map(_BRACE_FLAG.fullmatch, flags)):
-        doubled = [Range(*m.span()) for m in re.finditer(r"\{\{|\}\}", segment.text)]
-        segment = hide_verbatim(segment.hide(doubled) if "{{" in text else segment)
-        return segment._replace(escape=lambda text: text.replace("{", "{{").replace("}", "}}"))
-    return segment
-
-
-def _counting(segment: Segment, number: str) -> Segment:
-    """A model reads `number` for the one whole number that a plural entry has, and so its form."""
-    counts = [span for span in segment.spans if re.fullmatch(r"%\S*[diu]", span.text)]
-    spans = (span._replace(example=number) if [span] == counts else span for span in segment.spans)
-    return segment._replace(spans=tuple(spans))
-
-
 def _field(keyword: str, text: str) -> list[str]:
     lines = [f'"{polib.escape(line)}"' for line in re.findall(r"[^\n]*\n|[^\n]+", text)]
     return [f"{keyword} {lines[0]}"] if len(lines) == 1 else [f'{keyword} ""', *lines]
 
 
-def _filled(lines: list[str], fields: list[str], *, fuzzy: bool) -> list[str]:
+def _filled(
+    lines: list[str], fields: list[str], remarks: Sequence[str] = (), *, fuzzy: bool
+) -> list[str]:
     """`lines` start with an entry. Its `msgstr`s give way to `fields`."""
     start = next(i for i, line in enumerate(lines) if line.lstrip().startswith("msgstr"))
     end = start
@@ -139,7 +118,7 @@ def _filled(lines: list[str], fields: list[str], *, fuzzy: bool) -> list[str]:
     elif fuzzy:
         first = next(i for i, line in enumerate(head) if line.lstrip().startswith(("#|", "msg")))
         head.insert(first, "#, fuzzy")
-    return head + fields + lines[end:]
+    return [f"# {remark}" for remark in remarks] + head + fields + lines[end:]
 
 
 class Catalog:
@@ -149,6 +128,7 @@ class Catalog:
         self._catalog = catalog = read_catalog(content, name)
         self.encoding, self._target = catalog.encoding, target
         self.target_language = catalog.metadata.get("Language")
+        self._has_mark = content.startswith(codecs.BOM_UTF8)
         self._text = content.decode(self.encoding).removeprefix("\ufeff")
         self._plural_header, self._forms = _plural_rule(catalog, target, name)
         self.segments: list[Segment] = []
@@ -156,11 +136,23 @@ class Catalog:
         markers = _markers(catalog)
         for entry in (entry for entry in catalog if not entry.obsolete and entry.msgid):
             for form, text in self._sources(entry):
-                segment, accelerator = take_accelerator(_segment(text, entry.flags), markers)
+                segment, accelerator = take_accelerator(flagged_string(text, entry.flags), markers)
                 if form is not None:
-                    segment = _counting(segment, example_of(sorted(self._forms[form])))
-                self.segments.append(segment)
+                    segment = counting(segment, example_of(sorted(self._forms[form])))
+                self.segments.append(segment._replace(context=entry.msgctxt or ""))
                 self._gaps.append(_Gap(entry, form, accelerator))
+
+    def file(self, name: str) -> File:
+        filled = {id(gap.entry) for gap in self._gaps}
+        kept = [one for one in self._catalog if id(one) not in filled and not one.obsolete]
+        return File(
+            name,
+            self,
+            "utf-8-sig" if self._has_mark else self.encoding,
+            finished=[pair for _, pair in translated_pairs(self._catalog)],
+            kept=len(kept),
+            stale=[entry.msgid for entry in kept if entry.fuzzy],
+        )
 
     def _sources(self, entry: Any) -> Iterator[tuple[int | None, str]]:
         if not entry.msgid_plural:
@@ -185,9 +177,13 @@ class Catalog:
             new["Plural-Forms"] = self._plural_header
         return None if new == old else new
 
-    def render(self, translations: Sequence[Segment]) -> str:
+    def render(self, translations: Sequence[Segment], notes: Sequence[Note] = ()) -> str:
         made: dict[int, dict[int | None, str]] = {}
-        for gap, label in zip(self._gaps, translations, strict=True):
+        remarks: dict[int, list[str]] = {}
+        for gap, label, note in zip(
+            self._gaps, translations, noted(translations, notes), strict=True
+        ):
+            remarks.setdefault(id(gap.entry), []).extend(note.remarks)
             label = put_accelerator(label, gap.accelerator) if gap.accelerator else label
             made.setdefault(id(gap.entry), {})[gap.form] = label.render()
         newline = "\r\n" if "\r\n" in self._text else "\n"
@@ -208,7 +204,8 @@ class Catalog:
                 if form is None or form < len(self._forms) or text
                 for line in _field("msgstr" if form is None else f"msgstr[{form}]", text)
             ]
-            blocks[index] = _filled(blocks[index], fields, fuzzy=not entry.fuzzy)
+            own = list(dict.fromkeys(remarks[id(entry)]))
+            blocks[index] = _filled(blocks[index], fields, own, fuzzy=not entry.fuzzy)
         if header := self._header():
             fields = _field("msgstr", "".join(f"{key}: {value}\n" for key, value in header.items()))
             if any(line.lstrip().startswith("msgstr") for line in blocks[0]):
@@ -218,18 +215,57 @@ class Catalog:
         return newline.join(line for block in blocks for line in block)
 
 
-def _open(name: str, content: bytes, source: str | None, target: str) -> File:
-    catalog = Catalog(content, name, target)
-    require_language(name, "target", catalog.target_language, target)
-    return File(name, catalog, catalog.encoding)
+def _with_new_entries(existing: bytes, template: bytes, name: str) -> bytes:
+    """Those of `template` that `existing` lacks come after its own. Nothing else changes."""
+    old, new = read_catalog(existing, f"The translation of {name}"), read_catalog(template, name)
+    known = {(entry.msgctxt, entry.msgid): entry for entry in old}
+    lines = re.split(r"\r\n|\r|\n", existing.decode(old.encoding))
+    added = []
+    for entry in (entry for entry in new if not entry.obsolete):
+        found = known.get((entry.msgctxt, entry.msgid))
+        if found is not None and found.obsolete:  # it is back, and gettext refuses one twice
+            later = min(
+                (one.linenum for one in old if one.linenum > found.linenum), default=len(lines) + 1
+            )
+            lines[found.linenum - 1 : later - 1] = [_GONE] * (later - found.linenum)
+            if bool(found.msgid_plural) == bool(entry.msgid_plural):
+                entry.msgstr, entry.msgstr_plural, entry.tcomment = (
+                    found.msgstr,
+                    found.msgstr_plural,
+                    found.tcomment,
+                )
+                entry.flags = [*entry.flags, *["fuzzy"] * found.fuzzy]
+        if found is None or found.obsolete:
+            added += ["", *str(entry).splitlines()]
+    if not added:
+        return existing
+    lines = [line for line in lines if line != _GONE]
+    newline = "\r\n" if b"\r\n" in existing else "\n"
+    try:
+        return (newline.join(lines).rstrip() + newline + newline.join([*added, ""])).encode(
+            old.encoding
+        )
+    except UnicodeEncodeError:
+        raise TfnmtError(
+            f"The translation of {name} is in {old.encoding}. Convert it to UTF-8."
+        ) from None
+
+
+def _open(given: Opening) -> File:
+    name, content = given.name, given.content
+    if given.existing:
+        content = _with_new_entries(given.existing, content, name)
+        name = f"The translation of {name}"
+    catalog = Catalog(content, name, given.target)
+    require_language(name, "target", catalog.target_language, given.target)
+    return catalog.file(given.name)
 
 
 def _read_rows(path: Path, config: CorpusConfig, *, compiled: bool) -> Rows:
     """The finished translations. A compiled catalog has no lines, so its entries are numbered."""
     catalog = read_catalog(read_bytes(path), str(path), compiled=compiled)
     sides = two_sides(path, config.codes, None, catalog.metadata.get("Language"))
-    units = [(n, dict(zip(sides, pair, strict=True))) for n, *pair in translated_pairs(catalog)]
-    return rows_of_units(lambda: units or [(1, dict.fromkeys(sides, ""))], config.codes, str(path))
+    return rows_of_pairs(translated_pairs(catalog), sides, config.codes, str(path))
 
 
 PO = Format(
@@ -238,5 +274,7 @@ PO = Format(
     re.compile(rb'^msgid ".*\n(?:".*\n)*msgstr "', re.MULTILINE),
     _open,
     partial(_read_rows, compiled=False),
+    has_entries=True,
+    is_bilingual=True,
 )
 MO = Format("mo", (".mo", ".gmo"), read_rows=partial(_read_rows, compiled=True))

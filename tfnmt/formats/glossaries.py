@@ -28,20 +28,24 @@ class Glossaries:
         self._path = Path(terms)
         self._rows = list(read_rows(self._path, tabs=self._path.suffix.lower() == ".tsv"))
 
-    def between(self, source: str, target: str, *, detected: bool = False) -> Glossary:
-        """A `detected` source may lack a column, and then has no terms."""
+    def between(self, source: str, target: str, *, optional: bool = False) -> Glossary:
+        """If they are `optional`, a direction that lacks a column has no terms."""
         if (source, target) not in self._made:
             given = self._terms if isinstance(self._terms, Mapping) else None
-            terms = self._table(source, target, detected) if given is None else given
+            terms = self._table(source, target, optional) if given is None else given
             self._made[source, target] = Glossary(terms)
         return self._made[source, target]
 
-    def _table(self, source: str, target: str, detected: bool) -> dict[str, str]:
+    def _table(self, source: str, target: str, optional: bool) -> dict[str, str]:
         rows = [row for row in self._rows if sum(map(bool, row.cells)) > 1]  # not titles
         line, header = rows[0] if rows else (1, [])
         place, codes = f"{self._path}, line {line}", (source, target)
         first, second = (find_label(code, header, place, codes) for code in codes)
-        if first is None and second is not None and detected:
+        if (
+            optional
+            and (first is None or second is None)
+            and any(language_of(cell, codes) for cell in header)
+        ):
             return {}
         if first is None or second is None:
             has = ", ".join(filter(None, (language_of(cell, codes) for cell in header)))

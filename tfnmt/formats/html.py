@@ -3,15 +3,18 @@
 Python's `html.parser` is not used, since its time is quadratic in tags that never close.
 """
 
+import codecs
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
 
-from tfnmt.formats.base import File, Format, Template, decoded
-from tfnmt.text.segments import CLOSE, ICON, OPEN, Segment, Span
+from tfnmt.errors import TfnmtError
+from tfnmt.formats.base import File, Format, Note, Opening, Template, decoded
+from tfnmt.text.segments import CLOSE, ICON, OPEN, Range, Segment, Span
 from tfnmt.text.spans import VERBATIM_ELEMENTS, has_unnumbered, hide_verbatim
 
 _INLINE = set(
@@ -25,12 +28,19 @@ _LONGEST_LINK = 12  # tokens
 _MARKUP = regex.compile(
     r"""
       <!--.*?(?:-->|\Z) | <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?][^>]*+>?
-    | <(?P<name>script|style|textarea)(?=[\s>])(?P<whole>.*?(?:</(?P=name)\s*>|\Z))
+    | <(?P<name>script|style|textarea)(?=[\s>])(?![^<>]*/>)(?P<whole>.*?(?:</(?P=name)\s*>|\Z))
     | <(?P<closing>/)?(?P<name>[a-z][^\s/<>]*+)(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^<>])*+>
     """,
     regex.VERBOSE | regex.DOTALL | regex.IGNORECASE,
 )
 _ATTRIBUTE = regex.compile(r"""([^\s=/<>"']++)\s*+=\s*+(?|"([^"]*+)"|'([^']*+)'|([^\s>]++))""")
+_CHARSET = regex.compile(
+    rb"""(?i)<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?([\w\-]+)"""
+)
+_FORMULA = regex.compile(rf"(?<!\w)\w{{1,3}}(?:{ICON}\w{{0,3}}(?!\p{{Ll}}))+")
+_READ_OUT = ("alt", "title", "placeholder", "aria-label", "label")  # attributes
+_DESCRIPTIONS = regex.compile(r"(?i)(og:|twitter:)?(description|title)")
+_HELD = "\ufdd8"  # round the number of an attribute's value, while the page is put together
 _BLANKS = " \t\n\r\f"
 _SPACES = regex.compile(f"[{_BLANKS}]+")
 
@@ -60,8 +70,12 @@ def _tokens(page: str) -> Iterator[_Token]:
         yield _Token(page[done:])
 
 
+def _attributes(token: _Token) -> dict[str, str]:
+    return {name.lower(): value for name, value in _ATTRIBUTE.findall(token.source)}
+
+
 def _is_left_alone(token: _Token) -> bool:
-    attributes = {name.lower(): value for name, value in _ATTRIBUTE.findall(token.source)}
+    attributes = _attributes(token)
     return (
         token.name in VERBATIM_ELEMENTS
         or attributes.get("translate", "").lower() == "no"
@@ -92,19 +106,54 @@ def _is_an_address(link: Sequence[_Token]) -> bool:
     return link[-1][1:] == ("a", CLOSE) and not hide_verbatim(Segment.of([text])).has_words
 
 
+def _whole(tokens: Sequence[_Token], name: str | None) -> _Token:
+    return _Token("".join(one.source for one in tokens), name, "")
+
+
+def _left_alone(element: Sequence[_Token]) -> Iterator[_Token]:
+    """One token, but for any element inside that says `translate="yes"`."""
+    done = index = 0
+    while index < len(element):
+        if (
+            element[index].mark == OPEN
+            and index
+            and _attributes(element[index]).get("translate") == "yes"
+        ):
+            end = _end_of(element, index, len(element))
+            yield _whole(element[done : index + 1], "div")
+            yield from _with_whole_elements(element[index + 1 : end - 1])
+            done = index = max(end - 1, index + 1)
+        index += 1
+    yield _whole(element[done:], "div" if done else element[0].name)
+
+
 def _with_whole_elements(tokens: Sequence[_Token]) -> Iterator[_Token]:
-    """An element that is left alone becomes one token."""
+    """An element that is left alone becomes one token, as does an index or a footnote's mark."""
     start = 0
     while start < len(tokens):
         token, end = tokens[start], start + 1
+        short = (
+            tokens[start : _end_of(tokens, start, start + _LONGEST_LINK)]
+            if token.name in ("a", "sub", "sup") and token.mark == OPEN
+            else []
+        )
         if token.mark == OPEN and _is_left_alone(token):
             end = _end_of(tokens, start, len(tokens))
-        elif token[1:] == ("a", OPEN):
-            link = tokens[start : _end_of(tokens, start, start + _LONGEST_LINK)]
-            end = start + len(link) if _is_an_address(link) else end
-        if end > start + 1:
-            token = _Token("".join(one.source for one in tokens[start:end]), token.name, "")
-        yield token
+            yield from _left_alone(tokens[start:end])
+        elif short and token.name == "a" and _is_an_address(short):
+            end = start + len(short)
+            yield _whole(short, token.name)
+        elif (
+            short
+            and token.name != "a"
+            and not regex.search(
+                r"\p{L}{3}", "".join(one.source for one in short if one.name is None)
+            )
+        ):
+            end = start + len(short)
+            yield _whole(short, "sub")._replace(mark=ICON)
+        else:
+            yield token
         start = end
 
 
@@ -116,32 +165,140 @@ def _part(token: _Token) -> str | Span:
     return Span(token.source, token.mark, token.name)
 
 
-def _run(tokens: Sequence[_Token]) -> list[str | Segment]:
-    """Text and inline tags between two blocks' tags."""
-    source, segment = (
-        "".join(token.source for token in tokens),
-        Segment.of(map(_part, tokens), _escape),
+def _links_apart(run: Sequence[_Token]) -> list[Sequence[_Token]]:
+    """Links with no words between or round them are a menu, and no sentence."""
+    depth, points = 0, [0]
+    for index, token in enumerate(run):
+        if token.name in ("a", "label") and token.mark in (OPEN, CLOSE):
+            depth = max(depth + (1 if token.mark == OPEN else -1), 0)
+            points += [index + 1] * (not depth)
+        elif (
+            token.name is None and not depth and regex.search(r"\p{L}", html.unescape(token.source))
+        ):
+            return [run]
+    if len(points) < 3:
+        return [run]
+    edges = sorted(
+        {
+            *points,
+            len(run),
+            *(i for i, one in enumerate(run) if one[1:] in (("a", OPEN), ("label", OPEN))),
+        }
     )
-    if not segment.has_words:
-        return [source]
-    start, end = len(source) - len(source.lstrip(_BLANKS)), len(source.rstrip(_BLANKS))
-    return [source[:start], segment.with_text(segment.text.strip(" ")), source[end:]]
+    return [run[start:end] for start, end in pairwise(edges)]
 
 
-def read_html(page: str) -> Template:
-    parts: list[str | Segment] = []
-    run: list[_Token] = []
-    for token in _with_whole_elements(list(_tokens(page))):
-        if token.is_inline:
-            run.append(token)
-        else:
-            parts += [*_run(run), token.source]
-            run = []
-    return Template(parts + _run(run))
+def _with_formulas(segment: Segment) -> Segment:
+    """`H<sub>2</sub>O` is one word."""
+    names = dict(zip(segment.offsets(), (span.name for span in segment.spans), strict=True))
+    found = _FORMULA.finditer(segment.text) if "sub" in names.values() else ()
+    return segment.hide(
+        [Range(*m.span()) for m in found if names[m.start() + m[0].index(ICON)] == "sub"]
+    )
 
 
-HTML = Format(
-    "html",
-    (".html", ".htm", ".xhtml"),
-    open=lambda name, content, *_: File(name, read_html(decoded(content, name))),
-)
+class Html(Template):
+    """A fragment. A segment whose translation is the same stays as it was written."""
+
+    def __init__(self, tokens: Sequence[_Token], escape: Callable[[str], str] = _escape) -> None:
+        self._escape, self._originals = escape, list[str]()
+        self._may_have_comments = list[bool]()
+        parts, run, block = list[str | Segment](), list[_Token](), None
+        for token in [*tokens, _Token("", "body")]:
+            if token.is_inline:
+                run.append(token)
+                continue
+            for some in _links_apart(run):
+                parts += self._run(some, block)
+            parts.append(token.source)
+            run, block = [], token.name if token.mark == OPEN else None
+        super().__init__(parts)
+
+    def _run(self, tokens: Sequence[_Token], block: str | None) -> list[str | Segment]:
+        """Text and inline tags between two blocks' tags."""
+        source = "".join(token.source for token in tokens)
+        segment = _with_formulas(Segment.of(map(_part, tokens), self._escape))
+        if not segment.has_words:
+            return [source]
+        start, end = len(source) - len(source.lstrip(_BLANKS)), len(source.rstrip(_BLANKS))
+        self._originals.append(source[start:end])
+        self._may_have_comments.append(block not in ("title", "option"))
+        return [source[:start], segment.with_text(segment.text.strip(" ")), source[end:]]
+
+    def written(self, index: int, translation: Segment, note: Note) -> str:
+        is_same = translation[:2] == self.segments[index][:2]
+        comment = (
+            f"<!-- {note.warning} -->" if note.flags and self._may_have_comments[index] else ""
+        )
+        return (self._originals[index] if is_same else translation.render()) + comment
+
+
+def read_html(fragment: str) -> Html:
+    return Html(list(_with_whole_elements(list(_tokens(fragment)))))
+
+
+class Page:
+    """A whole file. The attributes that a reader meets are segments too, after all the text."""
+
+    def __init__(self, text: str, target: str) -> None:
+        self._target, self._values = target, list[str]()
+        nbsp = "&nbsp;" if "&nbsp;" in text else "\xa0"
+        tokens = _with_whole_elements(list(_tokens(text.replace(_HELD, ""))))
+        self._body = Html(
+            list(map(self._hold_values, tokens)), lambda text: _escape(text).replace("\xa0", nbsp)
+        )
+        values = (
+            Segment.of([html.unescape(value.strip("\"'"))], html.escape) for value in self._values
+        )
+        self.segments = [*self._body.segments, *values]
+
+    def _hold_values(self, token: _Token) -> _Token:
+        if not (token.name and token.mark) or token.name == "sub" or _is_left_alone(token):
+            return token
+        attributes, prose = _attributes(token), list(_READ_OUT)
+        if token.name == "input" and attributes.get("type", "").lower() in (
+            "submit",
+            "button",
+            "reset",
+        ):
+            prose += ["value"] * ("name" not in attributes)  # which else the server reads
+        if token.name == "meta" and _DESCRIPTIONS.fullmatch(
+            attributes.get("name") or attributes.get("property", "")
+        ):
+            prose.append("content")
+
+        def held(match: regex.Match) -> str:
+            name, written = match[1].lower(), match[0].partition("=")[2].lstrip()
+            if token.name == "html" and name in ("lang", "xml:lang"):
+                return match[0] if match[2] == self._target else f'{match[1]}="{self._target}"'
+            if name not in prose or not regex.search(r"\p{L}", match[2]):
+                return match[0]
+            self._values.append(written)
+            return f"{match[0].removesuffix(written)}{_HELD}{len(self._values) - 1}{_HELD}"
+
+        return token._replace(source=_ATTRIBUTE.sub(held, token.source))
+
+    def render(self, translations: Sequence[Segment], notes: Sequence[Note] = ()) -> str:
+        count = len(self._body.segments)
+        values = [
+            written if translation[:2] == source[:2] else f'"{translation.render()}"'
+            for written, source, translation in zip(
+                self._values, self.segments[count:], translations[count:], strict=True
+            )
+        ]
+        text = self._body.render(translations[:count], notes[:count])
+        return regex.sub(rf"{_HELD}(\d+){_HELD}", lambda match: values[int(match[1])], text)
+
+
+def _open(given: Opening) -> File:
+    declared = (found := _CHARSET.search(given.content[:4096])) and found[1].decode()
+    try:
+        declared = declared and codecs.lookup(declared).name
+    except LookupError:
+        raise TfnmtError(f"{given.name} declares the unknown charset {declared}.") from None
+    declared = "cp1252" if declared == "iso8859-1" else declared  # as browsers read it
+    text, encoding = decoded(given.content, given.name, given.source, declared)
+    return File(given.name, Page(text, given.target), encoding, "xmlcharrefreplace")
+
+
+HTML = Format("html", (".html", ".htm", ".xhtml"), open=_open)

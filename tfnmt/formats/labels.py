@@ -8,9 +8,9 @@ from pathlib import Path
 
 from babel import Locale, UnknownLocaleError
 
-from tfnmt.errors import TfnmtError
-from tfnmt.formats.base import Rows
-from tfnmt.languages import matches, primary
+from tfnmt.errors import OtherLanguages, TfnmtError
+from tfnmt.formats.base import Pair, Rows
+from tfnmt.languages import from_locale, matches, primary
 
 Unit = tuple[int, dict[str, str]]  # its line or its number, and its text by label
 
@@ -73,7 +73,7 @@ def find_label(
 def require_label(code: str, labels: Sequence[str], place: str) -> int:
     index = find_label(code, labels, place)
     if index is None:
-        raise TfnmtError(f"{place}: no text in {code}; it has {', '.join(labels) or 'none'}.")
+        raise OtherLanguages(f"{place}: no text in {code}; it has {', '.join(labels) or 'none'}.")
     return index
 
 
@@ -94,16 +94,26 @@ def rows_of_units(read: Callable[[], Iterable[Unit]], languages: list[str], name
     return ((line, [unit.get(label, "") for label in chosen]) for line, unit in units)
 
 
+def rows_of_pairs(
+    pairs: Iterable[tuple[int, Pair]], sides: tuple[str, str], codes: list[str], name: str
+) -> Rows:
+    """`sides` are the labels of the source and the target. Each row ends in its context."""
+    ((_, places),) = rows_of_units(lambda: [(1, dict(zip(sides, "01", strict=True)))], codes, name)
+    return ((line, [*(pair[int(place)] for place in places), pair.context]) for line, pair in pairs)
+
+
 def two_sides(
     path: Path, codes: list[str], source: str | None, target: str | None
 ) -> tuple[str, str]:
     """The labels of a bilingual file. What it does not say follows from `codes`, source first."""
     if len(codes) > 2:
         raise TfnmtError(f"{path} has two languages, not {len(codes)}. List each pair by itself.")
-    target = target and target.partition("@")[0]
+    target = target and from_locale(target)
     for stated in filter(None, (source, target)):
         if len(codes) == 2 and not matches(stated, codes):
-            raise TfnmtError(f"{path} says that it is in {stated}, not in {' or '.join(codes)}.")
+            raise OtherLanguages(
+                f"{path} says that it is in {stated}, not in {' or '.join(codes)}."
+            )
     others = [code for code in codes if not any(matches(s, [code]) for s in (source, target) if s)]
     source = source or (others.pop(0) if others else "source")
     return source, target or (others[0] if others else "target")

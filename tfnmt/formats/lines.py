@@ -3,7 +3,9 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
@@ -12,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from tfnmt.errors import TfnmtError
+from tfnmt.files import reading
 
 MAX_LINE_BYTES = 1_000_000
 
@@ -66,8 +69,16 @@ def read_bytes(path: Path) -> bytes:
 
 
 def stream_lines(path: Path) -> Generator[str, None, None]:
+    """Of UTF-8, or of UTF-16 with its mark, as Excel saves "Unicode text"."""
     with open_bytes(path) as stream:
-        yield from decode_lines(stream, str(path))
+        is_wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # type: ignore[attr-defined]
+        if not is_wide:
+            yield from decode_lines(stream, str(path))
+            return
+        with reading(path), tempfile.TemporaryFile() as narrow:
+            narrow.writelines(map(str.encode, io.TextIOWrapper(stream, "utf-16", newline="")))
+            narrow.seek(0)
+            yield from decode_lines(narrow, str(path))
 
 
 def read_lines(path: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """Translation sets as Hugging Face stores them: JSON Lines and Parquet."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -70,5 +71,7 @@ def _read_parquet(path: Path, config: CorpusConfig) -> Rows:
     return rows_of_units(partial(_parquet_units, path), config.codes, str(path))
 
 
-JSON_LINES = Format("jsonl", (".jsonl", ".json"), read_rows=_read_jsonl)
+JSON_LINES = Format(
+    "jsonl", (".jsonl",), re.compile(rb'\A\{"translation": ?\{.*\}\}\r?\n'), read_rows=_read_jsonl
+)
 PARQUET = Format("parquet", (".parquet",), read_rows=_read_parquet)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfnmt.config import CorpusConfig
-from tfnmt.errors import TfnmtError
+from tfnmt.errors import OtherLanguages, TfnmtError
 from tfnmt.formats import labels
 from tfnmt.formats.base import Format, Rows
 from tfnmt.formats.lines import MAX_LINE_BYTES, stream_lines
@@ -181,7 +181,7 @@ def _layout(top: Sequence[Cells], config: CorpusConfig, name: str) -> tuple[list
     if config.header or _may_be_a_header(header, top[first + 1 :], codes):
         missing = ", ".join(code for code, index in zip(codes, named, strict=True) if index is None)
         example = ", ".join(f"{code}: {number}" for number, code in enumerate(codes, 1))
-        raise TfnmtError(
+        raise OtherLanguages(
             f"{place}: the header has no column for {missing}, if that row is a header "
             f"({', '.join(header.cells)}). {_HOW_TO_SAY.format(example)}"
         )

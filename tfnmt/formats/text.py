@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tfnmt.formats.base import File, Format, Lines, Template, decoded
+from tfnmt.formats.base import File, Format, Lines, Opening, Template, decoded
 from tfnmt.formats.lines import stream_lines
 from tfnmt.text.cleaning import clean
 from tfnmt.text.segments import Segment
@@ -30,6 +30,11 @@ def read_text(text: str) -> Template:
     return Template(parts)
 
 
+def _open(given: Opening) -> File:
+    text, encoding = decoded(given.content, given.name, given.source)
+    return File(given.name, read_text(text), encoding)
+
+
 def _read_sides(files: dict[str, Path]) -> dict[str, Lines]:
     return {code: enumerate(stream_lines(path), 1) for code, path in files.items()}
 
@@ -44,7 +49,7 @@ def _read_without_metadata(files: dict[str, Path]) -> dict[str, Lines]:
 TEXT = Format(
     "text",
     (".txt", ".text"),
-    open=lambda name, content, *_: File(name, read_text(decoded(content, name))),
+    open=_open,
     read_sides=_read_sides,
 )
 TAGS = Format("tags", read_sides=_read_without_metadata)

@@ -11,7 +11,7 @@ from tfnmt.engines.run import RunEngine
 from tfnmt.languages import Direction
 from tfnmt.probes.quick import alignments
 from tfnmt.probes.sample import Sample
-from tfnmt.text.alignments import Alignment
+from tfnmt.text.alignments import Alignment, by_words
 from tfnmt.translation.translator import Translator
 
 _POINTS = 600  # on the map
@@ -71,6 +71,6 @@ def exhibits(run: RunEngine, sample: Sample) -> Exhibits:
     coded = texts if run.manifest.dvq_tables else {}
     return Exhibits(
         _sentence_map(model, texts),
-        alignments(model, sample),
+        {pair: by_words(one) for pair, one in alignments(model, sample).items()},
         {code: _code_counts(run, code, list(some.values())) for code, some in coded.items()},
     )

@@ -35,17 +35,20 @@ def verdict(evaluation: Evaluation, probing: Probing | None) -> str:
             f"Languages that were never paired in real text translate directly {ratio:.0%} as well "
             "as through a third language."
         )
+        if any(pair.synthetic for pair in across if pair.zero_shot):
+            reason += " Those pairs were trained on text that the system wrote itself."
     elif retrieval is not None:
         share = retrieval
         reason = f"A sentence lies nearest to its own translation in {retrieval:.0%} of cases."
     else:
         return "This run cannot tell: that takes encoders for two languages, and text in both."
-    answer = "Largely." if share >= _WELL else "Partly." if share >= _PARTLY else "Hardly."
+    answer = "largely" if share >= _WELL else "partly" if share >= _PARTLY else "hardly"
+    meaning = f"Meaning is {answer} shared. {reason}"
     if not (probing and probing.layers):
-        return f"{answer} {reason}"
+        return meaning
     best = max((probe.source for probe in probing.layers[-2:]), key=lambda score: score.value)
-    trace = f"A classifier can tell the source language from its states {_reading(best)}."
-    return f"{answer} {reason} {trace}"
+    shows = "hardly shows" if best.low <= best.majority + _NEAR_CHANCE else "still shows"
+    return f"{meaning} The source language {shows}: it can be told {_reading(best)}."
 
 
 def _named(pair: PairResult) -> str:
@@ -71,8 +74,8 @@ def _translation(evaluation: Evaluation) -> Iterator[str]:
         yield f"{text}."
     if (retrieval := _retrieval(across)) is not None:
         yield (
-            f"In {retrieval:.0%} of cases, the nearest vector to a sentence's, among those of "
-            "another language, belongs to its translation."
+            f"Of all the sentences in another language, the model finds a sentence's own "
+            f"translation the most alike in {retrieval:.0%} of cases."
         )
 
 
@@ -95,26 +98,23 @@ def _representation(probing: Probing) -> Iterator[str]:
     if probing.layers:
         linear, hidden = (probe.source for probe in probing.layers[-2:])
         yield (
-            f"From one of the encoder's output states, a linear classifier tells the source "
-            f"language {_reading(linear)}. One with a hidden layer reaches {hidden.value:.0%}."
+            f"From what the encoder makes of one word, a simple test tells the source language "
+            f"{_reading(linear)}. A stronger test reaches {hidden.value:.0%}."
         )
     if fixed := [probe.source for probe in probing.contexts if probe.fixed_target]:
-        yield (
-            "From what a decoder takes out of those states, a context vector, it tells the source "
-            f"language {_reading(fixed[0])}."
-        )
+        yield f"From what the decoder reads of that, it tells the language {_reading(fixed[0])}."
     if success := probing.shift_success:
         yield (
-            f"Adding one fixed vector makes a context vector pass for another source language's in "
-            f"{success.learned:.0%} of cases, and a random vector in {success.random:.0%}."
+            f"One fixed nudge makes what the decoder reads pass for another source language in "
+            f"{success.learned:.0%} of cases, and a random nudge in {success.random:.0%}."
         )
     if probing.steering:
-        yield f"Adding that vector while translating an untrained pair {_effect(probing.steering)}."
+        yield f"That nudge, while translating an untrained pair, {_effect(probing.steering)}."
     for erasure in probing.erasures:
         if erasure.changes:
             yield (
-                f"Erasing the linearly readable source language from the {erasure.vectors} "
-                f"{_effect(erasure.changes)}. A classifier with a hidden layer then finds it "
+                f"Erasing what the simple test goes by from the {erasure.vectors} "
+                f"{_effect(erasure.changes)}. The stronger test then tells the language "
                 f"{_reading(erasure.probes[-1].source)}."
             )
 

@@ -121,7 +121,7 @@ def _write(path: Path, parts: Mapping[str, Arrays], **others: np.ndarray) -> Non
                     value if first.setdefault(id(value), key) == key else np.array(first[id(value)])
                 )
     path.parent.mkdir(exist_ok=True)
-    for leftover in filter(Path.is_file, path.parent.glob(f"*.npz{PARTIAL}")):  # of a kill
+    for leftover in filter(Path.is_file, path.parent.glob(f"*{PARTIAL}")):  # of a kill
         leftover.unlink()
     with atomic_file(path) as file:
         np.savez(file, allow_pickle=False, **others, **arrays)

@@ -180,6 +180,8 @@ def _from_format_3(record: dict[str, Any]) -> None:
         section, name = key.split(".")
         record["config"][section].pop(name, None)
         record["given"].pop(key, None)
+    # Its test set must stay the one that it was not trained on.
+    record["config"]["data"].setdefault("hold_out", {})["commonest"] = None
     system = record["system"]
     for module in system["modules"].values():
         if module.get("tokenizer"):

@@ -112,17 +112,19 @@ def _add_work(app: FastAPI, service: Service, api_key: str | None) -> None:
 
         uploads = kind is messages.FileRequest
         example = descriptions.example(kind, service.routes, has_key=bool(api_key))
-        shape = {"schema": kind.model_json_schema(), "example": example}
-        types = FORMS[1:] if uploads else ["application/json", *FORMS]
+        form = {"schema": descriptions.form_schema(kind, example), "example": example}
+        content = dict.fromkeys(FORMS[1:] if uploads else FORMS, form)
+        if not uploads:
+            content = {
+                "application/json": {"schema": kind.model_json_schema(), "example": example}
+            } | content
         app.post(
             f"/{work.__name__}",
             summary=summary,
             operation_id=work.__name__,
             response_model=reply,
             responses=_ERRORS,
-            openapi_extra={
-                "requestBody": {"required": True, "content": dict.fromkeys(types, shape)}
-            },
+            openapi_extra={"requestBody": {"required": True, "content": content}},
         )(upload_route if uploads else route)
 
     post(service.translate, "Translate", messages.TranslateRequest, messages.TranslateReply)
@@ -144,6 +146,12 @@ def _add_work(app: FastAPI, service: Service, api_key: str | None) -> None:
         }
         return Response(file.content, headers=headers, media_type="application/octet-stream")
 
+    if service.knowledge.suggestions:
+        post(
+            service.suggest, "Correct a translation", messages.SuggestRequest, messages.SuggestReply
+        )
+        return
+
     @app.post("/suggest", include_in_schema=False)
     async def suggest() -> None:
         raise HTTPException(400, "Suggesting is not offered.")
@@ -157,7 +165,12 @@ def _add_descriptions(app: FastAPI, service: Service, metrics: Metrics, *, has_k
 
     @app.get("/frontend/settings", summary="What a client may offer")
     async def frontend_settings() -> dict[str, Any]:
-        return descriptions.frontend_settings(service.routes, service.limits, has_key=has_key)
+        return descriptions.frontend_settings(
+            service.routes,
+            service.limits,
+            has_key=has_key,
+            suggestions=bool(service.knowledge.suggestions),
+        )
 
     @app.get("/spec", include_in_schema=False)
     async def spec() -> dict[str, Any]:

@@ -39,14 +39,16 @@ def usual_direction(routes: Routes) -> Direction:
     return max(across or routes.trained, key=lambda direction: direction[0] == "en")
 
 
-def frontend_settings(routes: Routes, limits: Limits, *, has_key: bool) -> dict[str, Any]:
+def frontend_settings(
+    routes: Routes, limits: Limits, *, has_key: bool, suggestions: bool
+) -> dict[str, Any]:
     target = usual_direction(routes)[1]
     return {
         "charLimit": limits.body // 12,  # JSON may take that many bytes for a character
         "frontendTimeout": _PAUSE_IN_TYPING,
         "apiKeys": has_key,
         "keyRequired": has_key,
-        "suggestions": False,
+        "suggestions": suggestions,
         "filesTranslation": True,
         "supportedFilesFormat": list(DOCUMENTS),
         "language": {
@@ -59,10 +61,24 @@ def frontend_settings(routes: Routes, limits: Limits, *, has_key: bool) -> dict[
 def example(kind: type[messages.Request], routes: Routes, *, has_key: bool) -> dict[str, Any]:
     """For the "Try it out" of `/docs`."""
     source, target = usual_direction(routes)
-    fields = {"q": "A dog runs.", "source": source, "target": target, "targets": [target]}
+    fields = {"q": "A dog runs.", "source": source, "target": target, "targets": [target], "s": "…"}
     if has_key:
         fields["api_key"] = ""
     return {name: value for name, value in fields.items() if name in kind.model_fields}
+
+
+def form_schema(kind: type[messages.Request], example: dict[str, Any]) -> dict[str, Any]:
+    """`/docs` fills a form's field with a made-up value, unless it is a string with an example."""
+    schema = kind.model_json_schema()
+    for name, field in schema["properties"].items():
+        if name not in ("file", "targets"):
+            described = {"description": field["description"]} if "description" in field else {}
+            schema["properties"][name] = {
+                "type": "string",
+                "example": example.get(name, ""),
+                **described,
+            }
+    return schema | {"additionalProperties": False}
 
 
 def _state(deployment: Deployment) -> dict[str, Any]:

@@ -6,10 +6,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 from starlette.datastructures import UploadFile
 
+from tfnmt.text.glossary import LONGEST_TERM
+
 MAX_ALTERNATIVES, MAX_TERMS = 15, 2000
 
 # A length makes pydantic refuse lone surrogates, which are not text.
 Text = Annotated[str, Field(min_length=0)]
+Term = Annotated[str, Field(max_length=LONGEST_TERM)]
 
 
 def _from_a_form(given: Any) -> Any:
@@ -20,7 +23,7 @@ def _from_a_form(given: Any) -> Any:
 
 
 Terms = Annotated[
-    dict[Text, Text],
+    dict[Term, Term],
     Field(max_length=MAX_TERMS, description="Terms and their translations. In a form, as JSON."),
     BeforeValidator(_from_a_form),
 ]
@@ -46,11 +49,11 @@ class Ask(DetectRequest):
 
 class TranslateRequest(Ask):
     target: Text
-    alternatives: int = Field(default=0, ge=0, le=MAX_ALTERNATIVES)
+    alternatives: int = Field(default=0, le=MAX_ALTERNATIVES, description="Below 0 counts as 0.")
     format: Literal["text", "html"] = "text"
     via: Text | None = None
     glossary: Terms = {}
-    details: bool = Field(False, description="Add `confidence` and `flags`.")
+    details: bool = Field(False, description="Add `confidence`, `flags` and `origin`.")
 
 
 class AlignRequest(Ask):
@@ -61,6 +64,13 @@ class AlignRequest(Ask):
         False,
         description="Words in place of pieces; each sentence's text, confidence, flags.",
     )
+
+
+class SuggestRequest(Request):
+    q: Text
+    s: Text = Field(description="The right translation.")
+    source: Text
+    target: Text
 
 
 class FileRequest(Request):
@@ -91,10 +101,15 @@ class TranslateReply(Reply):
     detectedLanguage: Detection | list[Detection] | None = None
     confidence: float | list[float] | None = Field(None, description="From 0 to 1.")
     flags: list[str] | list[list[str]] | None = None
+    origin: str | list[str] | None = Field(None, description="`memory` or `model`.")
 
 
 class FileReply(Reply):
     translatedFileUrl: str
+
+
+class SuggestReply(Reply):
+    success: bool = True
 
 
 class EmbedReply(Reply):
@@ -110,10 +125,18 @@ class AlignedSentence(BaseModel):
     flags: list[str] | None = None
 
 
+class NearMatch(BaseModel):
+    source: str
+    target: str
+    similarity: float
+
+
 class Aligned(BaseModel):
     target: str
     zeroShot: bool
     translatedText: str
+    origin: str
+    nearMatches: list[NearMatch]
     sentences: list[AlignedSentence]
 
 

@@ -82,7 +82,12 @@ def _validated(request: Request, fields: dict[str, Any], kind: type[Kind], key: 
     if key:
         _require_key(request, fields, key)
     try:
-        return kind.model_validate({name: v for name, v in fields.items() if v is not None})
+        # A form sends a field that was left alone as an empty one.
+        optional = {name for name, field in kind.model_fields.items() if not field.is_required()}
+        given = {
+            k: v for k, v in fields.items() if v is not None and not (v == "" and k in optional)
+        }
+        return kind.model_validate(given)
     except ValidationError as error:
         problem = error.errors()[0]
         place = "".join(f"{name}: " for name in problem["loc"][:1] if name in kind.model_fields)

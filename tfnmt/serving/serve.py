@@ -12,14 +12,18 @@ from pathlib import Path
 
 from tfnmt.engines.tf_serving import TIMEOUT, Servers
 from tfnmt.errors import TfnmtError
+from tfnmt.formats.glossaries import Glossaries
 from tfnmt.runtime import require
 from tfnmt.serving.deployment import POLL_SECONDS, Deployment
 from tfnmt.serving.scheduling import Scheduler
+from tfnmt.serving.suggestions import Suggestions
 from tfnmt.text.detection import detector_of
+from tfnmt.translation.memory import Memory, Paths
 
 log = logging.getLogger(__name__)
 
 
+_MOST_READ_AHEAD = 30  # directions of a memory; with more, each is read at its first request
 _ORIGIN = re.compile(r"\*|[A-Za-z][\w+.-]*://[^/\s]+/?")
 
 
@@ -62,6 +66,9 @@ def serve(
     max_file: int = 2**20,
     read_timeout: float = 30.0,
     cors_origins: Sequence[str] = (),
+    memory: Paths = (),
+    glossary: str | PathLike[str] | None = None,
+    suggestions: str | PathLike[str] | None = None,
 ) -> None:
     """Answer HTTP requests until SIGTERM or Ctrl-C, and follow the export as it changes.
 
@@ -72,6 +79,9 @@ def serve(
     and `timeout` are as for `connect`. A request may hold `max_body` bytes and `max_sentences`
     sentences, a file `max_file` bytes, and `max_queue` sentences may wait. A request must arrive
     within `read_timeout` seconds. Web pages of `cors_origins` may call the gateway.
+
+    `memory` and `glossary` serve every request. With `suggestions`, clients may send corrections,
+    which are added to that file.
     """
     require("serve")
     import uvicorn
@@ -79,7 +89,7 @@ def serve(
     from tfnmt.serving.app import create_app
     from tfnmt.serving.connections import impatient_protocol
     from tfnmt.serving.metrics import Metrics
-    from tfnmt.serving.service import Limits, Service
+    from tfnmt.serving.service import Knowledge, Limits, Service
 
     if decoders_at and not tf_serving:
         raise TfnmtError("--decoders-at needs --tf-serving, for the encoders.")
@@ -92,6 +102,12 @@ def serve(
     if not models or (tf_serving and models[1:]):
         raise TfnmtError("Name one or more models or, with --tf-serving, exactly one export.")
     servers = Servers(tf_serving, decoders_at, timeout) if tf_serving else None
+    known = Memory(memory) if memory or suggestions else None
+    knowledge = Knowledge(
+        known,
+        Glossaries(glossary) if glossary else None,
+        Suggestions(Path(suggestions), known) if known and suggestions else None,
+    )
     with _listen(host, port) as listener:
         deployments, metrics = [Deployment(Path(one), servers) for one in models], Metrics()
         scheduler = Scheduler(max_queue, max_sentences, metrics.batches.observe)
@@ -101,8 +117,14 @@ def serve(
         metrics.behind.set_function(lambda: any(one.failure for one in deployments))
         metrics.failures.set_function(lambda: sum(one.failures for one in deployments))
         service = Service(
-            deployments, scheduler, Limits(max_body, max_file, max_sentences, max_queue)
+            deployments, scheduler, Limits(max_body, max_file, max_sentences, max_queue), knowledge
         )
+        if len(trained := service.routes.trained) <= _MOST_READ_AHEAD:
+            for direction in trained:
+                if known:
+                    known.load(*direction)
+                if knowledge.glossaries:
+                    knowledge.glossaries.between(*direction, optional=True)
         detector_of(tuple(service.routes.sources))  # slow to load
         # No access log, since a query string may hold the user's text.
         config = uvicorn.Config(
@@ -125,8 +147,10 @@ def serve(
             listener.getsockname()[1],
         )
         _tune_python()
+        server = uvicorn.Server(config)
+        service.is_stopping = lambda: server.should_exit
         try:
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
         finally:
             stopped.set()
             scheduler.close()

@@ -12,8 +12,9 @@ from starlette.exceptions import HTTPException
 
 from tfnmt.engines.batching import Batcher, Work
 from tfnmt.engines.engine import Engine, Query
-from tfnmt.errors import NoRoute, TfnmtError
-from tfnmt.formats.base import Document
+from tfnmt.errors import NoRoute, TfnmtError, Unavailable
+from tfnmt.formats.base import Document, Opening
+from tfnmt.formats.glossaries import Glossaries
 from tfnmt.formats.html import read_html
 from tfnmt.formats.registry import open_document
 from tfnmt.formats.text import read_text
@@ -22,15 +23,18 @@ from tfnmt.serving import messages
 from tfnmt.serving.deployment import Deployment
 from tfnmt.serving.downloads import Downloads
 from tfnmt.serving.scheduling import Scheduler, Ticket
+from tfnmt.serving.suggestions import Suggestions
 from tfnmt.text.alignments import by_words
 from tfnmt.text.cleaning import clean
-from tfnmt.text.detection import detect, prose_of
+from tfnmt.text.detection import NONE, detect, prose_of
+from tfnmt.translation.drafting import draft
+from tfnmt.translation.memory import Memory
 from tfnmt.translation.pipeline import AUTO, Pipeline, Request
 from tfnmt.translation.results import Candidate, Result, mean_score
 from tfnmt.translation.routes import Routes
 
 _ALIASES = {"zt": "zh-Hant", "pb": "pt-BR"}  # LibreTranslate's
-_FIELDS_NAMED, _LONGEST_NAME = 10, 40
+_FIELDS_NAMED, _FLAGGED_NAMED, _LONGEST_NAME = 10, 50, 40
 
 
 class Limits(NamedTuple):
@@ -122,10 +126,23 @@ def _translated(pipeline: Pipeline, documents: Sequence[Document]) -> list[list[
         raise HTTPException(400, str(error)) from None
 
 
+class Knowledge(NamedTuple):
+    """What the operator has given the gateway beside its models."""
+
+    memory: Memory | None = None
+    glossaries: Glossaries | None = None
+    suggestions: Suggestions | None = None
+
+
 class Service:
     def __init__(
-        self, deployments: Sequence[Deployment], scheduler: Scheduler, limits: Limits
+        self,
+        deployments: Sequence[Deployment],
+        scheduler: Scheduler,
+        limits: Limits,
+        knowledge: Knowledge,
     ) -> None:
+        self.knowledge, self.is_stopping = knowledge, lambda: False
         self.deployments, self.scheduler, self.limits = deployments, scheduler, limits
         self.downloads = Downloads()
 
@@ -143,7 +160,13 @@ class Service:
         source = source if source.lower() == AUTO else _language(source, sources, "source")
         targets = dict.fromkeys(_language(code or "", known, "target") for code in request.targets)
         via = _language(request.via, known, "target") if request.via else None
-        request = request._replace(source=source, targets=list(targets), via=via)
+        request = request._replace(
+            source=source,
+            targets=list(targets),
+            via=via,
+            memory=self.knowledge.memory,
+            standing=self.knowledge.glossaries,
+        )
         with _as_the_clients_mistake():
             if source.lower() == AUTO:
                 detect("", tuple(sources))  # fails if none of them can be detected
@@ -163,7 +186,7 @@ class Service:
             _require_few(len(ask.texts), self.limits)
         else:
             self._require_few_lines(ask.texts)
-        n_best = ask.alternatives + 1
+        n_best = max(ask.alternatives, 0) + 1
         request = Request(ask.source, [ask.target], ask.via, n_best=n_best, glossary=ask.glossary)
         pipeline = self._pipeline(ticket, request)
         documents = list(map(read_html if ask.format == "html" else read_text, ask.texts))
@@ -176,7 +199,7 @@ class Service:
             for text, one in zip(ask.texts, found, strict=True)
         ]
         fields: dict[str, list[Any]] = {"translatedText": [texts[0] for texts in every]}
-        if ask.alternatives:
+        if n_best > 1:
             fields["alternatives"] = [list(dict.fromkeys(texts))[1:] for texts in every]
         if not pipeline.source:
             fields["detectedLanguage"] = [_detection(one.source, one.certainty) for one in found]
@@ -184,6 +207,7 @@ class Service:
             sources = pipeline.routes.sources
             fields["confidence"] = [one.confidence for one in found]
             fields["flags"] = [one.flags(sources) for one in found]
+            fields["origin"] = [one.origin for one in found]
         shaped: Any = {k: v[0] for k, v in fields.items()} if isinstance(ask.q, str) else fields
         warnings = _warnings(ask, [one.cuts for one in found])
         return messages.TranslateReply(**shaped, warnings=warnings)
@@ -199,17 +223,36 @@ class Service:
         if len(content) > self.limits.file:
             raise HTTPException(413, f"A file may hold {self.limits.file:,} bytes.")
         with _as_the_clients_mistake():
-            opened = open_document(name.name, content, pipeline.source, target)
-        ((translated,),) = _translated(pipeline, [opened.document])
-        with _as_the_clients_mistake():
-            written = opened.write(translated.version())
+            opened = open_document(Opening(name.name, content, pipeline.source, target))
+        try:
+            written, summary = draft(pipeline, opened)
+        except Unavailable:
+            raise
+        except TfnmtError as error:
+            raise HTTPException(400, str(error)) from None
+        if self.is_stopping():  # nobody could fetch the file
+            raise HTTPException(503, "The gateway is stopping. Try again.", {"Retry-After": "1"})
         suffix = ".po" if name.suffix.lower() == ".pot" else name.suffix
         token = self.downloads.add(f"{name.stem}_{target}{suffix}", written)
         warnings = [
             *(_warnings(ask, []) or ()),
-            *(f"Somewhere, {cut}." for cut in translated.cuts),
+            *(f"Check {one}" for one in summary.flagged[:_FLAGGED_NAMED]),
         ]
+        if more := summary.flagged[_FLAGGED_NAMED:]:
+            warnings.append(f"{len(more)} more are flagged.")
         return messages.FileReply(translatedFileUrl=f"{address}/{token}", warnings=warnings or None)
+
+    def suggest(self, ticket: Ticket, ask: messages.SuggestRequest) -> messages.SuggestReply:
+        assert self.knowledge.suggestions  # or there is no such route
+        pipeline = self._pipeline(ticket, Request(ask.source, [ask.target]))
+        (source, _), (target,) = pipeline.language_of(read_text(ask.q)), pipeline.targets
+        if source in (target, NONE):
+            raise HTTPException(
+                400, "A correction needs a source that is another of the model's languages."
+            )
+        with _as_the_clients_mistake():
+            self.knowledge.suggestions.add(source, target, ask.q, ask.s)
+        return messages.SuggestReply(warnings=_warnings(ask, []))
 
     def detect(self, ticket: Ticket, ask: messages.DetectRequest) -> list[messages.Detection]:
         """The likeliest language first, and any others that are not out of the question."""
@@ -241,6 +284,8 @@ class Service:
                 target=one.target,
                 zeroShot=pipeline.routes.is_zero_shot(one.source, one.target),
                 translatedText=one.hypotheses[0].text,
+                origin=one.origin,
+                nearMatches=[messages.NearMatch(**match._asdict()) for match in one.near_matches],
                 sentences=[_aligned(best, details=ask.details) for best in one.candidates()],
             )
             for one in found

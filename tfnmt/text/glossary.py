@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import regex
 
+from tfnmt.errors import TfnmtError
 from tfnmt.languages import primary
 from tfnmt.text.casing import capitalize
 from tfnmt.text.cleaning import clean, without_invisibles
 from tfnmt.text.segments import SPACED, TOKEN, Range
 
+LONGEST_TERM = 200
 _COMPOUNDING = "af da de et fi hu is lb nb nl nn no sv".split()  # noqa: SIM905
 _SHORTEST_PART = 4  # letters of a term that may be part of a longer word
 
@@ -42,11 +44,24 @@ class Glossary:
     def __init__(self, terms: Mapping[str, str]) -> None:
         self._terms: dict[tuple[str, ...], dict[str, str]] = {}
         for written, translation in terms.items():
+            if max(len(written), len(translation)) > LONGEST_TERM:
+                raise TfnmtError(
+                    f"A glossary's term, and its translation, may have {LONGEST_TERM} characters."
+                )
             term = clean(without_invisibles(written))
             if term and clean(translation):
                 key = tuple(map(_key, TOKEN.findall(term)))
                 self._terms.setdefault(key, {}).setdefault(term, clean(translation))
         self._beginnings = {key[:size] for key in self._terms for size in range(1, len(key) + 1)}
+
+    def over(self, other: "Glossary") -> "Glossary":
+        """Also with the terms of `other` that it lacks."""
+        both = Glossary({})
+        both._terms, both._beginnings = (
+            other._terms | self._terms,
+            other._beginnings | self._beginnings,
+        )
+        return both
 
     def find(self, text: str) -> Iterator[Range]:
         tokens = list(TOKEN.finditer(text)) if self._terms else []

@@ -47,8 +47,8 @@ def _first_choice(message: Segment) -> _Choice | None:
 
 
 @cache
-def _numbers_by_category(language: str, kind: str) -> dict[str, list[int]]:
-    """The whole numbers up to 200. Some categories have only fractions or millions."""
+def plural_categories(language: str, kind: str = "plural") -> dict[str, list[int]]:
+    """Each with its whole numbers up to 200. Some categories have only fractions or millions."""
     rule = locale_of(language).plural_form if kind == "plural" else locale_of(language).ordinal_form
     own = [name for name in _CATEGORIES if name in rule.tags or name == "other"]
     return {name: [n for n in range(200) if rule(n) == name] for name in own}
@@ -67,7 +67,7 @@ def _branches(choice: _Choice, target: str) -> Iterator[tuple[str, Segment, str]
             yield key, branch, key.removeprefix("=") if choice.kind != "select" else ""
     if choice.kind == "select":
         return
-    for key, numbers in _numbers_by_category(target, choice.kind).items():
+    for key, numbers in plural_categories(target, choice.kind).items():
         left = [n for n in numbers if f"={n}" not in given]
         if numbers and not left and key != "other":
             continue

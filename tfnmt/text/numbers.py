@@ -115,19 +115,18 @@ def _for_the_reader(written: str, source: Style, target: Style, *, is_amount: bo
     return written
 
 
-def localize(output: str, source_text: str, source: str, target: str) -> str:
+def localize(
+    output: str, source_text: str, source: str, target: str, *, is_amount: bool = False
+) -> str:
     """Respell each number that was copied from the source, and would be read as another."""
     styles = style_of(source), style_of(target)
     copied = {one for one in _WRITTEN.findall(source_text) if not one.isdecimal()}
     if not copied or styles[0] == styles[1]:
         return output
     # Of `1.500` and `1,500` in one source, a right translation has both too.
-    right = {
-        _for_the_reader(one, *styles) for one in copied if _for_the_reader(one, *styles) != one
-    }
-    return _WRITTEN.sub(
-        lambda m: _for_the_reader(m[0], *styles) if m[0] in copied - right else m[0], output
-    )
+    respelled = {one: _for_the_reader(one, *styles, is_amount=is_amount) for one in copied}
+    wrong = copied - {new for old, new in respelled.items() if new != old}
+    return _WRITTEN.sub(lambda m: respelled[m[0]] if m[0] in wrong else m[0], output)
 
 
 def _offered(output: str, source: Style, target: Style) -> Counter[Decimal]:

@@ -14,6 +14,7 @@ from tfnmt.text.spans import hide_verbatim, merge
 
 # But not at the end of a Windows path.
 _ESCAPED_QUOTE = regex.compile(r"""\\(?<!\\\\|[A-Z]:[^\s"]{1,260})(['"])""")
+_FIXED_SPACE, _MOST_FIXED = regex.compile(r"(?<!\w)(\w{1,40}|\W)\xa0(\w{1,40}|\S)"), 100
 # Words in brackets or quotes, which are no whole sentence.
 _ASIDE = regex.compile(
     rf"""(?<!\S)(?:\((?P<words>[^()\n{MARKS}]{{1,200}})\)|["“„](?P<words>[^"“”„\n{MARKS}]{{1,200}})["”“])"""
@@ -26,6 +27,18 @@ def hide_all(sentence: Segment, rules: Rules) -> Segment:
     sentence, source = hide_unreadable(sentence, rules), rules.source
     amounts = numbers.numbers_in(sentence.text, source.language, source.language)
     return merge(sentence.hide(apart(amounts + words_to_keep(sentence.text, source, source))))
+
+
+def _with_fixed_spaces(translation: Segment, source: str) -> Segment:
+    """A no-break space comes back between the same two words, and after the same number."""
+    text = translation.text
+    pairs = set(
+        _FIXED_SPACE.findall(source, overlapped=True)[:_MOST_FIXED] if "\xa0" in source else ()
+    )
+    for before, after in pairs:
+        following = r"\p{L}" if before.isdecimal() else regex.escape(after)
+        text = regex.sub(rf"(?<=(?<!\w){regex.escape(before)}) (?={following})", "\xa0", text)
+    return translation.with_text(text)
 
 
 class _Lines:
@@ -122,7 +135,7 @@ class Passage:
                 )
                 part = part._replace(spans=tuple(spans))
             parts.append(wrapping.wrap(part, paragraph) if paragraph else part)
-        whole = Segment.join(parts)
+        whole = _with_fixed_spaces(Segment.join(parts), self._segment.text)
         if not self._escaped:
             return whole
         return whole.with_text(regex.sub(f"[{self._escaped}]", r"\\\g<0>", whole.text))

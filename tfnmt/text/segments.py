@@ -55,6 +55,7 @@ class Segment(NamedTuple):
     text: str
     spans: tuple[Span, ...] = ()  # one for each mark, in order
     escape: Callable[[str], str] = str  # how text is written in the segment's document
+    context: str = ""  # its key or its `msgctxt`, as it comes from its document
 
     @classmethod
     def of(cls, parts: Iterable[str | Span], escape: Callable[[str], str] = str) -> Self:

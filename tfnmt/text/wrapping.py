@@ -14,6 +14,7 @@ _MARGIN = regex.compile(r"[ \t]*(?:(?:>+|//|#) +)?")
 _ITEM = regex.compile(r"[-–—*+•·▪►|]|\(?(?:\d{1,3}|[a-zA-Z])[.)] |[\p{L} ]{1,20}:\s")
 _ENDED = regex.compile(r"""[\p{STerm}:…][\p{Pe}\p{Pf}"'*_]*$""")
 _COLUMNS = regex.compile(rf"\S\t|{BREAK}")
+_NO_START = regex.compile(r"[\p{P}\s+>=]+|\d+[.)]")  # of a line, where it would look like a label
 _NARROWEST, _WIDEST = 30, 132
 _SHORT_WORD = 4  # letters of one such as `with`, in which no sentence ends
 _FULL = 0.7  # of the width, with the next line's first word
@@ -88,11 +89,7 @@ def wrap(translation: Segment, paragraph: Paragraph) -> Segment:
     for gap, word in regex.findall(r"( *)([^ ]+| $)", translation.text):
         inside = [next(spans) for _ in MARK.findall(word)]
         size = len(word) - len(inside) + sum(len(one.text) for one in inside if one.mark == WORD)
-        if (
-            parts
-            and used + len(gap) + size > paragraph.width
-            and not regex.fullmatch(r"[\p{P}\s]+", word)
-        ):
+        if parts and used + len(gap) + size > paragraph.width and not _NO_START.fullmatch(word):
             gap, used = paragraph.line_break, margin - len(paragraph.line_break)
         parts += [gap, word]
         used += len(gap) + size

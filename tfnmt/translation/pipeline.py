@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import compress, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfnmt.config import MAX_BEAM
 from tfnmt.engines.batching import Batcher
@@ -20,6 +20,7 @@ from tfnmt.text.readings import NO_GLOSSARY, Rules
 from tfnmt.text.segments import Segment
 from tfnmt.text.sentences import is_long
 from tfnmt.text.spans import compile_patterns
+from tfnmt.translation.memory import Memory
 from tfnmt.translation.repairing import Candidates, Repairer
 from tfnmt.translation.results import FALLBACK, Result, SegmentResult, ranked
 from tfnmt.translation.routes import Leg, Routes
@@ -39,6 +40,8 @@ class Request(NamedTuple):
     keep: Sequence[str] = ()
     raw: bool = False
     aligned: bool = False  # each candidate gets its attention
+    memory: Memory | None = None
+    standing: Glossaries | None = None  # a gateway's terms, which `glossary` overrides
 
 
 def _passages(batcher: Batcher, segments: Sequence[Segment], rules: Rules) -> list[Passage]:
@@ -114,9 +117,16 @@ class Pipeline:
         self._patterns = compile_patterns(request.keep)
         self._glossaries = Glossaries(request.glossary) if request.glossary else None
         if self.source:
-            self._glossary(self.source)
+            self._glossary(self.source, self.targets[0])
             for target in self.targets:
                 self._legs(self.source, target)
+
+    def with_request(self, **changes: Any) -> "Pipeline":
+        return Pipeline(self._batchers, self._request._replace(**changes), self._admit)
+
+    @property
+    def memory(self) -> Memory:
+        return self._request.memory or Memory()
 
     def _beam(self, model: int) -> int:
         own, request = self.routes.manifests[model].search.beam, self._request
@@ -134,7 +144,7 @@ class Pipeline:
 
     def translate(self, documents: Sequence[Document]) -> list[list[Result]]:
         """For each document, its translation into each target."""
-        languages = [self._language_of(document) for document in documents]
+        languages = [self.language_of(document) for document in documents]
         by_source: dict[str, list[Segment]] = {}
         for document, (source, _) in zip(documents, languages, strict=True):
             by_source.setdefault(source, []).extend(document.segments)
@@ -144,25 +154,54 @@ class Pipeline:
             own = list(islice(found[source], len(document.segments)))
             results.append(
                 [
-                    Result(document, source, certainty, target, [each[index] for each in own])
+                    Result(
+                        document,
+                        source,
+                        certainty,
+                        target,
+                        [each[index] for each in own],
+                        self._request.memory,
+                    )
                     for index, target in enumerate(self.targets)
                 ]
             )
         return results
 
-    def _language_of(self, document: Document) -> tuple[str, float]:
+    def language_of(self, document: Document) -> tuple[str, float]:
         if self.source:
             return self.source, 1.0
         return detect(prose_in(document.segments), tuple(self.routes.sources))[0]
 
-    def _glossary(self, source: str) -> Glossary:
-        if self._glossaries is None or source == NONE:
-            return NO_GLOSSARY
-        return self._glossaries.between(source, self.targets[0], detected=self.source is None)
+    def _glossary(self, source: str, target: str) -> Glossary:
+        standing = self._request.standing
+        under = standing.between(source, target, optional=True) if standing else NO_GLOSSARY
+        if self._glossaries is None:
+            return under
+        return self._glossaries.between(source, target, optional=self.source is None).over(under)
 
     def _from(self, source: str, segments: Sequence[Segment]) -> list[list[SegmentResult]]:
-        """For each segment, a result for each target. Targets of one model share their encoding."""
-        legs = {target: self._legs(source, target) for target in self.targets}
+        """For each segment, a result for each target: the memory's, or else a model's."""
+        memory = self.memory
+        if not (self._request.memory or self._request.standing) or source == NONE:
+            return self._by_models(source, segments, self.targets)
+        by_target = []
+        for target in self.targets:
+            known = [memory.exact(segment, (source, target)) for segment in segments]
+            others = [segment for segment, one in zip(segments, known, strict=True) if one is None]
+            made = iter(self._by_models(source, others, (target,)))
+            by_target.append(
+                [
+                    next(made)[0] if one is None else SegmentResult([one], [], (), True)
+                    for one in known
+                ]
+            )
+        return list(map(list, zip(*by_target, strict=True)))
+
+    def _by_models(
+        self, source: str, segments: Sequence[Segment], wanted: Sequence[str]
+    ) -> list[list[SegmentResult]]:
+        """Targets of one model share their encoding."""
+        legs = {target: self._legs(source, target) for target in wanted}
         has_choices = not self._request.raw and any(icu.has_choice(one.text) for one in segments)
         groups: dict[object, list[str]] = {}
         for target, route in legs.items():
@@ -179,14 +218,14 @@ class Pipeline:
                         one._replace(versions=list(map(icu.with_apostrophes, one.versions)))
                     ]
             found |= {code: [row[i] for row in results] for i, code in enumerate(targets)}
-        return [[found[target][row] for target in self.targets] for row in range(len(segments))]
+        return [[found[target][row] for target in wanted] for row in range(len(segments))]
 
     def _along(
         self, legs: list[Leg], segments: Sequence[Segment], targets: tuple[str, ...]
     ) -> list[list[SegmentResult]]:
         if not legs:
             return [[SegmentResult([segment], [])] * len(targets) for segment in segments]
-        glossary, n_best = self._glossary(legs[0].source), self._request.n_best
+        glossary, n_best = self._glossary(legs[0].source, targets[0]), self._request.n_best
         if not legs[1:]:
             return self._directly(legs[0], segments, targets, n_best, glossary)
         # Terms are spans on the way, so they get the final target's translation.

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
-from tfnmt.formats.base import Document
+from tfnmt.formats.base import Document, Template
 from tfnmt.text.alignments import Alignment
 from tfnmt.text.detection import NONE, detector_of, is_foreign, prose_in
 from tfnmt.text.segments import Segment
+from tfnmt.translation.matching import NearMatch
+from tfnmt.translation.memory import Memory
 
 Choice = TypeVar("Choice")
 
 CUT, LOOP, FALLBACK = "cut", "loop", "span_fallback"
 OMISSION, WRONG_LANGUAGE = "omission", "wrong_language"
+TOO_LONG = "too_long"  # for the limit that its file states
 FLAGS = CUT, LOOP, FALLBACK, OMISSION, WRONG_LANGUAGE
 
 
@@ -34,6 +37,8 @@ class Translation:
     flags: list[str]  # any of `cut`, `loop`, `span_fallback`, `omission` and `wrong_language`
     score: float  # natural-log probability
     alternatives: list[str]  # the next best, with `n_best`
+    origin: str = "model"  # or `memory`, if all of it is from there
+    near_matches: Sequence[NearMatch] = ()  # of the memory, for a reviewer
 
 
 class Candidate(NamedTuple):
@@ -60,6 +65,7 @@ class SegmentResult(NamedTuple):
     versions: list[Segment]  # best first; the k-th has each sentence's k-th candidate
     sentences: list[list[Candidate]]
     to_pivot: Sequence[Candidate] = ()  # the best of each sentence on the way there
+    from_memory: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,7 @@ class Result:
     certainty: float  # of the source language: 1, unless that was detected
     target: str
     segments: list[SegmentResult]
+    memory: Memory | None = None
 
     def version(self, rank: int = 0) -> list[Segment]:
         return [ranked(segment.versions, rank) for segment in self.segments]
@@ -127,8 +134,41 @@ class Result:
             raised.add(WRONG_LANGUAGE)
         return [flag for flag in FLAGS if flag in raised]
 
+    @property
+    def origin(self) -> str:
+        return (
+            "memory"
+            if any(one.from_memory for one in self.segments) and not self.candidates()
+            else "model"
+        )
+
+    @property
+    def near_matches(self) -> list[NearMatch]:
+        """Of the segments that the model translated."""
+        pairs, way = (
+            zip(self.document.segments, self.segments, strict=True),
+            (self.source, self.target),
+        )
+        found = (
+            self.memory.near(given, way) for given, own in pairs if self.memory and own.sentences
+        )
+        return list(filter(None, found))
+
+    def by_segment(self) -> list["Result"]:
+        pairs = zip(self.document.segments, self.segments, strict=True)
+        return [replace(self, document=Template([given]), segments=[own]) for given, own in pairs]
+
     def details(self, languages: Sequence[str]) -> Translation:
         (text, score), *others = self.hypotheses
         alternatives = [other.text for other in others]
         flags = self.flags(languages)
-        return Translation(text, self.source, self.confidence, flags, score, alternatives)
+        return Translation(
+            text,
+            self.source,
+            self.confidence,
+            flags,
+            score,
+            alternatives,
+            self.origin,
+            self.near_matches,
+        )

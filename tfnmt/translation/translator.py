@@ -16,6 +16,7 @@ from tfnmt.formats.text import read_line
 from tfnmt.languages import Direction
 from tfnmt.text.alignments import Alignment, join_alignments
 from tfnmt.text.detection import detect, prose_of
+from tfnmt.translation.memory import Memory, Paths, memory_of
 from tfnmt.translation.parts import Parts, checked, queries_of
 from tfnmt.translation.pipeline import Pipeline, Request
 from tfnmt.translation.results import Hypothesis, Result, Translation
@@ -67,6 +68,7 @@ class Translator(Parts):
         glossary: Terms | None = None,
         keep: Sequence[str] = (),
         raw: bool = False,
+        memory: Memory | Paths = (),
     ) -> list[str]:
         """The best translation of each line, which may hold several sentences.
 
@@ -74,8 +76,11 @@ class Translator(Parts):
         `format="html"`, a line is a fragment of HTML. `glossary` is a table's path, or a mapping
         from terms to their translations. What matches a regular expression in `keep` is left as
         it is. With `raw`, the model reads each line as it is, and its output is not touched.
+        An exact match in `memory`, which is a `Memory` or its paths, comes before the model.
         """
-        request = Request(source, [target], via, beam, 1, glossary, keep, raw)
+        request = Request(
+            source, [target], via, beam, 1, glossary, keep, raw, memory=memory_of(memory)
+        )
         return [
             one.hypotheses[0].text for (one,) in self._lines(sentences, request, batch_size, format)
         ]
@@ -94,12 +99,15 @@ class Translator(Parts):
         glossary: Terms | None = None,
         keep: Sequence[str] = (),
         raw: bool = False,
+        memory: Memory | Paths = (),
     ) -> Iterator[list[Hypothesis]]:
         """Yield up to `n_best` hypotheses for each line, best first, reading as it goes.
 
         The k-th has each sentence's k-th. The other arguments are those of `translate`.
         """
-        request = Request(source, [target], via, beam, n_best, glossary, keep, raw)
+        request = Request(
+            source, [target], via, beam, n_best, glossary, keep, raw, memory=memory_of(memory)
+        )
         return (one.hypotheses for (one,) in self._lines(sentences, request, batch_size, format))
 
     def translate_with_details(
@@ -116,9 +124,12 @@ class Translator(Parts):
         glossary: Terms | None = None,
         keep: Sequence[str] = (),
         raw: bool = False,
+        memory: Memory | Paths = (),
     ) -> Iterator[Translation]:
         """Yield each line's translation with its confidence and flags. See `search`."""
-        request = Request(source, [target], via, beam, n_best, glossary, keep, raw)
+        request = Request(
+            source, [target], via, beam, n_best, glossary, keep, raw, memory=memory_of(memory)
+        )
         lines = self._lines(sentences, request, batch_size, format)
         return (one.details(self.sources) for (one,) in lines)
 

@@ -38,6 +38,14 @@ export async function ask(path, { body, signal, timeout = TIMEOUT_MS } = {}) {
   return reply;
 }
 
+// Fetched at once, so that its link outlasts the gateway's copy.
+export async function download(address, signal) {
+  const response = await fetch(`download_file/${address.split("/").pop()}`, { signal }).catch(() => null);
+  if (!response?.ok) throw new Failure("The file could not be fetched. Choose it again.");
+  const [, plain, encoded] = response.headers.get("Content-Disposition").match(/filename(?:="(.*)"$|\*=utf-8''(.*))/i);
+  return { href: URL.createObjectURL(await response.blob()), download: plain ?? decodeURIComponent(encoded) };
+}
+
 // At a line break if there is one, and otherwise after a sentence.
 function halves(text) {
   let pieces = text.split(/(?<=\n)/);
@@ -46,12 +54,13 @@ function halves(text) {
   return [pieces.slice(0, middle).join(""), pieces.slice(middle).join("")];
 }
 
-// Yields a reply for each part of the text, in order.
+// Yields a reply for each part of the text, in order, with the part's `length`.
 export async function* alignInParts(text, fields, signal) {
   const [first, second] = halves(text);
   if (text.split("\n").length <= LINES_IN_A_PART) {
     try {
-      yield await ask("align", { body: { ...fields, q: text, details: true }, signal });
+      const reply = await ask("align", { body: { ...fields, q: text, details: true }, signal });
+      yield { ...reply, length: text.length };
       return;
     } catch (failure) {
       if (failure.status !== 413 || !second) throw failure;

@@ -1,6 +1,8 @@
 // A translation on the page. Whatever a user or the model wrote goes in as text, never as markup.
 const DOUBTFUL = 0.4;
 const REASONS = {
+  cut: "It is cut short.",
+  wrong_language: "It may be in the wrong language.",
   loop: "It repeats itself.",
   span_fallback: "A number or a tag may be misplaced.",
   omission: "It may leave something out.",
@@ -41,8 +43,28 @@ function writeMarked(paragraph, text, sentences) {
   paragraph.append(text.slice(start));
 }
 
-// `parts` are one target's translations of the text's parts.
-export function card(name, parts) {
+// The clipboard's API is only for HTTPS and localhost.
+function copy(paragraph) {
+  getSelection().selectAllChildren(paragraph);
+  return document.execCommand("copy");
+}
+
+function offerCorrection(find, correct) {
+  find(".correct").hidden = !correct;
+  find(".correct").addEventListener("click", () => {
+    find(".correction").hidden = false;
+    find("textarea").value = find(".translation").textContent;
+    find("textarea").focus();
+  });
+  find(".correction").addEventListener("submit", async (event) => {
+    event.preventDefault();
+    find(".problem").textContent = await correct(find("textarea").value);
+  });
+}
+
+// `parts` are one target's translations of the text's parts. If the gateway takes corrections,
+// `correct` sends one, and gives any problem.
+export function card(name, parts, correct) {
   const section = document.getElementById("result").content.firstElementChild.cloneNode(true);
   const find = (selector) => section.querySelector(selector);
   const sentences = parts.flatMap((part) => part.sentences);
@@ -51,6 +73,15 @@ export function card(name, parts) {
   find(".translation").lang = parts[0].target;
   for (const part of parts) writeMarked(find(".translation"), part.translatedText, part.sentences);
   find(".doubts").hidden = !find("mark");
+  find(".remembered").hidden = !parts.every((part) => part.origin === "memory");
+  for (const { source, target, similarity } of parts.flatMap((part) => part.nearMatches)) {
+    const textContent = `The memory has, ${Math.round(100 * similarity)}% alike: ${source} → ${target}`;
+    element(find(".near"), "li", { textContent });
+  }
+  find(".copy").addEventListener("click", ({ target }) => {
+    if (copy(find(".translation"))) target.textContent = "Copied";
+  });
+  offerCorrection(find, correct);
   find("details").hidden = !sentences.length;
 
   const choice = find("select");
@@ -58,6 +89,6 @@ export function card(name, parts) {
   choice.hidden = sentences.length < 2;
   const draw = () => drawAlignment(find(".alignment"), sentences[choice.selectedIndex]);
   choice.addEventListener("change", draw);
-  if (sentences.length) draw();
+  find("details").addEventListener("toggle", draw, { once: true });
   return section;
 }
