@@ -181,11 +181,12 @@ def learn_habits(language: str, sentences: Iterable[str], names: Container[str] 
     ranked = [word for word, _ in mid_sentence.most_common()]
     headings = sum(mid_sentence[last.lower()] > mid_sentence[last] for last in titles)
     forms = (word for word in (*ranked, *lowered, *anywhere) if word not in names)
+    common = {word for word, count in sentences_with.items() if count >= LEAST_OF_A_WORD}
     return Habits(
         language=language,
         common=hashed_words(
-            (word for word in forms if sentences_with[word.casefold()] >= LEAST_OF_A_WORD),
-            (word for word, n in abbreviated.items() if 2 * n > anywhere[word] > 1),
+            (word for word in forms if word.casefold() in common),
+            (w for w, n in abbreviated.items() if 2 * n > anywhere[w] and w.casefold() in common),
         ),
         characters="".join(sorted(c for c, n in characters.items() if n >= _LEAST_OF_A_CHARACTER)),
         capitals=capitals > _NEARLY_ALL * total,

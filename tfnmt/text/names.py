@@ -13,6 +13,7 @@ _WORD_OR_SIGN = regex.compile(
     rf"[\p{{L}}\p{{M}}]+|[^\s\d\p{{STerm}}\p{{Pd}},:;…'‘’\"“”„«»()\[\]{MARKS}]+"
 )
 _SHORTEST_PART, _LONGEST_WORD = 4, 60
+_ENDING = regex.compile(r"(?<=.{5})(ing|ion|able)$")
 _LINKS = ("", "s", "e", "n", "es", "en", "er", "ed")
 
 
@@ -27,7 +28,7 @@ def unreadable(text: str, source: Habits) -> Iterator[Range]:
 
 
 def _is_derived(word: str, source: Habits) -> bool:
-    """Whether a word is known words and endings: `fahrradhelme`, `kayakers`."""
+    """Whether a word is known words and endings: `fahrradhelme`, `kayakers`, `organizing`."""
 
     @cache
     def reads_from(start: int) -> bool:
@@ -41,7 +42,9 @@ def _is_derived(word: str, source: Habits) -> bool:
                 return True
         return False
 
-    return len(word) <= _LONGEST_WORD and reads_from(0)
+    stem = _ENDING.sub("", word)
+    has_known_stem = stem != word and bool(source.usual(stem) or source.usual(f"{stem}e"))
+    return has_known_stem or (len(word) <= _LONGEST_WORD and reads_from(0))
 
 
 def names_in(text: str, source: Habits, target: Habits) -> Iterator[Range]:

@@ -42,8 +42,8 @@ export async function ask(path, { body, signal, timeout = TIMEOUT_MS } = {}) {
 export async function download(address, signal) {
   const response = await fetch(`download_file/${address.split("/").pop()}`, { signal }).catch(() => null);
   if (!response?.ok) throw new Failure("The file could not be fetched. Choose it again.");
-  const [, plain, encoded] = response.headers.get("Content-Disposition").match(/filename(?:="(.*)"$|\*=utf-8''(.*))/i);
-  return { href: URL.createObjectURL(await response.blob()), download: plain ?? decodeURIComponent(encoded) };
+  const [, name] = response.headers.get("Content-Disposition").split("UTF-8''");
+  return { href: URL.createObjectURL(await response.blob()), download: decodeURIComponent(name) };
 }
 
 // At a line break if there is one, and otherwise after a sentence.
