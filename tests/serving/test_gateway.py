@@ -247,7 +247,7 @@ def test_a_file_is_uploaded_and_downloaded(api, model, tmp_path):
     assert download.headers["Content-Disposition"] == "attachment; filename*=UTF-8''notes_de.txt"
     assert api.get("/download_file/notes_de.txt")[0] == 404
     assert upload("a.txt", b"a" * 9001) == (413, {"error": "A file may hold 9,000 bytes."})
-    assert ".docx files cannot be translated" in upload("a.docx", b"PK")[1]["error"]
+    assert ".odt files cannot be translated" in upload("a.odt", b"PK")[1]["error"]
     assert api.post("/translate_file", **ASK)[0] in (400, 403)
 
 
@@ -263,7 +263,7 @@ def test_a_request_that_never_ends_is_closed(api, start):
 def test_mistakes_in_starting(api, export, run, cli):
     port = api.url.rpartition(":")[2]
     for message, arguments in {
-        "is not an export": [run, "--port", 0],
+        "neither a run nor an export": [run.parent, "--port", 0],
         "Cannot listen": [export, "--port", port],
         "not a server's address": [export, "--tf-serving", "nowhere"],
         "needs --tf-serving": [export, "--decoders-at", "127.0.0.1:1"],

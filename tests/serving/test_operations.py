@@ -153,6 +153,23 @@ def test_an_outage_a_client_that_leaves_a_full_queue_and_sigterm(built):
         assert "Not ready" in api.log.read_text() and ASK["q"] not in api.log.read_text()
 
 
+def test_a_file_that_is_done_after_sigterm_is_not_promised(export):
+    with model_server(export) as server, gateway(export, "--tf-serving", server.grpc) as api:
+        eventually(lambda: api.get("/ready")[0] == 200)
+        held, released = threading.Event(), threading.Event()
+        server.on_request = lambda *_: (held.set(), released.wait())
+        fields = {"file": ("a.txt", ASK["q"]), "source": ASK["source"], "target": ASK["target"]}
+        with ThreadPoolExecutor(1) as threads:
+            try:
+                pending = threads.submit(api.request, "POST", "/translate_file", fields=fields)
+                eventually(held.is_set)
+                api.process.terminate()
+                eventually(lambda: not api.listens())
+            finally:
+                released.set()
+            assert pending.result()[0] == 503
+
+
 def test_several_models_are_served_and_a_missing_pair_is_pivoted(built, tmp_path):
     """One translates between English and German, and the other from English into French."""
     with tarfile.open(ROOT / "tests/fixtures/marian.tar.xz") as archive:

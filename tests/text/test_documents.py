@@ -425,6 +425,11 @@ def structure(markdown):
     return [(one.type, one.attrs) for one in inner if one.type not in ("text", "softbreak")]
 
 
+@pytest.mark.parametrize("end", ["\r", "\r\n", " \n"])
+def test_front_matter_stays_whatever_ends_its_lines(end):
+    assert "title: stays" in translated("a.md", MARKDOWN.replace("\n", end))
+
+
 def test_markdown_keeps_its_structure():
     found = translated("a.md", MARKDOWN)
     assert "# A HEADING #" in found and "- ONE\n  > TWO" in found

@@ -1,5 +1,6 @@
 """Fluent, through moz.l10n, which moves the text round a choice into its variants."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -122,7 +123,7 @@ class Fluent(Resource):
         from fluent.syntax import ast, parse
 
         text, self.encoding = decoded(content, name, language)
-        self._has_returns, text = "\r\n" in text, text.replace("\r\n", "\n")
+        self._has_returns, text = "\r\n" in text, re.sub(r"\r\n?", "\n", text)
         self._parts, self._own, done = list[str | _Message](), dict[str, _Message](), 0
         for entry in parse(text).body:
             start, end = entry.span.start, entry.span.end

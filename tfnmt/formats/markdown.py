@@ -11,7 +11,7 @@ from tfnmt.text.segments import ICON, Range, Segment
 from tfnmt.text.spans import hide_verbatim
 from tfnmt.text.wrapping import Paragraph, wrap
 
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)\r?\n.*?\n(\1|\.\.\.)[ \t]*(\r?\n|\Z)", re.DOTALL)
+_FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*[\r\n].*?[\r\n](\1|\.\.\.)[ \t]*([\r\n]|\Z)")
 _SYNTAX = re.compile(
     r"(?P<code>(?<!`)(?P<ticks>`{1,4})(?!`).{1,2000}?(?<!`)(?P=ticks)(?!`))|\\[!-/:-@\[-`{-~]"
     r"|<[a-z]{2,10}:[^\s<>]{1,2000}>|<[^\s<>@]{1,64}@[^\s<>]{1,255}>|(?P<aside><!--.{0,2000}?-->|\[![A-Z]+\]|^:::+\w*)"
