@@ -10,6 +10,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 import tfnmt
 from tests.helpers import PHRASES, UNSEEN, python, write_config, write_corpus, write_lines
+from tfnmt import TfnmtError
 from tfnmt.evaluation.metrics import Metrics, retrieval_accuracy, shares_kept
 from tfnmt.evaluation.results import Evaluation, PairResult
 from tfnmt.text.detection import off_target_rate
@@ -110,7 +111,7 @@ def test_tags_do_not_count_and_a_copy_and_the_overlap_stand_beside_the_score(run
 
 
 def test_the_shares_of_spans_and_tags_kept():
-    assert shares_kept(["%s <b>a</b> %s 7", "{x}"], ["%s <b>a 7", "x"]) == (0.5, 0.5)
+    assert shares_kept(["%s <b>a</b> %s %d", "{x}"], ["%s <b>a %d", "x"]) == (0.5, 0.5)
 
 
 def test_character_bleu_is_used_under_any_code_and_not_averaged_unremarked():
@@ -129,7 +130,10 @@ def test_character_bleu_is_used_under_any_code_and_not_averaged_unremarked():
 
 
 def test_an_export_is_evaluated_as_its_run_and_carries_its_card(run, export, tmp_path, cli):
-    ours, theirs = tfnmt.evaluate(export), tfnmt.evaluate(run)
+    with pytest.raises(TfnmtError, match="--data"):
+        tfnmt.evaluate(export)
+    ours = tfnmt.evaluate(export, split="valid", data=run.parent / "config.yaml")
+    theirs = tfnmt.evaluate(run)
     assert ours.pairs == theirs.pairs and not (export / "evaluations").exists()
     info = tfnmt.info(run)
     assert (info.sources, info.synthetic) == (["de", "en", "fr"], [("de", "fr"), ("fr", "de")])
@@ -137,9 +141,8 @@ def test_an_export_is_evaluated_as_its_run_and_carries_its_card(run, export, tmp
     assert {one.bleu for one in info.scores} >= {p.bleu for p in theirs.pairs if p.zero_shot}
     system = tfnmt.load(run)._engine.loaded.system
     assert all(part.weights == system.module(part.name).count_params() for part in info.modules)
-    assert tfnmt.info(export).model_dump(exclude={"kind", "scores"}) == info.model_dump(
-        exclude={"kind", "scores"}
-    )
+    apart = {"kind": True, "scores": True, "data": {"__all__": {"name"}}}  # it has no paths
+    assert tfnmt.info(export).model_dump(exclude=apart) == info.model_dump(exclude=apart)
     assert cli("info", export).out == (export / "MODEL_CARD.md").read_text()
     assert json.loads(cli("info", run, "--json").out)["steps"] == 300
 

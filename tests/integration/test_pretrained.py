@@ -127,7 +127,8 @@ def test_a_new_system_reads_as_keras_nlp_does_and_its_top_layer_learns(tmp_path,
     assert tokens.ids[0].tolist() == [*np.array(tokenizer(line)), tokenizer.end_token_id]
 
     pairs = zip(ours.backbone.weights, theirs.weights, strict=True)
-    moves = {b.path: np.abs(a.numpy() - b.numpy()).max() for a, b in pairs}
+    # Our embeddings end in further rows, for the reserved symbols.
+    moves = {b.path: np.abs(a.numpy()[: b.shape[0]] - b.numpy()).max() for a, b in pairs}
     assert {path.split("/")[0] for path, move in moves.items() if move} == {"transformer_layer_2"}
     assert max(moves.values()) < 0.001
     ids = np.pad(tokens.ids, [(0, 0), (1, 0)], constant_values=tokenizer.start_token_id)
@@ -148,5 +149,5 @@ def test_what_cannot_be_an_encoder_is_refused(parent, tmp_path):
     with pytest.raises(TfnmtError, match="The backbone has 3 layers"):
         add(backbone, **{"model.pretrained.layers": [4]})
     (backbone / "model.safetensors").rename(backbone / "pytorch_model.bin")
-    with pytest.raises(TfnmtError, match="unpickling"):
+    with pytest.raises(TfnmtError, match=r"has no model\.safetensors"):
         add(backbone)

@@ -16,7 +16,7 @@ def test_the_text_is_the_systems_own_greedy_translation_of_the_pivots_side(run, 
     tfnmt.train(again.parent / "config.yaml", again, {"train.steps": 301})
     with np.load(again / "synthetic/300.npz") as stored:
         rows, ids, counts = (stored[f"0.0.{part}"] for part in range(3))
-    french = LoadedRun.load(Run.open(again), 300).tokenizers["fr"]
+    french = LoadedRun.load(Run.open(again), 300).tokenizers.graph_of("decoder-fr")
     found = french.decode(tf.RaggedTensor.from_row_lengths(ids, counts)).numpy()
     found, english = found[rows < 1000], [PHRASES[row].en for row in rows[rows < 1000]]
     expected = tfnmt.load(again, checkpoint=300).translate(english, "en", "fr", beam=1, raw=True)

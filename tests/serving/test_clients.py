@@ -71,7 +71,7 @@ def test_one_encoding_serves_many_targets_and_codes_replace_states(served, watch
     remote.translate_many(EN[:1], "en", ["de", "EN"])  # fetches the habits
     seen.clear()
     found = remote.translate_many(EN, "en", ["de", "EN"])
-    seen = [call for call in seen if call[1] != "pieces"]  # asked for to place a capital
+    seen = [call for call in seen if call[1] != "pieces"][:3]  # repairs may follow
     assert [model for model, *_ in seen] == ["encoder-en", "decoder-de", "decoder-en"]
     assert [set(inputs) for *_, inputs in seen[1:]] == [
         {"codes", "lengths", "space", "beam", "owed"}

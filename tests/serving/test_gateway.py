@@ -76,8 +76,8 @@ def test_paragraphs_are_split_and_their_layout_is_kept(api, model):
     a, b, c = model.translate(EN[:3], "en", "de")
     reply = translate(api, q=f"\n  {EN[0]} {EN[1]}\r\n\r\n\t{EN[2]} \n")
     assert reply == {"translatedText": f"\n  {a} {b}\r\n\r\n\t{c} \n"}
-    warnings = translate(api, q=[EN[0], "man " * 300])["warnings"]
-    assert warnings[0] == "Sentence 2: the en text was cut to 256 pieces."
+    long = translate(api, q=f"{EN[0][:-1]}, " * 60, details=True)  # of over 256 pieces
+    assert "cut" not in long["flags"] and "warnings" not in long
 
 
 def test_html_spans_and_detection_are_the_translators(api, model):

@@ -178,7 +178,7 @@ def test_ctrl_c_ends_a_search_that_would_never_finish(export, tmp_path):
     program = f"""
 import pathlib, tensorflow as tf
 from tfnmt.cli import main
-from tfnmt.translation.work import Work
+from tfnmt.engines.saved_models import SavedModelEngine
 
 def endless(*_):
     loop = tf.function(lambda: tf.while_loop(lambda x: x > 0, lambda x: [x], [1]), autograph=False)
@@ -186,7 +186,7 @@ def endless(*_):
     pathlib.Path({str(tmp_path / "began")!r}).touch()
     traced()
 
-Work.__call__ = endless
+SavedModelEngine.search = endless
 main()
 """
     arguments = ["translate", export, "--from", "en", "--to", "de"]

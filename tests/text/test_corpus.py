@@ -59,11 +59,14 @@ def test_files_as_users_save_them(saved, name, content):
     assert saved(content, name) == ["Tür zu.", "Grüß dich!"]
 
 
+def test_utf_16_with_its_mark_is_read(saved):
+    assert saved(CLEAN.encode("utf-16")) == CLEAN.splitlines()
+
+
 @pytest.mark.parametrize(
     ("content", "line"),
     [
         (b"ok\n" + CLEAN.encode("latin-1"), 2),
-        (CLEAN.encode("utf-16"), 1),
         ("plain\n".encode("utf-16-le"), 1),
         (b"ok\nok\na\0b\n", 3),
     ],

@@ -10,7 +10,7 @@ SHOWN = {ord(symbol): f"[{index}]" for index, symbol in enumerate(RESERVED)}
 TEXT = {code: [getattr(phrase, code) for phrase in PHRASES[:2000]] for code in ("en", "fr")}
 
 
-@patch("tfnmt.training.data.spans._LEFT_AS_THEY_ARE", 0)
+@patch.multiple("tfnmt.training.data.spans", _WITH_WORDS_HIDDEN=1, _WITH_TAGS=1)
 def taught(pairs=(), share=0):
     text = {code: [*(pair[i] for pair in pairs), *TEXT[code]] for i, code in enumerate(TEXT)}
     corpus = corpus_of(text, [("en", "fr")])
