@@ -132,9 +132,11 @@ def test_character_bleu_is_used_under_any_code_and_not_averaged_unremarked():
 def test_an_export_is_evaluated_as_its_run_and_carries_its_card(run, export, tmp_path, cli):
     with pytest.raises(TfnmtError, match="--data"):
         tfnmt.evaluate(export)
-    ours = tfnmt.evaluate(export, split="valid", data=run.parent / "config.yaml")
+    ours = tfnmt.evaluate(export, data=run.parent / "config.yaml")
     theirs = tfnmt.evaluate(run)
-    assert ours.pairs == theirs.pairs and not (export / "evaluations").exists()
+    # An export cannot tell which sentences were trained on.
+    assert ours.pairs == [pair.model_copy(update={"in_training": None}) for pair in theirs.pairs]
+    assert not (export / "evaluations").exists()
     info = tfnmt.info(run)
     assert (info.sources, info.synthetic) == (["de", "en", "fr"], [("de", "fr"), ("fr", "de")])
     assert [corpus.rows for corpus in info.data] == [1000, 1000]

@@ -263,7 +263,7 @@ def test_a_request_that_never_ends_is_closed(api, start):
 def test_mistakes_in_starting(api, export, run, cli):
     port = api.url.rpartition(":")[2]
     for message, arguments in {
-        "neither a run nor an export": [run.parent, "--port", 0],
+        "is not an export": [run.parent, "--port", 0],
         "Cannot listen": [export, "--port", port],
         "not a server's address": [export, "--tf-serving", "nowhere"],
         "needs --tf-serving": [export, "--decoders-at", "127.0.0.1:1"],

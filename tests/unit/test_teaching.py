@@ -20,7 +20,7 @@ def taught(pairs=(), share=0):
 
 def test_only_spans_that_stand_on_both_sides_become_symbols():
     pairs = [
-        ("Buy 1,000.5 of %s in Oslo.", "À Oslo, achète %s pour 1 000,5."),
+        ("Buy 1,000.5 of %s in Oslo.", "L'homme de Oslo achète %s pour 1 000,5."),
         ("See 2 <b>red</b> <i>cars</i>.", "Vois deux voitures <b>rouges</b>."),
         (
             "The man sees a hat. The child sells a bag.",
@@ -30,7 +30,7 @@ def test_only_spans_that_stand_on_both_sides_become_symbols():
     ]
     rows = [tuple(text.translate(SHOWN) for text in row) for row in taught(pairs).rows()]
     assert rows[:5] == [
-        ("Buy [0] of [1] in [2].", "À [2], achète [1] pour [0]."),
+        ("Buy [0] of [1] in [2].", "L'homme de [2] achète [1] pour [0]."),
         ("See 2[8] red[14] cars.", "Vois deux voitures[8] rouges[14]."),
         ("The man sees a hat.", "L'homme voit un sac."),
         ("The child sells a bag.", "L'enfant vend un sac."),
