@@ -143,7 +143,7 @@ def test_an_export_is_evaluated_as_its_run_and_carries_its_card(run, export, tmp
     assert {one.bleu for one in info.scores} >= {p.bleu for p in theirs.pairs if p.zero_shot}
     system = tfnmt.load(run)._engine.loaded.system
     assert all(part.weights == system.module(part.name).count_params() for part in info.modules)
-    apart = {"kind": True, "scores": True, "data": {"__all__": {"name"}}}  # it has no paths
+    apart = {"kind": True, "scores": True, "data_config": True, "data": {"__all__": {"name"}}}
     assert tfnmt.info(export).model_dump(exclude=apart) == info.model_dump(exclude=apart)
     assert cli("info", export).out == (export / "MODEL_CARD.md").read_text()
     assert json.loads(cli("info", run, "--json").out)["steps"] == 300

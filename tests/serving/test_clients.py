@@ -74,7 +74,7 @@ def test_one_encoding_serves_many_targets_and_codes_replace_states(served, watch
     seen = [call for call in seen if call[1] != "pieces"][:3]  # repairs may follow
     assert [model for model, *_ in seen] == ["encoder-en", "decoder-de", "decoder-en"]
     assert [set(inputs) for *_, inputs in seen[1:]] == [{"codes", "lengths", "space", "beam"}] * 2
-    assert [signature for _, signature, _ in seen] == ["codes"] * 3
+    assert [signature for _, signature, _ in seen] == ["codes", *["search_codes"] * 2]
     assert found == {code: remote.translate(EN, "en", code) for code in ("de", "EN")}
 
 
