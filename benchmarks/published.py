@@ -20,7 +20,7 @@ from benchmarks.turns import Contender, ratio, take_turns
 from tfnmt.formats.lines import read_lines
 
 MODEL = "google-t5/t5-small"
-LINES, ROUNDS = 96, 4
+LINES, ROUNDS = 32, 4
 WORKER = [sys.executable, "-m", "benchmarks.workers.published"]
 
 

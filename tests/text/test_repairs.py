@@ -93,6 +93,18 @@ def test_only_what_was_lost_is_held():
         assert (found.text, found.flags) == (text, [])
 
 
+def test_a_sign_must_come_out_as_often_as_it_went_in():
+    habits = {"en": LEARNED["en"].model_copy(update={"characters": LEARNED["en"].characters + "+"})}
+    engine = own(lambda text: text.replace("+ ", "", 1), habits=habits)
+    assert engine("A man + a bicycle + two dogs.") == "A man + a bicycle + two dogs."
+
+
+def test_a_model_that_was_trained_on_symbols_for_numbers_reads_symbols():
+    engine = own(habits={"en": LEARNED["en"].model_copy(update={"copies": False})})
+    assert engine("A man is riding to Zagreb with 12 dogs.").endswith("Zagreb with 12 dogs.")
+    assert engine.read == ["A man is riding to [0] with [1] dogs."]
+
+
 def test_a_model_that_has_met_no_brackets_translates_their_words_apart():
     habits = {"en": LEARNED["en"].model_copy(update={"pairs": False})}
     engine = own(lambda text: text.replace("red", "blue"), habits=habits)

@@ -71,17 +71,18 @@ class Habits(BaseModel):
     headings: bool = False  # some are in Title Case, so the model knows what to do with that
     tags: bool = False  # some have inline tags, so the model has learned where translators put them
     pairs: bool = True  # some have brackets or quotes, so the model can carry those over
+    copies: bool = True  # it has learned to copy numbers, names and signs, and needs no symbol
     apostrophe: str = "'"
 
     @model_validator(mode="before")
     @classmethod
     def _from_format_1(cls, given: Any) -> Any:
-        """That listed every word, commonest first."""
+        """That listed every word, commonest first. Its model read symbols for most numbers."""
         if not isinstance(given, dict) or given.get("format") != 1:
             return given
         words = given["words"] if given["characters"] else []
         common = hashed_words(words[: int(_COMMON_SHARE * len(words))], given["abbreviations"])
-        return given | {"format": FORMAT, "common": common}
+        return given | {"format": FORMAT, "common": common, "copies": not given["characters"]}
 
     @cached_property
     def _hashes(self) -> frozenset[bytes]:

@@ -8,6 +8,7 @@ import regex
 from tfnmt.languages import is_unspaced
 from tfnmt.text import numbers, sentences, wrapping
 from tfnmt.text.cleaning import without_invisibles
+from tfnmt.text.habits import Habits
 from tfnmt.text.readings import Reading, Rules, apart, hide_unreadable, words_to_keep
 from tfnmt.text.segments import LETTER, MARKS, Range, Segment
 from tfnmt.text.spans import hide_verbatim, merge
@@ -20,13 +21,15 @@ _ASIDE = regex.compile(
     rf"""(?<!\S)(?:\((?P<words>[^()\n{MARKS}]{{1,200}})\)|["“„](?P<words>[^"“”„\n{MARKS}]{{1,200}})["”“])"""
     r"(?<![.!?].)(?!\w)"
 )
+_ANY_TARGET = Habits(language="und", characters=" ")  # for which only Latin names stay
 
 
-def hide_all(sentence: Segment, rules: Rules) -> Segment:
-    """For training: with every span that a repair may hold, but for brackets and terms."""
+def hide_all(sentence: Segment, rules: Rules, target: Habits | None = None) -> Segment:
+    """With every span that a repair may hold, but for brackets and terms."""
     sentence, source = hide_unreadable(sentence, rules), rules.source
     amounts = numbers.numbers_in(sentence.text, source.language, source.language)
-    return merge(sentence.hide(apart(amounts + words_to_keep(sentence.text, source, source))))
+    words = words_to_keep(sentence.text, source, target or source)
+    return merge(sentence.hide(apart(amounts + words)))
 
 
 def _with_fixed_spaces(translation: Segment, source: str) -> Segment:
@@ -59,7 +62,9 @@ class _Lines:
         if not held.has_words:
             self._gaps[-1].append(sentence.hide(terms))
             return
-        if terms and not self._rules.hold_terms:
+        if self._rules.reserved and not self._rules.source.copies:
+            held = hide_all(held, self._rules, _ANY_TARGET)
+        elif terms and not self._rules.hold_terms:
             held = hide_unreadable(sentence, self._rules)
         reading = Reading(held, self._rules, ending=ending)
         if reading.text not in to_cut:

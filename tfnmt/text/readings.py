@@ -71,6 +71,12 @@ def words_to_keep(text: str, source: Habits, target: Habits) -> list[Range]:
     return [*names_in(text, source, target), *(Range(*sign.span()) for sign in signs)]
 
 
+def _lacks(folded: str, word: str, text: str) -> bool:
+    """A name may give way to a pronoun, but a sign must come as often as `text` has it."""
+    wanted = text.count(word) if _SIGNS.fullmatch(word) else 1
+    return folded.count(word.casefold()) < wanted
+
+
 class Reading:
     """`text` is what the model reads, and `owed` the symbols that it must write."""
 
@@ -124,11 +130,7 @@ class Reading:
         return [
             *lost_terms(self._terms, output, target.language),
             *numbers.lost_numbers(free, output, *languages, literal=source.is_learned),
-            *(
-                one
-                for one in words
-                if free[one.start : one.end].strip("_").casefold() not in folded
-            ),
+            *(one for one in words if _lacks(folded, free[one.start : one.end].strip("_"), free)),
             *checks.lost_pairs(free, output),
             *checks.lost_single_quotes(free, output),
         ]
