@@ -54,22 +54,18 @@ def plural_forms(
     return forms
 
 
-def plain(segment: Segment) -> str:
-    return segment._replace(escape=str).render()
-
-
 def fingerprint(*texts: str) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:16]
 
 
 def _print_of(resource: Resource, key: str) -> str:
-    return fingerprint(*map(plain, resource.messages[key].values()))
+    return fingerprint(*map(Segment.plain, resource.messages[key].values()))
 
 
 def _pairs(source: Resource, target: Resource, key: str) -> Iterator[Pair]:
     for part, segment in source.messages[key].items():
         if part in target.messages.get(key, {}):
-            yield Pair(plain(segment), plain(target.messages[key][part]), key)
+            yield Pair(segment.plain(), target.messages[key][part].plain(), key)
 
 
 class Messages:
@@ -151,7 +147,7 @@ def keyed_format(name: str, suffixes: tuple[str, ...], kind: type[Resource]) -> 
             if all(part in other.get(key, {}) for other in others)
         ]
         return {
-            code: [(number, plain(own[key][part])) for number, (key, part) in enumerate(common, 1)]
+            code: [(number, own[key][part].plain()) for number, (key, part) in enumerate(common, 1)]
             for code, own in sides.items()
         }
 

@@ -83,6 +83,10 @@ class Segment(NamedTuple):
         """`text` has the same marks in the same order."""
         return type(self)(text, self.spans, self.escape)
 
+    def plain(self) -> str:
+        """As `render` gives it, but with nothing escaped."""
+        return self._replace(escape=str).render()
+
     def render(self) -> str:
         if not self.spans:
             return self.escape(self.text)

@@ -151,7 +151,7 @@ class Matcher:
             is_in_context = bool(segment.context) and self._contexts.get(row) == segment.context
             seen[is_in_context, self._sources[row], self._targets[row]] += 1
         votes, found = Counter[tuple[bool, bool, str]](), {}
-        given = _VALUE.findall(segment._replace(escape=str).render())
+        given = _VALUE.findall(segment.plain())
         for (is_in_context, source, target), count in seen.items():
             if _key(source) == key and (adapted := self._adapted(source, target, segment)):
                 choice = is_in_context, _VALUE.findall(source) == given, adapted.render()

@@ -132,7 +132,7 @@ class Memory:
         return max(found, key=lambda match: match[0], default=(False, None))[1]
 
     def near(self, segment: Segment, direction: Direction) -> NearMatch | None:
-        text = segment._replace(escape=str).render().strip()
+        text = segment.plain().strip()
         matchers = filter(None, (self._own(direction), self._stored(direction)))
         found = filter(None, (matcher.near(text) for matcher in matchers))
         return max(found, key=lambda match: match.similarity, default=None)

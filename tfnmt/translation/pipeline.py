@@ -181,10 +181,9 @@ class Pipeline:
 
     def _from(self, source: str, segments: Sequence[Segment]) -> list[list[SegmentResult]]:
         """For each segment, a result for each target: the memory's, or else a model's."""
-        memory = self.memory
         if not (self._request.memory or self._request.standing) or source == NONE:
             return self._by_models(source, segments, self.targets)
-        by_target = []
+        memory, by_target = self.memory, []
         for target in self.targets:
             known = [memory.exact(segment, (source, target)) for segment in segments]
             others = [segment for segment, one in zip(segments, known, strict=True) if one is None]
