@@ -4,8 +4,8 @@ from tests.helpers import small_config
 from tests.systems import spec_of
 from tfnmt.corpus import Outline
 from tfnmt.runs.folder import Record
-from tfnmt.training.data.synthetic_tasks import pivoted_tasks
 from tfnmt.training.data.tasks import tasks_of
+from tfnmt.training.synthetic.pivoting import pivoted_tasks
 
 
 def pivoted(pairs, settings=None):

@@ -45,13 +45,22 @@ def train(
     run: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
     assignments: Assignments = None,
     init_from: Annotated[
-        Path | None, Option(metavar="RUN", help="Start from this run, or from hf://OWNER/NAME.")
+        Path | None, Option(metavar="MODEL", help="Fine-tune a run, an export or hf://OWNER/NAME.")
     ] = None,
     checkpoint: Checkpoint = None,
+    teacher: Annotated[
+        list[Path] | None,
+        Option(metavar="MODEL", help="Train on its translations of the text. May be repeated."),
+    ] = None,
 ) -> None:
     """Train a system, or resume an unfinished run."""
     tfnmt.train(
-        config, run, overrides(assignments), init_from=init_from, checkpoint=checkpoint or "best"
+        config,
+        run,
+        overrides(assignments),
+        init_from=init_from,
+        checkpoint=checkpoint or "best",
+        teachers=teacher or (),
     )
 
 

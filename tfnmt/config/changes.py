@@ -16,6 +16,7 @@ _FIXED = (
     "model.",
     "text.",
     "objective.",
+    "teacher.",
     "data.hold_out.",
     "data.temperature",
     "data.clean.",
@@ -25,6 +26,7 @@ _FIXED = (
     "train.optimizer",
     "train.tied",
     "train.freeze",
+    "train.low_rank",
 )
 # A new language's modules may differ from the old ones in all but these.
 _OF_THE_WHOLE_SYSTEM = (
@@ -76,12 +78,14 @@ def resumed_config(
 
 
 def inherited_config(
-    parent: Path, stored: Mapping[str, Any], settings: Settings, purpose: Purpose
+    parent: Path | str, stored: Mapping[str, Any], settings: Settings, purpose: Purpose
 ) -> Config:
     """The user's settings over those `stored`. What gives the weights their meaning must stay."""
     if purpose != "fine-tuning" and "train.freeze" in settings.given():
         raise TfnmtError("Adding to a system freezes all the old modules. Leave out train.freeze.")
     config = resolve(settings, stored)
+    if config.train.low_rank and purpose != "fine-tuning":
+        raise TfnmtError("train.low_rank is for fine-tuning, with --init-from. Leave it out.")
     if config.train.tied:
         raise TfnmtError("Only the modules of a new system can be tied. Leave out train.tied.")
     wanted = flatten(config.model_dump(mode="json"))

@@ -91,7 +91,7 @@ class CorpusConfig(Section):
 
 
 class HoldOutConfig(Section):
-    valid: NonNegativeInt = 0
+    valid: NonNegativeInt | Literal["auto"] = 0
     test: NonNegativeInt = 0
     commonest: PositiveInt | None = 2  # the most times that a sentence may occur in a corpus
 

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Container
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tfnmt import runtime
 from tfnmt.config.schema import ARCHITECTURES, Config, PretrainedConfig
@@ -15,18 +15,24 @@ log = logging.getLogger(__name__)
 # What a run does with the system that it starts from. Adding leaves that system frozen.
 Purpose = Literal["new system", "fine-tuning", "adding languages", "adding an encoder"]
 
-# For further training of an imported model.
-IMPORTED = {
-    "text.spans": False,
-    "objective.reconstruction": "none",
-    "objective.distance": "none",
-    "train.optimizer": "adam",
-    "train.learning_rate": 1e-4,
-    "train.schedule": "constant",
-}
+# The config of an imported model, which further training inherits.
+IMPORTED = {"text.spans": False, "objective.reconstruction": "none", "objective.distance": "none"}
 # For modules that are added to one, and start as copies of its own.
-_BESIDE_IMPORTED = IMPORTED | {"train.learning_rate": 5e-4, "train.schedule": "linear"}
-NEMATUS = IMPORTED | {"objective.label_smoothing": 0, "train.adam_beta2": 0.999}  # its own recipe
+_BESIDE_IMPORTED = IMPORTED | {"train.optimizer": "adam", "train.learning_rate": 5e-4}
+# What fine-tuning takes from the parent's objective. Rehearsal replaces its synthetic rounds.
+_OF_THE_OBJECTIVE = {
+    "reconstruction",
+    "reconstruction_weight",
+    "reconstruction_share",
+    "distance",
+    "distance_weight",
+    "label_smoothing",
+}
+# Fine-tuning's recipe is scaled from t5-small's, which has this size and width.
+_REFERENCE_WEIGHTS, _REFERENCE_WIDTH = 77e6, 512
+_RELATIVE_RATE = 1e-3  # the learning rate ÷ the size of a typical weight
+_LEAST_STEPS, _STEPS_PER_ROOT_OF_ROWS = 40, 2
+_FEW_ROWS, _ROWS_PER_BATCH_OF_AN_UPDATE = 2000, 125_000
 _FEWEST_LANES, _TOKENS_IN_A_LANE = 2, 512
 
 # The schema's own defaults are `tiny`. The learning rate goes as 1 ÷ the Transformer's width.
@@ -60,7 +66,20 @@ _BASE = _SMALL | {
     "train.batch_tokens": 8192,
     "train.learning_rate": 2.5e-3,
 }
-SIZES: dict[str, dict[str, Any]] = {"tiny": {}, "small": _SMALL, "base": _BASE}
+# A search runs the decoder once for each piece, and the encoder once (Kasai et al. 2021).
+_FAST = {
+    "text.vocabulary_size": 6000,
+    "text.merges": 6000,
+    "model.width": 192,
+    "model.transformer.encoder_layers": 6,
+    "model.transformer.decoder_layers": 2,
+    "train.steps": 20_000,
+    "train.batch_tokens": 2048,
+    "train.learning_rate": 7e-3,
+    "train.validate_every": 1000,
+    "search.beam": 1,
+}
+SIZES: dict[str, dict[str, Any]] = {"tiny": {}, "fast": _FAST, "small": _SMALL, "base": _BASE}
 
 
 def derived_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
@@ -120,9 +139,12 @@ def inherited_defaults(
     """Dotted keys that a run takes from its parent, which may be `imported` and not yet trained."""
     kept = flatten(parent.model_dump(mode="json", include={"model", "text", "search"}))
     modules = system.modules.values()
-    if purpose == "fine-tuning" and imported:
-        recipe = NEMATUS if parent.model.architecture == "gru" else IMPORTED
-        kept = recipe | kept
+    if purpose == "fine-tuning":
+        kept |= flatten({"objective": parent.objective.model_dump(include=_OF_THE_OBJECTIVE)})
+        kept |= {"objective.back_translation": False, "train.optimizer": "adam"}
+        if imported:
+            kept |= {"model.transformer.dropout": 0.0, "objective.label_smoothing": 0.0}
+            kept["train.probes"] = False
     elif purpose == "adding an encoder":
         kept["objective.reconstruction"] = "none"  # a bridge then does better on unseen languages
         kept |= flatten({"model.pretrained": PretrainedConfig().model_dump()})
@@ -136,6 +158,42 @@ def inherited_defaults(
     return kept | {
         "train.tied": False,  # which would overwrite one module's weights with another's
         "objective.sampled_symbols": None,  # its noise could undo what the parent has learned
+    }
+
+
+class Tuning(NamedTuple):
+    """What fine-tuning's defaults follow from."""
+
+    rows: int  # of the new text
+    weights: int  # of one encoder and one decoder
+    scale: float  # the root mean square of a typical matrix of the parent
+    has_parents_text: bool  # to rehearse; else there is only a small sample of general text
+
+
+def fine_tuning_defaults(config: Config, given: Container[str], tuning: Tuning) -> dict[str, Any]:
+    """A step of Adam changes a layer's output in proportion to the layer's width.
+
+    The steps grow as the root of the text, so that a few corrections are seen many times, and a
+    large corpus once or less. A small model learns less from a step, and its steps are cheap.
+    """
+    rate = _RELATIVE_RATE * tuning.scale * _REFERENCE_WIDTH / config.model.width
+    if config.train.low_rank:  # whose updates have fewer ways to go
+        rate *= 3
+    steps = max(_STEPS_PER_ROOT_OF_ROWS * math.sqrt(tuning.rows), _LEAST_STEPS)
+    steps = round(steps * max(_REFERENCE_WEIGHTS / tuning.weights, 1) ** 0.25)
+    if "train.steps" in given:
+        steps = config.train.steps
+    between_validations = max(math.ceil(steps / 3), _LEAST_STEPS // 2)
+    rehearses_much = tuning.has_parents_text or tuning.rows < _FEW_ROWS
+    return {
+        "objective.rehearsal_share": 0.5 if rehearses_much else 0.15,
+        "train.learning_rate": float(f"{rate:.2g}"),
+        "train.steps": steps,
+        "train.batch_tokens": 1024,
+        "train.accumulate": min(math.ceil(tuning.rows / _ROWS_PER_BATCH_OF_AN_UPDATE), 8),
+        "train.validate_every": min(between_validations, 1000),
+        "train.checkpoint_every": min(between_validations, 500),
+        "train.log_every": min(max(steps // 20, 1), 25),
     }
 
 

@@ -133,7 +133,9 @@ def _refusal(settings: Settings, problems: list[str]) -> TfnmtError:
 
 
 def _explain(problem: Mapping[str, Any]) -> str:
-    place = [str(part) for part in problem["loc"] if part not in ("[key]", "bool")]
+    place = [
+        str(part) for part in problem["loc"] if part not in ("[key]", "bool", "constrained-int")
+    ]
     place = [part for part in place if not part.startswith("literal[")]  # a union's branch
     cause = problem.get("ctx", {}).get("error")
     if isinstance(cause, UnknownKey):

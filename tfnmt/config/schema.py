@@ -117,7 +117,7 @@ class ModelConfig(Section):
     decoders: dict[Language, str] = {}
     sharing: Literal["per_language", "shared"] = "per_language"
     bottleneck: Literal["none", "dvq"] = "none"
-    size: Literal["tiny", "small", "base"] = "tiny"
+    size: Literal["tiny", "fast", "small", "base"] = "tiny"
     width: PositiveInt = 128
     transformer: TransformerConfig = TransformerConfig()
     gru: GruConfig = GruConfig()
@@ -166,6 +166,7 @@ class ObjectiveConfig(Section):
     synthesis_share: Share = 0.5
     synthesis_start: NonNegativeInt = 1500
     synthesis_every: PositiveInt = 1000
+    rehearsal_share: Rate = 0.0
     terms: list[TermConfig] = []
 
     @property
@@ -213,6 +214,7 @@ class TrainConfig(Section):
     precision: Literal["float32", "bfloat16"] | None = None  # a run stores the one chosen
     profile: list[PositiveInt] = Field(default=[], max_length=2)
     freeze: list[str] = []
+    low_rank: int | None = Field(default=None, ge=1, le=1024)
     probes: bool = True
     callbacks: list[CallbackConfig] = []
 
@@ -231,9 +233,15 @@ class SearchConfig(Section):
     target_symbols_only: bool = True
 
 
+class TeacherConfig(Section):
+    targets: list[Language] = []
+    beam: int = Field(default=1, ge=1, le=MAX_BEAM)
+
+
 class Config(Section):
     plugins: list[Plugin] = []
     data: DataConfig = DataConfig()
+    teacher: TeacherConfig = TeacherConfig()
     text: TextConfig = TextConfig()
     model: ModelConfig = ModelConfig()
     objective: ObjectiveConfig = ObjectiveConfig()

@@ -156,6 +156,11 @@ class SystemSpec(BaseModel):
         return decoder.languages if decoder and not decoder.framing.adds_ids else []
 
     @property
+    def is_published(self) -> bool:
+        """Whether it began as a whole model that others trained."""
+        return any(one.provenance and one.role == "decoder" for one in self.modules.values())
+
+    @property
     def has_one_decoder(self) -> bool:
         return len(self.decoders) > len(set(self.decoders.values())) == 1
 

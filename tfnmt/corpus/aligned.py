@@ -120,6 +120,7 @@ class Outline(NamedTuple):
     made_up: int = 0  # the last so many rows
     weight: float = 1.0
     targets_only: Sequence[str] = ()  # sides that no encoder is to read
+    rehearsed: bool = False  # it keeps a fine-tuned system from forgetting
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,11 @@ class Corpus:
     made_up: int = 0
     weight: float = 1.0
     targets_only: Sequence[str] = ()
+    rehearsed: bool = False
+
+    @classmethod
+    def of(cls, outline: Outline, columns: Columns) -> Self:
+        return cls(outline.name, columns, *outline[2:])
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -143,6 +149,7 @@ class Corpus:
             self.made_up,
             self.weight,
             self.targets_only,
+            self.rehearsed,
         )
 
     def rows(self) -> Iterator[Row]:

@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 
 Split = Literal["train", "valid", "test"]
 LabelledText = tuple[str, str]  # language, text
+Count = int | Literal["auto"]
+
+_MOST_HELD_OUT, _FEWEST_TO_HOLD_OUT_FROM = 300, 200
 
 
 def read_corpora(config: CorpusConfig, split: Split) -> list[Corpus]:
@@ -44,7 +47,7 @@ def read_splits(data: DataConfig, wanted: Sequence[Split]) -> dict[Split, list[C
         return [corpus for config in getattr(data, split) for corpus in read_corpora(config, split)]
 
     splits = {split: listed(split) for split in wanted}
-    counts: dict[Split, int] = {"test": data.hold_out.test, "valid": data.hold_out.valid}
+    counts: dict[Split, Count] = {"test": data.hold_out.test, "valid": data.hold_out.valid}
     if "train" in wanted or any(counts[split] for split in wanted):
         train = splits.get("train") or listed("train")
         for split, count in counts.items():
@@ -87,8 +90,15 @@ def _rows_of(corpus: Corpus, rows: list[tuple[int, Row]]) -> Corpus:
     return replace(corpus, columns=columns)
 
 
+def _rows_to_take(corpus: Corpus, count: Count) -> int:
+    """`auto` is a tenth. A very small corpus may be corrections, which must all be learned."""
+    if not corpus.directions or (count == "auto" and len(corpus) < _FEWEST_TO_HOLD_OUT_FROM):
+        return 0
+    return min(len(corpus) // 10, _MOST_HELD_OUT) if count == "auto" else count
+
+
 def hold_out(
-    corpora: list[Corpus], count: int, commonest: int | None = None
+    corpora: list[Corpus], count: Count, commonest: int | None = None
 ) -> tuple[list[Corpus], list[Corpus]]:
     """Take `count` rows from each parallel corpus. Returns what remains, and what was taken.
 
@@ -96,12 +106,17 @@ def hold_out(
     that occurs over `commonest` times, such as "Cancel", is never taken. Rows are
     chosen by a hash of their text, so neither a seed nor the order of lines changes the choice.
     """
+    counts = [_rows_to_take(corpus, count) for corpus in corpora]
+    if not any(counts):
+        return corpora, []
     common = _common(corpora, commonest) if commonest else set()
     held = [
-        _rows_of(corpus, _lowest_hashes(corpus, count, common))
-        for corpus in corpora
-        if corpus.directions
+        _rows_of(corpus, _lowest_hashes(corpus, own, common))
+        for corpus, own in zip(corpora, counts, strict=True)
+        if own
     ]
+    if count == "auto":
+        held = list(filter(len, held))
     taken = {one for corpus in held for row in corpus.rows() for one in _sentences(corpus, row)}
     remaining = [
         corpus.where([taken.isdisjoint(_sentences(corpus, row)) for row in corpus.rows()])

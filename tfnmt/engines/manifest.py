@@ -17,6 +17,7 @@ from tfnmt.runs.folder import MANIFEST, Run
 FORMAT = 3
 # Within a model's version. Holds a folder for each language, with `moses` text only.
 MOSES_ASSETS = "assets.extra/moses"
+SPEC_ASSETS = "assets.extra/module"  # of a SavedModel: what fine-tuning needs beside its variables
 MAX_SERVER_BATCH = 128  # rows; a server with our batching parameters refuses a larger request
 
 ExportFormat = Literal["savedmodel", "ctranslate2"]

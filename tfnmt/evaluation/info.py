@@ -57,6 +57,8 @@ def run_info(run: Run, checkpoint: str | int) -> Info:
         data=record.data,
         scores=_scores(run, digest),
         lineage=record.lineage,
+        teachers=record.teachers,
+        changes=last.progress.changes.get(int(name), []) if name.isdecimal() else [],
         data_config=run.config.data,
     )
 

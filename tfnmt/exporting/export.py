@@ -13,6 +13,7 @@ from typing import Literal, get_args
 
 from tfnmt.config import SearchConfig, changed
 from tfnmt.engines.ctranslate.runs import RunModule, require_convertible
+from tfnmt.engines.ctranslate.stored import Description, write_arrays, write_description
 from tfnmt.engines.manifest import (
     MANIFEST,
     MOSES_ASSETS,
@@ -24,10 +25,10 @@ from tfnmt.engines.manifest import (
 from tfnmt.engines.opening import open_run
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.info import run_info
-from tfnmt.exporting.ctranslate import convert_module
 from tfnmt.exporting.versions import CARD, CONFIGS, HISTORY, put_in_service
 from tfnmt.files import LOCK, PARTIAL, sole_writer
 from tfnmt.importers.published import locate
+from tfnmt.runs.changes import warning_of
 from tfnmt.runs.folder import VOCABULARIES, Run
 from tfnmt.text.habits import HABITS
 from tfnmt.tokenizers.collection import Tokenizers
@@ -117,7 +118,8 @@ def _converted(run: Run, checkpoint: str, tokenizers: Tokenizers, *, int8: bool)
 
     def write(model: str, folder: Path) -> None:
         module = RunModule(run, model, tokenizers, weights.__getitem__)
-        convert_module(module, tokenizers.folder / module.spec.tokenizer, folder, int8=int8)
+        write_description(folder, Description.of(module), tokenizers.folder / module.spec.tokenizer)
+        write_arrays(folder, module.arrays(), int8=int8)
 
     return write
 
@@ -202,4 +204,6 @@ def export(
         put_in_service(out, manifest, old)
     if old:
         _announce_losses(out, old, manifest)
+    if warning := warning_of(card.changes):
+        log.warning("%s", warning)
     log.info("Exported checkpoint %s to %s as version %d.", name, out, version)

@@ -5,10 +5,14 @@ from pathlib import Path
 import tensorflow as tf
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from tfnmt.engines.manifest import Manifest
+from tfnmt.engines.ctranslate.runs import RunModule
+from tfnmt.engines.ctranslate.stored import Description, write_description
+from tfnmt.engines.manifest import SPEC_ASSETS, Manifest
 from tfnmt.engines.run import RunEngine
 from tfnmt.engines.signatures import Inputs, warm_up_requests
 from tfnmt.errors import TfnmtError
+from tfnmt.models.system import named_weights
+from tfnmt.runs.loaded import LoadedRun
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 
@@ -34,6 +38,15 @@ def _write_warm_up(manifest: Manifest, model: str, path: Path) -> None:
             records.write(prediction_log(model, signature, inputs))
 
 
+def _describe(loaded: LoadedRun, model: str, folder: Path) -> None:
+    layer, tokenizers = loaded.system.module(model), loaded.tokenizers
+    module = RunModule(loaded.run, model, tokenizers, loaded.system.arrays)
+    names = {id(variable): path for path, variable in named_weights(layer).items()}
+    description = Description.of(module)
+    description.variables = [names.get(id(variable), "") for variable in layer.variables]
+    write_description(folder, description, tokenizers.folder / module.spec.tokenizer)
+
+
 def save_module(engine: RunEngine, model: str, folder: Path) -> None:
     graphs = engine.graphs(model)
     root = tf.Module()
@@ -45,5 +58,6 @@ def save_module(engine: RunEngine, model: str, folder: Path) -> None:
     try:
         tf.saved_model.save(root, str(folder), graphs.signatures)
         _write_warm_up(engine.manifest, model, folder / WARM_UP)
+        _describe(engine.loaded, model, folder / SPEC_ASSETS)
     except tf.errors.OpError as error:
         raise TfnmtError(f"Could not write {folder}: {error.message}") from None

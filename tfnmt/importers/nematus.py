@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfnmt.config import Config, Settings, resolve
-from tfnmt.config.defaults import NEMATUS
+from tfnmt.config.defaults import IMPORTED
 from tfnmt.config.modules import module_spec, tokenizer_spec
 from tfnmt.config.specs import UNK, SystemSpec
 from tfnmt.files import sole_writer
@@ -37,7 +37,7 @@ def _config(model: Path, arrays: Arrays, options: dict[str, Any], text: dict[str
         for name in ("dropout_embedding", "dropout_hidden", "dropout_source", "dropout_target"):
             gru[name] = files.option(options, name) or 0
     tree = {"model": {"architecture": "gru", "gru": gru}, "text": {"kind": "moses", **text}}
-    return resolve(Settings(tree, model.parent, str(model)), NEMATUS)
+    return resolve(Settings(tree, model.parent, str(model)), IMPORTED)
 
 
 def _system(config: Config, source: str, target: str, rows: int) -> SystemSpec:

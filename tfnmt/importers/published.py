@@ -70,6 +70,13 @@ def is_published(model: str | PathLike[str]) -> bool:
     return str(model).startswith("hf:/")
 
 
+def name_of_model(model: str | PathLike[str]) -> str:
+    """`hf://NAME`, or an absolute path."""
+    if is_published(model):
+        return "hf://" + str(model).removeprefix("hf:").lstrip("/")
+    return str(Path(model).resolve())
+
+
 def locate(model: str | PathLike[str]) -> Path:
     """A model's folder. That of `hf://NAME` is in the cache, and is made at the first use."""
     if not is_published(model):

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from tfnmt.config import DataConfig
 from tfnmt.config.specs import Provenance, last_names
 from tfnmt.languages import Direction, label, name_of
+from tfnmt.runs.changes import Change, table_of
 from tfnmt.tables import aligned
 
 _MOST_LISTED = 100  # directions
@@ -25,6 +26,11 @@ class Ancestor(BaseModel):
     path: str
     checkpoint: str | None = None
     data: list[TrainedOn] = []
+
+
+class TaughtBy(BaseModel):
+    name: str
+    licences: list[str] = []
 
 
 class Part(BaseModel):
@@ -68,6 +74,8 @@ class Info(BaseModel):
     data: list[TrainedOn] = []
     scores: list[Score] = []
     lineage: list[Ancestor] = []  # the nearest first
+    teachers: list[TaughtBy] = []
+    changes: list[Change] = []  # from its parent, if it was fine-tuned
     data_config: DataConfig | None = None  # for evaluating an export
 
     def without_paths(self) -> "Info":
@@ -77,6 +85,8 @@ class Info(BaseModel):
             corpus.name = last_names(corpus.name)
         for ancestor in card.lineage:
             ancestor.path = last_names(ancestor.path)
+        for teacher in card.teachers:
+            teacher.name = last_names(teacher.name)
         for part in card.modules:
             part.provenance = part.provenance and part.provenance.without_paths()
         if own and any(one.files or one.file for one in (*own.train, *own.valid, *own.test)):
@@ -134,6 +144,8 @@ class Info(BaseModel):
         if self.validation:
             figures = ", ".join(f"{name} {value:.2f}" for name, value in self.validation.items())
             lines.append(f"- On the validation text, greedy: {figures}.")
+        if self.changes:
+            lines += ["", *_table(table_of(self.changes))]
         return lines
 
     def _scores(self) -> list[str]:
@@ -157,6 +169,9 @@ class Info(BaseModel):
             at = f" at checkpoint {one.checkpoint}" if one.checkpoint else ""
             lines.append(f"- {one.relation.capitalize()} `{one.path}`{at}")
             lines += [f"  - {_corpus(corpus)}" for corpus in one.data]
+        for teacher in self.teachers:
+            licences = ", ".join(teacher.licences) or "not stated"
+            lines.append(f"- Distilled from `{teacher.name}`. Licence: {licences}.")
         return lines or ["Trained from nothing." if self.checkpoint else "Not recorded."]
 
 

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,14 @@ from pydantic import BaseModel
 from tfnmt.config import TrainConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.files import PARTIAL, atomic_file
+from tfnmt.runs.changes import Change
 
 log = logging.getLogger(__name__)
 
 Arrays = dict[str, dict[str, np.ndarray]]  # by module, then by name
 
 FROZEN = "frozen.npz"
+LEFT, RIGHT = ":left", ":right"  # end the names of the factors of a weight's low-rank change
 FIGURES = {"bleu": "BLEU", "chrf": "chrF", "loss": "loss"}
 _AS_GOOD = {"bleu": 0.5, "chrf": 0.5, "loss": 0.02}
 
@@ -42,6 +44,7 @@ class Progress(BaseModel):
     synthesis_start: int | None = None  # after it, the untrained pairs are taught
     callbacks: dict[str, dict[str, Any]] = {}  # the state of each
     has_frozen: bool = False  # some weights are in the file of frozen ones
+    changes: dict[int, list[Change]] = {}  # from the parent, at each validation of a fine-tuning
 
     def updates_of(self, module: str, part: str) -> int:
         return self.updates.get(f"{module}/{part}", self.updates.get(module, 0))
@@ -88,6 +91,7 @@ class Checkpoint:
     progress: Progress
     weights: Arrays
     optimizer: Arrays
+    low_rank: Arrays = field(default_factory=dict)  # factors; a loaded `weights` has them merged
 
 
 class DamagedCheckpoint(TfnmtError):
@@ -108,6 +112,15 @@ def _mean(arrays: list[np.ndarray]) -> np.ndarray:
     if all(array is arrays[0] for array in arrays):
         return arrays[0]
     return np.asarray(np.mean(arrays, 0, np.float64), np.float32)
+
+
+def _merged(weights: Arrays, low_rank: Arrays) -> Arrays:
+    merged = {module: dict(values) for module, values in weights.items()}
+    for module, factors in low_rank.items():
+        for path in (path for path in weights[module] if path + LEFT in factors):
+            merged[module][path] = factors[path + LEFT] @ factors[path + RIGHT]
+            merged[module][path] += weights[module][path]
+    return merged
 
 
 def _write(path: Path, parts: Mapping[str, Arrays], **others: np.ndarray) -> None:
@@ -167,8 +180,8 @@ class Checkpoints:
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
         """Write `checkpoint`, then delete all but the newest `keep` and the best."""
         progress = checkpoint.progress
-        parts = {"weights": checkpoint.weights, "optimizer": checkpoint.optimizer}
-        digest = space_of(self._whole(checkpoint.weights, progress))
+        parts = {part: getattr(checkpoint, part) for part in ("weights", "optimizer", "low_rank")}
+        digest = space_of(_merged(self._whole(checkpoint.weights, progress), checkpoint.low_rank))
         self._frozen = None  # which training has in its modules
         described = {"progress": progress.model_dump_json(), "digest": digest}
         _write(self.path(progress.step), parts, **{k: np.array(v) for k, v in described.items()})
@@ -180,8 +193,17 @@ class Checkpoints:
         with _opened(self.path(step)) as archive:
             progress = Progress.model_validate_json(str(archive["progress"]))
             found = {part: _part(archive, part) for part in parts}
+            low_rank = _part(archive, "low_rank") if "weights" in parts else {}
         weights = self._whole(found["weights"], progress) if "weights" in parts else {}
-        return Checkpoint(progress, weights, found.get("optimizer", {}))
+        return Checkpoint(
+            progress, _merged(weights, low_rank), found.get("optimizer", {}), low_rank
+        )
+
+    def unmerged(self, checkpoint: Checkpoint) -> Arrays:
+        """A loaded checkpoint's weights, without their low-rank changes."""
+        frozen = self._frozen_weights() if checkpoint.low_rank else {}
+        self._frozen = None
+        return checkpoint.weights | {module: frozen[module] for module in checkpoint.low_rank}
 
     def _whole(self, weights: Arrays, progress: Progress) -> Arrays:
         frozen = self._frozen_weights() if progress.has_frozen else {}

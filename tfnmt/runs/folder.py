@@ -13,7 +13,7 @@ from tfnmt.config.specs import SystemSpec
 from tfnmt.errors import TfnmtError
 from tfnmt.files import read_record, write_record
 from tfnmt.languages import Direction
-from tfnmt.runs.card import Ancestor, TrainedOn
+from tfnmt.runs.card import Ancestor, TaughtBy, TrainedOn
 from tfnmt.runs.checkpoints import Arrays, Checkpoints
 from tfnmt.runs.migrations import MIGRATIONS
 
@@ -26,6 +26,7 @@ EVALUATIONS = "evaluations"
 PROBES = "probes"
 CACHE = "cache"
 SYNTHETIC = "synthetic"
+COMPARISON = "comparison.json"
 DROPPED = "dropped.tsv"
 TENSORBOARD = "tensorboard"
 _MARKER = f"{VOCABULARIES}/.tfnmt"  # tells an interrupted start from a user's folder
@@ -40,13 +41,15 @@ class Parent(BaseModel):
     modules: list[str]
 
 
-class MissingSides(BaseModel):
-    """Sides that the parent run adds to a corpus, by translating its `pivot` side."""
+class SyntheticText(BaseModel):
+    """Sides that another model adds to a corpus before training, by translating its `pivot`."""
 
-    corpus: int
+    corpus: int | None  # None for text that is rehearsed, which is in no corpus of the config
     pivot: str
-    targets: list[str]
-    directions: list[Direction]  # that they are there to train
+    targets: list[str] = []
+    directions: list[Direction] = []  # that they are there to train
+    apart: bool = False  # they and the pivot form a corpus of their own
+    teacher: str = ""  # in the names of its files; blank in a run of format 3
 
 
 class Record(BaseModel):
@@ -59,7 +62,9 @@ class Record(BaseModel):
     system: SystemSpec
     trained: list[Direction]  # with (x, x) where x is reconstructed
     parent: Parent | None = None
-    completions: list[MissingSides] = []
+    is_compared: bool = False  # with its parent, as a fine-tuning is
+    synthetic_text: list[SyntheticText] = []
+    teachers: list[TaughtBy] = []  # also those of its parent
     data: list[TrainedOn] = []
     lineage: list[Ancestor] = []  # the nearest first
     synthetic: dict[str, int] = {}  # direction to the step after which it sees synthetic text
@@ -70,9 +75,9 @@ class Record(BaseModel):
         return self.text_digest is None
 
     def has_text(self, direction: Direction) -> bool:
-        """Real text, here or in a parent, or text that the parent translates."""
-        completed = any(direction in one.directions for one in self.completions)
-        return completed or direction in self.trained
+        """Real text, here or in a parent, or text that another model has translated."""
+        plans = (one for one in self.synthetic_text if one.corpus is not None)
+        return direction in self.trained or any(direction in one.directions for one in plans)
 
     def synthetic_at(self, checkpoint: str) -> list[str]:
         """The directions that were trained on synthetic text by that checkpoint."""

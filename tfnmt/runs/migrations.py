@@ -182,6 +182,7 @@ def _from_format_3(record: dict[str, Any]) -> None:
         record["given"].pop(key, None)
     # Its test set must stay the one that it was not trained on.
     record["config"]["data"].setdefault("hold_out", {})["commonest"] = None
+    record["synthetic_text"] = record.pop("completions", [])
     system = record["system"]
     for module in system["modules"].values():
         if module.get("tokenizer"):

@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfnmt.config.transformer import weight_shapes
 from tfnmt.models.system import System, build_module, named_weights
 from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import Record
 from tfnmt.tokenizers.growing import Spellings
+from tfnmt.training.step.vectors import Part, part_of
+
+_APART = 0.3  # of the size of an embedding
 
 
 class Respelled(NamedTuple):
@@ -20,6 +24,9 @@ class Respelled(NamedTuple):
 def _symbol_axes(system: System, name: str) -> dict[str, int]:
     """The weights that have a row for each symbol are those that change with their number."""
     spec = system.spec.modules[name].model_copy(deep=True)
+    if spec.type == "transformer" and not spec.bridge:  # which may be too large to build twice
+        paths = weight_shapes("encoder" if spec.role == "encoder" else "decoder", spec.options)
+        return {path: 0 for path in paths if part_of(path) != Part.LAYERS}
     spec.options["vocabulary_size"] += 1
     larger = named_weights(build_module(spec, system.spec.width, seed=0))
     return {
@@ -33,12 +40,22 @@ def _symbol_axes(system: System, name: str) -> dict[str, int]:
 def _grown(
     fresh: System, name: str, old: dict[str, np.ndarray], spellings: Spellings
 ) -> dict[str, np.ndarray]:
-    """A new symbol starts as the mean of the old ones that spelled it."""
-    values = dict(old)
+    """A new symbol starts as the mean of the old ones that spelled it.
+
+    All those that were unknown would then be the same, and a short training could not tell them
+    apart. So each of them is moved in a direction of its own.
+    """
+    values, unknown = dict(old), fresh.spec.tokenizer_of(name).unknown
+    rows = fresh.spec.modules[name].options["vocabulary_size"]
     for path, axis in _symbol_axes(fresh, name).items():
-        before, after = np.moveaxis(old[path], axis, 0), fresh.arrays(name)[path]
-        np.moveaxis(after, axis, 0)[: len(spellings)] = [before[ids].mean(0) for ids in spellings]
-        values[path] = after
+        before = np.moveaxis(old[path], axis, 0)
+        after = np.zeros((rows, *before.shape[1:]), np.float32)
+        for row, ids in enumerate(spellings):
+            after[row] = before[ids].mean(0)
+            if ids == [unknown] and row != unknown and before.ndim > 1:
+                noise = np.random.default_rng(row).normal(size=before.shape[1:])
+                after[row] += _APART * after[row].std() * noise
+        values[path] = np.ascontiguousarray(np.moveaxis(after, 0, axis))
     return values
 
 

@@ -21,8 +21,8 @@ from tfnmt.runs.folder import TENSORBOARD
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.training.callbacks import callbacks_of
 from tfnmt.training.callbacks.callback import Step, Training
+from tfnmt.training.callbacks.comparison import log_changes
 from tfnmt.training.data.batches import Batches, Prefetcher
-from tfnmt.training.data.synthesis import Synthesis
 from tfnmt.training.data.tasks import Examples
 from tfnmt.training.divergence import DivergenceCheck
 from tfnmt.training.step.devices import Devices
@@ -31,6 +31,7 @@ from tfnmt.training.step.optimizer import Optimizer, start_alike, ties_of
 from tfnmt.training.step.passes import quantization, update_codebook
 from tfnmt.training.step.rules import learning_rate
 from tfnmt.training.step.vectors import FlatWeights
+from tfnmt.training.synthetic.rounds import Rounds
 
 log = logging.getLogger(__name__)
 
@@ -90,12 +91,17 @@ class Trainer:
         self.progress.best_by = config.train.best_by
         sizes = [loaded.tokenizers.of(name).size for name in system.spec.decoders.values()]
         self._divergence = DivergenceCheck(config.train, self.progress, max(sizes))
-        self._synthesis = Synthesis(loaded, examples)
+        self._rounds = Rounds(loaded, examples)
         self._round: int | None = None  # that `_batches` belongs to
-        if self._synthesis.round_of(self.progress.step) is None:
+        if self._rounds.round_of(self.progress.step) is None:
             self._batches = self._resumed(Batches(examples, config))
-        self._vectors = FlatWeights(system)
+        self._vectors = FlatWeights(system, config.train.low_rank, config.train.seed)
         self._learning = [name for name, one in system.spec.modules.items() if not one.frozen]
+        self._of_low_rank = list(filter(self._vectors.has_low_rank, self._learning))
+        for name, factors in start.low_rank.items() if start else ():
+            learned = self._vectors[name].learned
+            learned.write(learned.layout.join(factors))
+            self._vectors.merge(name)
         ties = ties_of(loaded.run.record, self._vectors)
         if not start:
             start_alike(ties, self._vectors)
@@ -125,7 +131,7 @@ class Trainer:
                 if finished or interrupted or self._is_due():
                     self._divergence.catch_up()
                     if devices.cluster.writes and (interrupted or self._divergence.is_sound):
-                        self._save()
+                        self.save()
                 # No worker leaves before the checkpoint is whole.
                 if devices.total(finished) or interrupted:
                     break
@@ -156,6 +162,8 @@ class Trainer:
                 "Stopping early: %s has not improved in %d validations.", name, progress.stalled
             )
         self._divergence.conclude()
+        if progress.changes:
+            log_changes(progress)
 
     def _take_the_first_workers_weights(self) -> None:
         for name in self._loaded.system.spec.modules:
@@ -170,14 +178,14 @@ class Trainer:
     def _follow_the_rounds(self) -> None:
         """Change to a round's synthetic text, making it first if the round begins here."""
         step = self.progress.step
-        start = self._synthesis.round_of(step)
+        start = self._rounds.round_of(step)
         if start is None or start == self._round:
             return
-        if self._devices.cluster.writes and (start == step or not self._synthesis.is_made(start)):
-            self._synthesis.make(start)
+        if self._devices.cluster.writes:
+            self._rounds.make(start, self._training.engine, anew=start == step)
         self._devices.total()
         self.progress.synthesis_start = self._loaded.config.objective.synthesis_start
-        batches, self._round = self._synthesis.batches(start), start
+        batches, self._round = self._rounds.batches(start), start
         self._batches = Prefetcher(batches) if start == step else self._resumed(batches)
 
     def _step_with_callbacks(self) -> None:
@@ -206,6 +214,8 @@ class Trainer:
         progress.step += 1
         rate = learning_rate(settings, progress.step)
         norm = self._optimizer.apply(sums, rate)
+        for name in self._of_low_rank:
+            self._vectors.merge(name)
         step = Step(progress.step, rate, results, norm)
         self._follow_the_statistics(results, step)
         self._divergence.add(step)
@@ -230,15 +240,17 @@ class Trainer:
 
     def _is_due(self) -> bool:
         step = self.progress.step
-        validated, begins_a_round = step in self.progress.bleu, self._synthesis.round_of(step)
+        validated, begins_a_round = step in self.progress.bleu, self._rounds.round_of(step)
         return validated or begins_a_round == step or step % self._settings.checkpoint_every == 0
 
-    def _save(self) -> None:
+    def save(self) -> None:
         progress, system = self.progress, self._loaded.system
-        checkpoints = self._loaded.run.checkpoints
-        progress.drawn, progress.batch_tokens = self._batches.drawn, self._settings.batch_tokens
-        progress.updates = self._optimizer.updates
+        checkpoints, moments = self._loaded.run.checkpoints, {}
+        if progress.step:  # before the first step there are only weights
+            progress.drawn, progress.batch_tokens = self._batches.drawn, self._settings.batch_tokens
+            progress.updates, moments = self._optimizer.updates, self._optimizer.named_moments()
         changing = {name: self._changing_weights(name) for name in self._learning}
+        low_rank = {name: changing.pop(name) for name in self._of_low_rank}
         if not progress.has_frozen:
             frozen: Arrays = {}
             for name in system.spec.modules:
@@ -248,10 +260,11 @@ class Trainer:
             if frozen:
                 checkpoints.save_frozen(frozen)
                 progress.has_frozen = True
-        state = Checkpoint(progress, changing, self._optimizer.named_moments())
+            del frozen  # the checkpoint reads them again
+        state = Checkpoint(progress, changing, moments, low_rank)
         checkpoints.save(state, self._settings.keep_checkpoints)
 
     def _changing_weights(self, name: str) -> dict[str, np.ndarray]:
-        if self._loaded.system.spec.modules[name].learns == "all":
+        if self._loaded.system.spec.modules[name].learns == "all" and name not in self._of_low_rank:
             return self._loaded.system.arrays(name)
         return {path: one.numpy() for path, one in self._vectors[name].learned.variables.items()}

@@ -1,8 +1,10 @@
 """What a run starts from: another run at one checkpoint, or an empty system."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfnmt.config import Config, DataConfig, Settings, resolve
 from tfnmt.config.changes import inherited_config
@@ -12,6 +14,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.runs.card import Ancestor
 from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import Parent, Record, Run, is_run
+from tfnmt.training.tuning.parents_text import ParentsText
 
 
 class StartFrom(NamedTuple):
@@ -20,6 +23,7 @@ class StartFrom(NamedTuple):
     path: Path
     checkpoint: str | int
     purpose: Purpose
+    unpacked: Path | None = None  # a run that was made of `path`, if that is an export
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,15 @@ class Origin:
     lineage: list[Ancestor]  # of the run that starts here
     weights: Arrays = field(default_factory=dict)
     parent: Parent | None = None
+    defaults: dict[str, Any] = field(default_factory=dict)  # the dotted keys that it hands on
+
+    @property
+    def name(self) -> str:
+        return self.parent.path if self.parent else str(self.run.path)
+
+    @property
+    def checkpoint(self) -> str:
+        return self.parent.checkpoint if self.parent else "0"
 
     @property
     def system(self) -> SystemSpec:
@@ -45,6 +58,16 @@ class Origin:
             name for name, one in modules if one.role == side and one.provenance and not one.bridge
         )
         return next(imported, None)
+
+
+class Job(NamedTuple):
+    """A run that is to begin."""
+
+    config: Config
+    given: dict[str, Any]  # what the user wrote
+    origin: Origin
+    teachers: Sequence[str | PathLike[str]]
+    parents_text: ParentsText
 
 
 def _check_additions(parent: Run, data: DataConfig) -> None:
@@ -66,6 +89,8 @@ def _check_additions(parent: Run, data: DataConfig) -> None:
 
 def _from_nothing(path: Path, settings: Settings) -> tuple[Config, Origin]:
     config = resolve(settings)
+    if config.train.low_rank:
+        raise TfnmtError("train.low_rank is for fine-tuning, with --init-from. Leave it out.")
     system = SystemSpec(width=config.model.width)
     empty = Record(config=config, given={}, text_digest=None, system=system, trained=[])
     return config, Origin("new system", Run(path, empty), [])
@@ -75,8 +100,8 @@ def resolve_start(path: Path, settings: Settings, start: StartFrom | None) -> tu
     """The config and the origin of a run in `path` that has not been trained yet."""
     if start is None and not (is_run(path) and Run.open(path).checkpoints.steps()):
         return _from_nothing(path, settings)
-    parent_path, checkpoint, purpose = start or StartFrom(path, "best", "fine-tuning")
-    run = Run.open(parent_path)
+    parent_path, checkpoint, purpose, unpacked = start or StartFrom(path, "best", "fine-tuning")
+    run = Run.open(unpacked or parent_path)
     record, system = run.record, run.record.system
     if purpose != "fine-tuning" and record.config.model.shared:
         raise TfnmtError(
@@ -84,14 +109,16 @@ def resolve_start(path: Path, settings: Settings, start: StartFrom | None) -> tu
             "can be added without changing them. It needs model.sharing: per_language."
         )
     stored = inherited_defaults(record.config, system, purpose, imported=record.is_untrained)
-    config = inherited_config(run.path, stored, settings, purpose)
+    if purpose == "fine-tuning" and not settings.given().get("data.valid"):
+        stored["data.hold_out.valid"] = "auto"
+    config = inherited_config(parent_path, stored, settings, purpose)
     if purpose == "adding languages":
         _check_additions(run, config.data)
     name, weights = run.weights(checkpoint)
     if start is None:
-        return config, Origin(purpose, run, record.lineage, weights)
+        return config, Origin(purpose, run, record.lineage, weights, defaults=stored)
     parent = Parent(
-        path=str(run.path.resolve()),
+        path=str(parent_path.resolve()),
         checkpoint=name,
         space=system.space or run.checkpoints.digest(name, weights),
         modules=sorted(system.translating),
@@ -99,8 +126,8 @@ def resolve_start(path: Path, settings: Settings, start: StartFrom | None) -> tu
     nearest = Ancestor(
         relation="fine-tuned from" if purpose == "fine-tuning" else "added to",
         path=parent.path,
-        checkpoint=name,
+        checkpoint=None if unpacked else name,
         data=record.data,
     )
     weights = {module: weights[module] for module in parent.modules}
-    return config, Origin(purpose, run, [nearest, *record.lineage], weights, parent)
+    return config, Origin(purpose, run, [nearest, *record.lineage], weights, parent, stored)

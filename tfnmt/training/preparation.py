@@ -1,11 +1,11 @@
 """From corpora to a trainer: the run's record, vocabularies, ids and first weights."""
 
+import gc
 import logging
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
-from tfnmt.config import Config, changed
+from tfnmt.config import Config
 from tfnmt.config.defaults import for_this_machine
 from tfnmt.config.modules import with_every_option
 from tfnmt.corpus import Corpus, Split
@@ -18,24 +18,27 @@ from tfnmt.files import atomic_file
 from tfnmt.importers.backbones import from_backbone
 from tfnmt.importers.encoders import ImportedEncoders, from_run
 from tfnmt.runs.card import TrainedOn
-from tfnmt.runs.checkpoints import Arrays, Checkpoint
-from tfnmt.runs.folder import CACHE, DROPPED, SYNTHETIC, VOCABULARIES, Run, is_run
+from tfnmt.runs.checkpoints import Arrays, Checkpoint, Progress
+from tfnmt.runs.folder import CACHE, DROPPED, SYNTHETIC, VOCABULARIES, Run, SyntheticText, is_run
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runs.log import RunLog
+from tfnmt.runtime import return_freed_memory
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.training import vocabularies
+from tfnmt.training.callbacks.comparison import measure_the_parent
 from tfnmt.training.data.cache import CorpusCache
 from tfnmt.training.data.features import attach_features
-from tfnmt.training.data.missing_sides import completed, translate_sides
 from tfnmt.training.data.spans import with_symbols
 from tfnmt.training.data.tasks import examples_of
 from tfnmt.training.first_weights import first_weights
 from tfnmt.training.loop import Trainer
-from tfnmt.training.origin import Origin
-from tfnmt.training.run_record import record_of
+from tfnmt.training.origin import Job, Origin
+from tfnmt.training.run_record import for_the_parent, record_of
 from tfnmt.training.step.cluster import Cluster
 from tfnmt.training.step.devices import Devices
-from tfnmt.translation.translator import Translator
+from tfnmt.training.synthetic.plans import carry_out, for_a_student, planned_corpora
+from tfnmt.training.synthetic.teachers import ParentTeacher, Teacher, credits_of, open_teacher
+from tfnmt.training.tuning.rehearsal import Rehearsal
 
 log = logging.getLogger(__name__)
 
@@ -78,18 +81,64 @@ def _cleaned(run: Run, splits: Splits) -> list[Corpus]:
     return remaining
 
 
-def _translate_missing_sides(run: Run, origin: Origin, corpora: list[Corpus]) -> None:
-    parent = LoadedRun.of(origin.run, origin.weights, "parent")
-    model = Translator(RunEngine(parent, changed(parent.config.search, beam=1)), warn=False)
-    for missing in run.record.completions:
-        translate_sides(model, corpora[missing.corpus], missing, run.path / SYNTHETIC)
+def _teachers(
+    job: Job, corpora: list[Corpus], encoders: ImportedEncoders
+) -> tuple[list[SyntheticText], dict[str, Teacher]]:
+    """What is to be translated before training, and by their keys the models that will do it."""
+    origin, settings = job.origin, job.config.teacher
+    outlines = [corpus.outline for corpus in corpora]
+    if job.teachers:
+        opened = (open_teacher(model, settings.beam) for model in job.teachers)
+        teachers = {teacher.key: teacher for teacher in opened}
+        return for_a_student(outlines, list(teachers.values()), settings.targets), teachers
+    if not (plans := for_the_parent(origin, outlines, encoders)):
+        return [], {}
+    parent = ParentTeacher(origin.run, origin.checkpoint, origin.weights)
+    return [plan.model_copy(update={"teacher": parent.key}) for plan in plans], {parent.key: parent}
 
 
-def _as_trained(run: Run, tokenizers: Tokenizers, corpora: list[Corpus]) -> list[Corpus]:
-    """With the sides that the parent has translated, and with symbols for spans."""
-    system, corpora = run.record.system, list(corpora)
-    for missing in run.record.completions:
-        corpora[missing.corpus] = completed(corpora[missing.corpus], missing, run.path / SYNTHETIC)
+def _new_run(
+    path: Path, job: Job, splits: Splits, encoders: ImportedEncoders
+) -> tuple[Run, list[Corpus]]:
+    """With its clean text, which its teachers have translated."""
+    plans, teachers = _teachers(job, splits["train"], encoders)
+    run = Run(path, record_of(job.config, job.given, job.origin, splits["train"], encoders, plans))
+    credits = (one for model in job.teachers for one in credits_of(model))
+    run.record.teachers = list({one.name: one for one in (*credits, *run.record.teachers)}.values())
+    corpora = _cleaned(run, splits)
+    for plan in plans:
+        sentences = corpora[plan.corpus or 0].columns[plan.pivot]
+        carry_out(plan, teachers[plan.teacher], sentences, path / SYNTHETIC)
+    return run, corpora
+
+
+def _validation_text(run: Run, splits: Splits) -> list[Corpus]:
+    """A fine-tuning without any is judged by how much of its training text it has learned."""
+    if splits["valid"] or not run.record.is_compared:
+        return splits["valid"]
+    return [corpus for corpus in splits["train"] if corpus.directions]
+
+
+def _prepare_to_fine_tune(
+    run: Run, job: Job, corpora: list[Corpus], valid: list[Corpus], *, held_out: bool
+) -> Progress:
+    """All that needs the parent itself: text to rehearse, and its figures."""
+    origin = job.origin
+    teacher = ParentTeacher(origin.run, origin.checkpoint, origin.weights)
+    rehearsal = Rehearsal(run, origin.run, teacher, job.parents_text, corpora, valid)
+    run.record.synthetic_text += rehearsal.prepare()
+    others = rehearsal.text_to_compare_on()
+    del teacher, rehearsal
+    parent = RunEngine(LoadedRun.of(origin.run, origin.weights, "parent"), run.config.search)
+    return measure_the_parent(run, parent, valid, "held-out" if held_out else "training", others)
+
+
+def _with_synthetic_text(run: Run, corpora: list[Corpus]) -> list[Corpus]:
+    return planned_corpora(corpora, run.record.synthetic_text, run.path / SYNTHETIC)
+
+
+def _with_symbols(run: Run, tokenizers: Tokenizers, corpora: list[Corpus]) -> list[Corpus]:
+    system = run.record.system
     learning = (name for name, one in system.modules.items() if one.tokenizer and not one.frozen)
     if not (run.config.text.spans and all(system.tokenizer_of(name).reserved for name in learning)):
         return corpora
@@ -98,58 +147,65 @@ def _as_trained(run: Run, tokenizers: Tokenizers, corpora: list[Corpus]) -> list
     return [with_symbols(corpus, habits, run.config) for corpus in corpora]
 
 
-def _prepare(
-    path: Path, config: Config, given: dict[str, Any], origin: Origin, splits: Splits
-) -> tuple[Run, Arrays]:
-    """Fill a new run's folder. Gives the run, and those first weights that are not random."""
+def _prepare(path: Path, job: Job, splits: Splits) -> tuple[Run, Arrays, Checkpoint | None]:
+    """Fill a new run's folder. Also gives those first weights that are not random, and for a
+    fine-tuning the checkpoint that it starts as.
+    """
+    origin, start = job.origin, None
     vocabularies.inherit_vocabularies(path, origin)
-    encoders = _imported_encoders(path, config, origin)
-    run = Run(path, record_of(config, given, origin, splits["train"], encoders))
-    corpora = _cleaned(run, splits)
-    write_seen(path, sentences_in(corpora), origin.run.path if origin.parent else None)
+    encoders, given = _imported_encoders(path, job.config, origin), dict(splits)
+    run, cleaned = _new_run(path, job, splits, encoders)
+    splits["valid"] = _validation_text(run, given)
+    corpora, held_out = _with_synthetic_text(run, cleaned), bool(given.pop("valid"))
+    del given
+    write_seen(path, sentences_in(cleaned), origin.run.path if origin.parent else None)
     vocabularies.make_habits(run, origin, corpora)
-    _translate_missing_sides(run, origin, corpora)
+    if run.record.is_compared:
+        progress = _prepare_to_fine_tune(run, job, corpora, splits["valid"], held_out=held_out)
+        corpora, start = _with_synthetic_text(run, cleaned), Checkpoint(progress, {}, {})
     tokenizers = Tokenizers(path / VOCABULARIES, run.record.system)
-    corpora = _as_trained(run, tokenizers, corpora)
+    corpora = _with_symbols(run, tokenizers, corpora)
     vocabularies.learn_vocabularies(run, origin, tokenizers, corpora)
     grown = vocabularies.grow_vocabularies(run, origin, tokenizers, corpora)
     grown |= vocabularies.copies_of_published(run, origin, tokenizers)
     vocabularies.frame_new_modules(run, tokenizers)
     CorpusCache(path / CACHE, run.record.system, tokenizers).write(corpora)
-    return run, first_weights(run.record, origin.weights, grown, encoders.weights)
+    return run, first_weights(run.record, origin.weights, grown, encoders.weights), start
 
 
 def _trainer(
     run: Run, weights: Arrays, start: Checkpoint | None, valid: list[Corpus], devices: Devices
 ) -> Trainer:
+    """Empties `weights`, so that a large model is in memory once."""
     loaded = LoadedRun.of(run, weights, "training")
+    weights.clear()
     corpora = CorpusCache(run.path / CACHE, run.record.system, loaded.tokenizers).read()
     examples = [one for corpus in corpora for one in examples_of(*corpus, run.record)]
     attach_features(loaded, examples)
     return Trainer(loaded, examples, valid, devices, start)
 
 
-def _lead(run: Run, trainer: Trainer, devices: Devices, run_log: RunLog) -> None:
-    run.save()
+def _lead(trainer: Trainer, devices: Devices, run_log: RunLog) -> None:
     run_log.begin()
     with devices.watching_the_others():
         devices.total()  # the other workers wait for the folder
         trainer.run()
 
 
-def begin(
-    path: Path,
-    config: Config,
-    given: dict[str, Any],
-    origin: Origin,
-    splits: Splits,
-    cluster: Cluster,
-    run_log: RunLog,
-) -> None:
-    config = for_this_machine(config)
-    devices = Devices(config.train, cluster)
-    run, weights = _prepare(path, config, given, origin, splits)
-    _lead(run, _trainer(run, weights, None, splits["valid"], devices), devices, run_log)
+def begin(path: Path, job: Job, splits: Splits, cluster: Cluster, run_log: RunLog) -> None:
+    job = job._replace(config=for_this_machine(job.config))
+    devices = Devices(job.config.train, cluster)
+    run, weights, start = _prepare(path, job, splits)
+    job.origin.weights.clear()
+    gc.collect()  # Keras's layers refer to each other, and the parent's are large
+    return_freed_memory()
+    trainer = _trainer(run, weights, start, splits["valid"], devices)
+    if job.origin.parent or not start:
+        run.save()
+    if start:  # in place, the imported model's record stays until the new weights are there
+        trainer.save()
+        run.save()
+    _lead(trainer, devices, run_log)
 
 
 def resume(run: Run, start: Checkpoint, splits: Splits, cluster: Cluster, run_log: RunLog) -> None:
@@ -159,12 +215,17 @@ def resume(run: Run, start: Checkpoint, splits: Splits, cluster: Cluster, run_lo
             "has changed. Restore it, or train into a new folder."
         )
     run.record.config = with_every_option(for_this_machine(run.config))
-    devices = Devices(run.config.train, cluster)
+    devices, valid = Devices(run.config.train, cluster), _validation_text(run, splits)
     tokenizers = Tokenizers(run.path / VOCABULARIES, run.record.system)
     if not (cache := CorpusCache(run.path / CACHE, run.record.system, tokenizers)).is_whole():
-        cache.write(_as_trained(run, tokenizers, _cleaned(run, splits)))
+        cache.write(
+            _with_symbols(run, tokenizers, _with_synthetic_text(run, _cleaned(run, splits)))
+        )
     splits.pop("train", None)
-    _lead(run, _trainer(run, start.weights, start, splits["valid"], devices), devices, run_log)
+    weights, start.weights = run.checkpoints.unmerged(start), {}
+    trainer = _trainer(run, weights, start, valid, devices)
+    run.save()
+    _lead(trainer, devices, run_log)
 
 
 def follow(path: Path, config: Config, start: Checkpoint | None, cluster: Cluster) -> None:

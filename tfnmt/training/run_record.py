@@ -8,28 +8,29 @@ from tfnmt.corpus import Corpus, Outline
 from tfnmt.corpus.aligned import text_digest
 from tfnmt.importers.encoders import ImportedEncoders
 from tfnmt.languages import label
-from tfnmt.runs.folder import MissingSides, Record
-from tfnmt.training.data import missing_sides
-from tfnmt.training.data.synthetic_tasks import pivoted_tasks
+from tfnmt.runs.folder import Record, SyntheticText
 from tfnmt.training.data.tasks import tasks_of
 from tfnmt.training.origin import Origin
+from tfnmt.training.synthetic import plans
+from tfnmt.training.synthetic.pivoting import pivoted_tasks
 from tfnmt.training.system_spec import system_of
 
 _MOST_TARGETS = 8  # that a parent translates all the text into
 
 
-def _missing_sides(
+def for_the_parent(
     origin: Origin, corpora: list[Outline], encoders: ImportedEncoders
-) -> list[MissingSides]:
+) -> list[SyntheticText]:
+    """What the parent must translate, so that new modules learn to work with all the old ones."""
     if origin.purpose == "adding languages":
         record, targets = origin.run.record, origin.system.told_targets
         if not 0 < len(targets) <= _MOST_TARGETS:
-            return missing_sides.for_new_languages(corpora, record)
+            return plans.for_new_languages(corpora, record)
         # Its decoder writes a language only for an encoder that has learned to ask for it.
         new = {code for corpus in corpora for code in corpus.languages} - {*origin.system.encoders}
-        return missing_sides.for_new_encoders(corpora, record, new)
+        return plans.for_new_encoders(corpora, record, new)
     reads = {code for module in encoders.modules.values() for code in module.languages}
-    return missing_sides.for_new_encoders(corpora, origin.run.record, reads)
+    return plans.for_new_encoders(corpora, origin.run.record, reads)
 
 
 def record_of(
@@ -38,12 +39,11 @@ def record_of(
     origin: Origin,
     corpora: list[Corpus],
     encoders: ImportedEncoders,
+    synthetic: list[SyntheticText],
 ) -> Record:
     outlines, earlier = [corpus.outline for corpus in corpora], origin.run.record
     real = {direction for outline in outlines for direction in outline.directions}
-    missing = _missing_sides(origin, outlines, encoders)
-    for one in missing:
-        outlines[one.corpus] = missing_sides.completed_outline(outlines[one.corpus], one)
+    outlines = plans.planned_outlines(outlines, synthetic)
     system = system_of(config, origin, outlines, encoders)
     tasks = [task for outline in outlines for task in tasks_of(outline, config, system.learns)]
     # An encoder may learn from a language that another one serves.
@@ -53,14 +53,18 @@ def record_of(
         for source, target in task.directions
         if system.trainee("encoder", source) == system.encoders[source]
     }
-    made = {way for one in missing for way in one.directions} - real
+    # A teacher's text is a student's ordinary training text.
+    is_adding = origin.purpose in ("adding languages", "adding an encoder")
+    made = {way for one in synthetic if is_adding for way in one.directions} - real
     record = Record(
         config=with_every_option(config),
         given=given,
         text_digest=text_digest(corpora),
         system=system,
         trained=sorted((directions - made).union(earlier.trained)),
-        completions=missing,
+        is_compared=origin.purpose == "fine-tuning",
+        synthetic_text=synthetic,
+        teachers=list(earlier.teachers),
         lineage=origin.lineage,
         parent=origin.parent,
     )

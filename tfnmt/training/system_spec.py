@@ -1,5 +1,7 @@
 """The modules that a config and its corpora call for, beside those that a run already has."""
 
+import logging
+
 from tfnmt.config import Config, changed
 from tfnmt.config.modules import (
     bottleneck_spec,
@@ -12,15 +14,18 @@ from tfnmt.config.specs import BOTTLENECK, DISCRIMINATOR, SHARED, Side, SystemSp
 from tfnmt.corpus import Outline
 from tfnmt.errors import TfnmtError
 from tfnmt.importers.encoders import ImportedEncoders
+from tfnmt.languages import label
 from tfnmt.training.data.tasks import tasks_of
 from tfnmt.training.origin import Origin
+
+log = logging.getLogger(__name__)
 
 Needs = dict[Side, list[str]]  # the languages that need an encoder, and a decoder
 
 
 def _needs(config: Config, origin: Origin, system: SystemSpec, corpora: list[Outline]) -> Needs:
     def learns(side: Side, language: str) -> bool | None:
-        if origin.purpose == "adding an encoder":  # which makes no other module
+        if origin.purpose in ("fine-tuning", "adding an encoder"):  # which make no other module
             return system.learns(side, language)
         name = system.serving(side).get(language, config.model.module(side, language))
         return not config.train.frozen(name)
@@ -32,18 +37,22 @@ def _needs(config: Config, origin: Origin, system: SystemSpec, corpora: list[Out
     }
 
 
-def _check_modules(system: SystemSpec, needs: Needs, origin: Origin) -> None:
-    missing = [
-        f"{side} for {code}"
-        for side, codes in needs.items()
-        for code in codes
-        if code not in system.serving(side)
-    ]
-    if missing and origin.purpose == "fine-tuning":
-        raise TfnmtError(
-            f"The run has no {' and no '.join(missing)}. Limit each corpus with `directions`, and "
-            "leave out reconstruction and distance. `tfnmt add-language` adds a new language."
-        )
+def _check_directions(system: SystemSpec, corpora: list[Outline]) -> None:
+    """Fine-tuning leaves out directions that the system lacks, but never a whole language."""
+    for corpus in corpora:
+        possible = [
+            (s, t) for s, t in corpus.directions if s in system.encoders and t in system.decoders
+        ]
+        used = {code for way in possible for code in way} if corpus.directions else system.languages
+        wanted = {code for way in corpus.directions for code in way} or {*corpus.languages}
+        if unused := sorted(wanted.difference(used)):
+            raise TfnmtError(
+                f"The parent cannot be trained on {', '.join(unused)} in {corpus.name}: it has "
+                f"encoders for {', '.join(system.encoders)}, and decoders for "
+                f"{', '.join(system.decoders)}. `tfnmt add-language` adds a new language."
+            )
+        if lacking := [label(way) for way in corpus.directions if way not in possible]:
+            log.info("The parent has no %s, so that is not trained.", " and no ".join(lacking))
 
 
 def _add_modules(system: SystemSpec, config: Config, origin: Origin, needs: Needs) -> None:
@@ -123,12 +132,12 @@ def system_of(
     _take(system, encoders)
     inherited_encoders = dict(system.encoders)
     if origin.purpose == "fine-tuning":
+        _check_directions(system, corpora)
         _change_dropout(system, config, origin.run.config)
     if origin.purpose == "adding languages":
         _make_room(system, config)
     _freeze_by_name(system, config)
     needs = _needs(config, origin, system, corpora)
-    _check_modules(system, needs, origin)
     _add_modules(system, config, origin, needs)
     # A language that is only written keeps the pretrained encoder.
     system.encoders = dict(sorted((inherited_encoders | system.encoders).items()))

@@ -4,8 +4,8 @@ All that can be checked without TensorFlow is checked before that is imported.
 """
 
 import logging
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, nullcontext
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -21,14 +21,19 @@ from tfnmt.corpus.check import warn_of_faults
 from tfnmt.errors import TfnmtError
 from tfnmt.files import sole_writer
 from tfnmt.importers.hub import require_backbone
-from tfnmt.importers.published import locate
-from tfnmt.runs.folder import Run, claim, is_run
+from tfnmt.importers.published import locate, name_of_model
+from tfnmt.runs.folder import Run, claim, is_run, require_model
 from tfnmt.runs.log import keeping_a_log
 from tfnmt.runtime import start_tensorflow
-from tfnmt.training.origin import Origin, StartFrom, resolve_start
+from tfnmt.training.origin import Job, StartFrom, resolve_start
 from tfnmt.training.step.cluster import Cluster, read_cluster
+from tfnmt.training.tuning.exports import as_a_run
+from tfnmt.training.tuning.parents_text import ParentsText, read_parents_text
+from tfnmt.training.tuning.recipe import with_recipe
 
 log = logging.getLogger(__name__)
+
+Model = str | PathLike[str]
 
 
 def _check_languages(data: DataConfig, inherited: list[str]) -> None:
@@ -87,35 +92,59 @@ def _resume(run: Run, settings: Settings, cluster: Cluster) -> None:
         _preparation().resume(run, checkpoint, splits, cluster, run_log)
 
 
-def _begin(
-    path: Path, config: Config, origin: Origin, settings: Settings, cluster: Cluster
-) -> None:
+def _begin(path: Path, job: Job, settings: Settings, cluster: Cluster) -> None:
+    config, origin = job.config, job.origin
     if not cluster.writes:
         _preparation().follow(path, config, None, cluster)
         return
     with keeping_a_log(path) as run_log:
         splits = read_splits(config.data, ("train", "valid", "test"))
-        if not config.model.pretrained.source:  # which reads languages of its own
+        if not (config.model.pretrained.source or job.teachers):  # which bring their own languages
             _check_languages(config.data, origin.system.languages)
         warn_of_faults(config, splits)
+        if origin.purpose == "fine-tuning":
+            text = read_parents_text(origin.run)
+            config = with_recipe(
+                config, settings, origin, splits["train"], has_parents_text=bool(text.samples)
+            )
+            job = job._replace(config=config, parents_text=text)
         if not is_run(path):
             claim(path)
-        _preparation().begin(path, config, settings.given(), origin, splits, cluster, run_log)
+        _preparation().begin(path, job, splits, cluster, run_log)
 
 
-def _train(path: Path, settings: Settings, start: StartFrom | None) -> None:
+def _check_teachers(run: Run, teachers: Sequence[Model]) -> None:
+    known = {teacher.name for teacher in run.record.teachers}
+    if others := [name for name in map(name_of_model, teachers) if name not in known]:
+        raise TfnmtError(f"{run.path} holds a run that did not learn from {', '.join(others)}.")
+
+
+def _train(
+    path: Path, settings: Settings, start: StartFrom | None, teachers: Sequence[Model] = ()
+) -> None:
     cluster = read_cluster()
     lock = sole_writer(path) if cluster.writes else nullcontext()
     if _can_resume(path, start):
         with lock:
-            _resume(Run.open(path), settings, cluster)
+            _check_teachers(run := Run.open(path), teachers)
+            _resume(run, settings, cluster)
         return
-    config, origin = resolve_start(path, settings, start)
-    _load_plugins(config, settings)
-    if config.model.pretrained.source and origin.purpose in ("new system", "adding an encoder"):
-        require_backbone(config.model.pretrained.source)
-    with lock:
-        _begin(path, config, origin, settings, cluster)
+    for teacher in teachers:
+        require_model(locate(teacher))
+    with ExitStack() as stack:
+        if start and start.purpose == "fine-tuning":
+            require_model(start.path, None if start.checkpoint == "best" else start.checkpoint)
+            if not is_run(start.path):
+                start = start._replace(unpacked=stack.enter_context(as_a_run(start.path)))
+        config, origin = resolve_start(path, settings, start)
+        _load_plugins(config, settings)
+        if config.model.pretrained.source and origin.purpose in ("new system", "adding an encoder"):
+            require_backbone(config.model.pretrained.source)
+        if config.teacher.targets and not teachers:
+            raise TfnmtError(f"{settings.origin} has teacher.targets. Name a model with --teacher.")
+        job = Job(config, settings.given(), origin, teachers, ParentsText([], []))
+        with lock:
+            _begin(path, job, settings, cluster)
 
 
 def train(
@@ -123,19 +152,22 @@ def train(
     run: str | PathLike[str],
     overrides: Mapping[str, Any] | None = None,
     *,
-    init_from: str | PathLike[str] | None = None,
+    init_from: Model | None = None,
     checkpoint: str | int = "best",
+    teachers: Sequence[Model] = (),
 ) -> None:
     """Train the system that the YAML file `config` describes, in the folder `run`.
 
     `overrides` maps dotted keys to values, as `--set` does. An unfinished run is resumed, and a
-    finished one is left as it is. With `init_from`, a new run takes that run's model, vocabularies
-    and weights at `checkpoint`.
+    finished one is left as it is. With `init_from`, the run is a fine-tuning of that model at
+    `checkpoint`. `teachers` translate the config's text into their targets, which the run is then
+    trained on. A model is a run, an export, or `hf://OWNER/NAME`.
     """
     if init_from is None and checkpoint != "best":
         raise TfnmtError("--checkpoint chooses among those of the run given as --init-from.")
     start = None if init_from is None else StartFrom(locate(init_from), checkpoint, "fine-tuning")
-    _train(Path(run), read_settings(config, overrides), start)
+    named = [teachers] if isinstance(teachers, str | PathLike) else teachers
+    _train(Path(run), read_settings(config, overrides), start, named)
 
 
 def add_language(

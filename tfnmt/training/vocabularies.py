@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
+from tfnmt.config import Config
 from tfnmt.config.modules import shared_framing
 from tfnmt.config.specs import SHARED, Framing, SystemSpec
 from tfnmt.corpus import Corpus
@@ -13,7 +14,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import VOCABULARIES, Run
 from tfnmt.text.habits import Habits, read_habits, write_habits
 from tfnmt.tokenizers.collection import Tokenizers
-from tfnmt.tokenizers.growing import Spellings, grow_tokenizer
+from tfnmt.tokenizers.growing import Spellings, grow_tokenizer, plan_growth
 from tfnmt.tokenizers.learning import learn_tokenizers
 from tfnmt.tokenizers.vocabulary import Vocabulary
 from tfnmt.training.data.spans import habits_of
@@ -21,6 +22,8 @@ from tfnmt.training.first_weights import Respelled
 from tfnmt.training.origin import Origin
 
 log = logging.getLogger(__name__)
+
+_CHARACTERS_IN_A_PIECE, _PIECES_SHOWN = 4, 30
 
 
 def _text(corpora: list[Corpus], languages: Iterable[str]) -> dict[str, Iterable[str]]:
@@ -52,12 +55,13 @@ def make_habits(run: Run, origin: Origin, corpora: list[Corpus]) -> None:
         for code, name in system.encoders.items()
         if system.has_own_encoder(code) and system.modules[name].provenance
     }
-    for code in run.config.data.languages:
+    languages = sorted({code for corpus in corpora for code in corpus.columns})
+    for code in languages:
         if code not in known:
             write_habits(folder / code, habits_of(corpora, code))
         elif origin.purpose == "fine-tuning" and (old := read_habits(folder / code)):
             write_habits(folder / code, old.joined(habits_of(corpora, code)))
-    seen = list(filter(None, (read_habits(folder / code) for code in run.config.data.languages)))
+    seen = list(filter(None, (read_habits(folder / code) for code in languages)))
     for code in system.unseen:
         if seen and not read_habits(folder / code):
             write_habits(folder / code, _of_the_same_kind_of_text(code, seen))
@@ -82,24 +86,32 @@ def learn_vocabularies(
             module.options["vocabulary_size"] = rows
 
 
-def _own_copy(system: SystemSpec, tokenizers: Tokenizers, name: str, size: int) -> str:
-    """A frozen module must go on reading text as it did, so it keeps the old tokenizer."""
-    if name == SHARED:
-        raise TfnmtError("A shared vocabulary cannot grow while its encoder or decoder is frozen.")
-    copy = f"{name}.{size}"
+def _own_copy(system: SystemSpec, tokenizers: Tokenizers, name: str) -> str:
+    copy = f"{name}.{tokenizers[name].size}"
+    while copy in system.tokenizers:
+        copy += "+"
     shutil.copytree(tokenizers.folder / name, tokenizers.folder / copy, dirs_exist_ok=True)
     system.tokenizers[copy] = system.tokenizers[name].model_copy()
     return copy
 
 
+def _passes(config: Config, corpora: list[Corpus]) -> float:
+    """About how often training goes through the text."""
+    train, share = config.train, 1 - config.objective.rehearsal_share
+    new = (next(iter(corpus.columns.values())) for corpus in corpora if not corpus.rehearsed)
+    tokens = sum(len(sentence) for column in new for sentence in column) / _CHARACTERS_IN_A_PIECE
+    return share * train.steps * train.accumulate * min(train.batch_tokens / max(tokens, 1), 1)
+
+
 def grow_vocabularies(
     run: Run, origin: Origin, tokenizers: Tokenizers, corpora: list[Corpus]
 ) -> dict[str, Respelled]:
-    """If fine-tuning raises `text.vocabulary_size`. Gives the spellings for each module."""
-    system, size = run.record.system, run.config.text.vocabulary_size
-    if origin.purpose != "fine-tuning" or size <= origin.run.config.text.vocabulary_size:
+    """By what the new text needs, or to a raised `text.vocabulary_size`. Gives them by module."""
+    if origin.purpose != "fine-tuning":
         return {}
-    spellings = {}
+    system, asked = run.record.system, run.config.text.vocabulary_size
+    size = asked if asked > origin.run.config.text.vocabulary_size else None
+    spellings, passes = {}, _passes(run.config, corpora)
     for name in list(system.tokenizers):
         users = {key: one for key, one in system.modules.items() if one.tokenizer == name}
         learning = {
@@ -107,13 +119,25 @@ def grow_vocabularies(
         }
         if not learning:
             continue
-        if len(learning) < len(users):
-            name = _own_copy(system, tokenizers, name, size)
+        if system.tokenizers[name].language_coding or (name == SHARED and learning != users):
+            if size:
+                raise TfnmtError(
+                    "A shared vocabulary cannot grow if it has text.language_coding, or while its "
+                    "encoder or decoder is frozen. Leave out text.vocabulary_size."
+                )
+            continue
         languages = {code for module in learning.values() for code in module.languages}
-        text = _text(corpora, sorted(languages & {*run.config.data.languages}))
-        before, grown = tokenizers[name].size, grow_tokenizer(tokenizers, name, text, size)
+        text = _text(corpora, sorted(languages & {code for one in corpora for code in one.columns}))
+        growth = plan_growth(tokenizers, name, text, passes, size)
+        if not growth.pieces:
+            continue
+        # A frozen module, or an imported run that is trained in place, still needs the old one.
+        if learning != users or not origin.parent:
+            name = _own_copy(system, tokenizers, name)
+        grown = grow_tokenizer(tokenizers, name, growth)
         tokenizers.forget(name)
-        log.info("The vocabulary of %s grew from %d to %d.", ", ".join(text), before, len(grown))
+        shown = " ".join(growth.used[:_PIECES_SHOWN]) + " …" * (len(growth.used) > _PIECES_SHOWN)
+        log.info("The vocabulary of %s has gained: %s", ", ".join(text), shown)
         for key, module in learning.items():
             module.tokenizer, spellings[key] = name, Respelled(key, grown)
             module.options["vocabulary_size"] = max(module.options["vocabulary_size"], len(grown))

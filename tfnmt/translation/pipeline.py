@@ -42,6 +42,7 @@ class Request(NamedTuple):
     aligned: bool = False  # each candidate gets its attention
     memory: Memory | None = None
     standing: Glossaries | None = None  # a gateway's terms, which `glossary` overrides
+    repairs: bool = True  # if not, a sentence that fails its checks stays untranslated, and flagged
 
 
 def _passages(batcher: Batcher, segments: Sequence[Segment], rules: Rules) -> list[Passage]:
@@ -248,7 +249,9 @@ class Pipeline:
     ) -> list[list[SegmentResult]]:
         batcher, manifest = self._batchers[leg.model], self.routes.manifests[leg.model]
         search = Search(leg.source, targets, self._beam(leg.model), n_best)
-        repairer = Repairer(batcher, search, aligned=self._request.aligned)
+        repairer = Repairer(
+            batcher, search, aligned=self._request.aligned, repairs=self._request.repairs
+        )
         if self._request.raw:
             rows = repairer.raw([clean(one.render()) for one in segments])
             return [
@@ -264,7 +267,7 @@ class Pipeline:
         passages = _passages(batcher, segments, rules)
         self._admit(sum(len(passage.readings) for passage in passages) * len(targets))
         found = _translated(repairer, passages)
-        if not rules.source.is_learned:
+        if self._request.repairs and not rules.source.is_learned:
             _again_in_clauses(repairer, passages, found)
         return [
             [_joined(passage, [each[i] for each in own], code) for i, code in enumerate(targets)]

@@ -36,7 +36,8 @@ def _filled(outputs: list[Output], source: str, target: Habits) -> list[Output]:
 class Repairer:
     """`search.n_best` is the most candidates that a sentence gets. All of them have passed."""
 
-    def __init__(self, batcher: Batcher, search: Search, *, aligned: bool) -> None:
+    def __init__(self, batcher: Batcher, search: Search, *, aligned: bool, repairs: bool) -> None:
+        self._repairs = repairs
         self._batcher, self._n_best, self._aligned = batcher, search.n_best, aligned
         self._search = search._replace(n_best=search.beam, gaps=True)
         self._habits = {code: batcher.engine.habits("decoder", code) for code in search.targets}
@@ -135,6 +136,8 @@ class Repairer:
                 break
         if passed:
             return passed
+        if not self._repairs:
+            return [Candidate(reading.sentence, 0.0, 0, [FALLBACK], [], None)]
         whole = [candidate for checked, candidate in failed if not checked.lost]
         if whole and reading.is_repair:
             return sorted(whole, key=lambda one: FALLBACK in one.flags)[: self._n_best]

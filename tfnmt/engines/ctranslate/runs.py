@@ -9,18 +9,23 @@ from tfnmt.text.habits import Habits
 from tfnmt.tokenizers.collection import Pretokenizer, Tokenizers
 
 
-def require_convertible(run: Run) -> None:
-    system, obstacles = run.record.system, []
+def obstacles(run: Run) -> list[str]:
+    """What keeps CTranslate2 from running it."""
+    system, found = run.record.system, []
     for name in system.translating:
         module = system.modules[name]
         if module.type != "transformer":
-            obstacles.append(f"{name} is of the type {module.type}")
+            found.append(f"{name} is of the type {module.type}")
         elif module.bridge:
-            obstacles.append(f"{name} has a bridge")
-    if obstacles:
+            found.append(f"{name} has a bridge")
+    return found
+
+
+def require_convertible(run: Run) -> None:
+    if found := obstacles(run):
         raise TfnmtError(
             f"{run.path} cannot be converted for CTranslate2, which takes Transformers "
-            f"with nothing between them: {'; '.join(obstacles)}."
+            f"with nothing between them: {'; '.join(found)}."
         )
 
 

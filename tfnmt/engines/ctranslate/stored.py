@@ -1,8 +1,9 @@
 """What CTranslate2 is given of a module, and the files that hold it in an export."""
 
+import shutil
 import threading
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,7 +14,7 @@ from tfnmt.files import atomic_file, read_record, reading, write_record
 from tfnmt.runs.migrations import frame_module_of_format_3
 from tfnmt.text.habits import Habits
 from tfnmt.tokenizers.collection import Pretokenizer, Unchanged, load_moses
-from tfnmt.tokenizers.vocabulary import Vocabulary
+from tfnmt.tokenizers.vocabulary import CODING, SENTENCEPIECE, Vocabulary
 
 FORMAT = 2
 DESCRIPTION, WEIGHTS = "module.json", "weights.npz"
@@ -40,12 +41,37 @@ class Description(BaseModel):
     tokenizer: TokenizerSpec
     pieces: list[str]  # by id
     habits: dict[str, Habits]  # by language
+    variables: list[str] = []  # of a SavedModel, in their order; blank for one that is no weight
+
+    @classmethod
+    def of(cls, module: Module) -> Self:
+        origin = module.spec.provenance and module.spec.provenance.without_paths()
+        return cls(
+            module=module.spec.model_copy(update={"provenance": origin}),
+            tokenizer=module.vocabulary.spec,
+            pieces=module.vocabulary.pieces,
+            habits={code: module.habits(code) for code in module.spec.languages},
+        )
 
 
 def _from_format_1(description: dict[str, Any]) -> None:
     frame_module_of_format_3(description["module"], description["tokenizer"])
     habits = description["habits"]
     description |= {"pieces": description["symbols"], "habits": {habits["language"]: habits}}
+
+
+def read_description(folder: Path) -> Description:
+    with reading(folder / DESCRIPTION):
+        return read_record(folder / DESCRIPTION, Description, FORMAT, {1: _from_format_1})
+
+
+def write_description(folder: Path, description: Description, files: Path) -> None:
+    """With the tokenizer, whose `files` are in that folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_record(folder / DESCRIPTION, description)
+    for name in (SENTENCEPIECE, CODING):
+        if (files / name).exists():
+            shutil.copy(files / name, folder)
 
 
 def _as_int8(path: str, array: np.ndarray) -> Arrays:
@@ -55,12 +81,11 @@ def _as_int8(path: str, array: np.ndarray) -> Arrays:
     return {path: np.rint(array / scale).astype(np.int8), path + _SCALE: scale}
 
 
-def write_module(folder: Path, description: Description, arrays: Arrays, *, int8: bool) -> None:
+def write_arrays(folder: Path, arrays: Arrays, *, int8: bool) -> None:
     stored = dict(arrays)
     for path, array in arrays.items():
         if int8 and array.ndim == 2 and path != "positions/table":
             stored |= _as_int8(path, array)
-    write_record(folder / DESCRIPTION, description)
     with atomic_file(folder / WEIGHTS) as file:
         np.savez(file, allow_pickle=False, **stored)
 
@@ -69,8 +94,7 @@ class StoredModule:
     """Keeps the file of its arrays open, so that it goes on working if the export is moved."""
 
     def __init__(self, folder: Path) -> None:
-        with reading(folder / DESCRIPTION):
-            found = read_record(folder / DESCRIPTION, Description, FORMAT, {1: _from_format_1})
+        found = read_description(folder)
         self.spec, self._habits = found.module, found.habits
         self.vocabulary = Vocabulary(folder, found.tokenizer, found.pieces)
         self._path, self._lock = folder / WEIGHTS, threading.Lock()

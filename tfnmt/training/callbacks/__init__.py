@@ -3,6 +3,7 @@
 from tfnmt.config import plugins
 from tfnmt.corpus import Corpus
 from tfnmt.training.callbacks.callback import Callback, Training
+from tfnmt.training.callbacks.comparison import Comparison
 from tfnmt.training.callbacks.progress import ProgressBar
 from tfnmt.training.callbacks.tensorboard import Probes, TensorBoard
 from tfnmt.training.callbacks.validation import Validation
@@ -10,7 +11,11 @@ from tfnmt.training.callbacks.validation import Validation
 
 def callbacks_of(training: Training, valid: list[Corpus]) -> list[Callback]:
     settings, states = training.config.train, training.progress.callbacks
-    callbacks = [ProgressBar(), TensorBoard(), Validation(training, valid)]
+    run = training.engine.loaded.run
+    validation = Validation(run, training.engine, valid)
+    callbacks = [ProgressBar(), TensorBoard(), validation]
+    if training.progress.changes:
+        callbacks.append(Comparison(run, validation))
     if settings.probes:
         callbacks.append(Probes(training, valid))
     for number, named in enumerate(settings.callbacks):

@@ -127,6 +127,16 @@ def _furthest_behind(drawn: np.ndarray, shares: np.ndarray, rng: Generator) -> i
     return int(np.argmin((drawn + rng.random(len(drawn))) / shares))
 
 
+def _with_rehearsal(
+    shares: list[np.ndarray], examples: list[Examples], config: Config
+) -> list[np.ndarray]:
+    """Scale the rehearsed tasks' shares, so that together they have theirs of the whole."""
+    pairs, wanted = list(zip(shares, examples, strict=True)), config.objective.rehearsal_share
+    old = sum(own.sum() for own, one in pairs if one.rehearsed)
+    new = sum(own.sum() for own, one in pairs if not one.rehearsed)
+    return [own * wanted / (1 - wanted) * new / old if one.rehearsed else own for own, one in pairs]
+
+
 class Batches:
     """Draws from each task in proportion to its size to the power 1 / `data.temperature`.
 
@@ -151,7 +161,7 @@ class Batches:
             sizes = np.array([stream.batches_per_epoch for stream in streams])
             share = examples[number].weight * sizes.sum() ** (1 / config.data.temperature)
             parts.append(sizes / sizes.sum() * (shares[number] if shares else share))
-        self._shares = np.concatenate(parts)
+        self._shares = np.concatenate(_with_rehearsal(parts, examples, config))
         self._task_starts = np.cumsum([0, *map(len, by_task)])
         self.drawn = [0] * len(self._streams)
 

@@ -22,8 +22,8 @@ from tfnmt.runs.folder import CACHE, Record
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runtime import side_by_side
 from tfnmt.training.data.sentences import Features, Sentences
-from tfnmt.training.data.synthetic_tasks import SYNTHETIC_SIDE, pivoted_tasks
 from tfnmt.training.data.tasks import Examples
+from tfnmt.training.synthetic.pivoting import SYNTHETIC_SIDE, pivoted_tasks
 
 log = logging.getLogger(__name__)
 

@@ -150,6 +150,7 @@ class Examples:
     sides: list[Text]
     rows: np.ndarray  # those that are trained on
     weight: float = 1.0  # of its corpus
+    rehearsed: bool = False
 
     @property
     def lengths(self) -> np.ndarray:
@@ -178,8 +179,10 @@ def examples_of(corpus: Outline, columns: dict[str, Text], record: Record) -> li
         )
         if corpus.made_up:
             summary += f" Made up {len(rows) - kept} more, to teach spans and fragments."
+        if not kept and corpus.rehearsed:
+            continue
         if not kept:
             raise TfnmtError(f"Nothing is left to train on. {summary}")
-        log.info("%s", summary)
-        examples.append(Examples(task, sides, rows, corpus.weight))
+        log.log(logging.DEBUG if corpus.rehearsed else logging.INFO, "%s", summary)
+        examples.append(Examples(task, sides, rows, corpus.weight, corpus.rehearsed))
     return examples

@@ -130,10 +130,7 @@ class Pass:
     def _values(self, inputs: Inputs) -> list[tuple[keras.Variable, tf.Tensor]]:
         values, seed_states = [], []
         for number, (name, module) in enumerate(self._modules.items()):
-            given = (module.learned, inputs.learned[number]), (module.fixed, inputs.fixed[number])
-            for view, vector in given:
-                parts = view.layout.split(vector)
-                values += [(variable, parts[path]) for path, variable in view.variables.items()]
+            values += module.values(inputs.learned[number], inputs.fixed[number])
             layer = self._system.module(name)
             weights = set(map(id, layer.weights))
             seed_states += [one for one in layer.variables if id(one) not in weights]

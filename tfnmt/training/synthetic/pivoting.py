@@ -21,6 +21,11 @@ class Pivoted(NamedTuple):
     pivot: int  # the side that the third is translated from
 
     @property
+    def translated(self) -> Direction:
+        """The one in which the text is made."""
+        return self.task.languages[self.pivot], self.task.languages[SYNTHETIC_SIDE]
+
+    @property
     def directions(self) -> list[Direction]:
         """Those that are trained on synthetic text."""
         return [
@@ -50,7 +55,7 @@ def _pivoted(task: Task, pivot: int, third: str, record: Record) -> Pivoted:
 
 
 def _reads_what_it_writes(system: SystemSpec, language: str) -> bool:
-    """Synthetic text exists only as its decoder's ids."""
+    """A round's text is encoded once, and has no states of a pretrained encoder."""
     encoder, decoder = system.trainee("encoder", language), system.decoders[language]
     return not encoder or system.modules[encoder].tokenizer == system.modules[decoder].tokenizer
 

@@ -1,0 +1,1 @@
+"""Fine-tuning: its recipe, what it rehearses, and starting from an export."""
