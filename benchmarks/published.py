@@ -1,7 +1,7 @@
 """`make bench-published`: t5-small beside transformers and CTranslate2, and NLLB-600M's size.
 
-Usage: python -m benchmarks.published [speed] [size].
-It prints Markdown, and reads data/flores200.
+Usage: python -m benchmarks.published [speed] [tuning] [size].
+It prints Markdown, and reads data/flores200 and data/office.
 """
 
 import json
@@ -53,6 +53,24 @@ def speed(folder: Path) -> None:
         print_row(name, f"{one.speed:.1f}", peer and ratio(one, contenders[peer]), peer)
 
 
+def tuning(folder: Path) -> None:
+    files = {
+        code: str(Path(f"data/office/plain/train.{code}.gz").resolve()) for code in ("en", "de")
+    }
+    (folder / "config.yaml").write_text(
+        json.dumps({"data": {"train": [{"files": files}]}}), "utf-8"
+    )
+    worker = sys.executable, "-m", "benchmarks.workers.tuning"
+    ours, theirs = (
+        Contender([*worker, kind, MODEL, folder], folder / "log")
+        for kind in ("ours", "transformers")
+    )
+    take_turns([ours, theirs], ROUNDS)
+    print_heading("Fine-tuning", "Target tokens a second", "Ratio")
+    print_row("transformers", f"{theirs.speed:.0f}", "")
+    print_row("Ours", f"{ours.speed:.0f}", ratio(ours, theirs))
+
+
 def _measured(*command: object) -> tuple[float, float]:
     """Seconds, and the most GB in memory."""
     start = time.perf_counter()
@@ -100,6 +118,6 @@ def size(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["speed", "size"]:
+    for part in sys.argv[1:] or ["speed", "tuning", "size"]:
         with tempfile.TemporaryDirectory() as temporary:
-            {"speed": speed, "size": size}[part](Path(temporary))
+            {"speed": speed, "tuning": tuning, "size": size}[part](Path(temporary))

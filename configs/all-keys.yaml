@@ -1,6 +1,7 @@
 # Every key, at its default. configs/example.yaml has the few that most users need.
 # Any key can be set on the command line too: --set train.steps=5000
 # [size] marks a default that follows model.size; docs/training.md has the table.
+# [tuning] marks one that fine-tuning chooses by itself; see docs/fine-tuning.md.
 
 plugins: [] # files or modules with your own classes; see docs/extending.md
 
@@ -27,11 +28,11 @@ data:
   test: # for `tfnmt evaluate`
     - files: {en: test.en, de: test.de, fr: test.fr}
   hold_out: # rows to take from each training corpus; their sentences leave every pair
-    valid: 0
+    valid: 0 # or auto: a tenth, up to 300, which fine-tuning takes if it has no `valid`
     test: 0
     commonest: 2 # a sentence that a corpus has more often is never taken; null for no limit
   clean: # drop training rows that have these faults; `clean: true` turns on the first seven
-    copies: false # untranslated
+    copies: false # untranslated; true in fine-tuning
     language: false # a side in another language, or swapped
     slipped: false # stretches whose sides do not line up
     overlap: false # a sentence of the validation or test text
@@ -43,6 +44,10 @@ data:
     entities: false # escapes such as &amp; in plain text
     max_length_ratio: 3
   temperature: 2 # pairs are drawn in proportion to size ** (1 / temperature)
+
+teacher: # for --teacher; see docs/distilling.md
+  targets: [] # by default, all that the teachers have
+  beam: 1
 
 text:
   kind: sentencepiece # runs inside the exported graphs; or moses
@@ -69,7 +74,7 @@ model:
   options: {} # arguments for a class, as in {MyEncoder: {num_layers: 2}}
   sharing: per_language # or shared: one encoder and one decoder, with language tags
   bottleneck: none # or dvq: decoders read quantised states
-  size: tiny # or small, base
+  size: tiny # or fast, small, base
   width: 128 # of the states; twice gru.state if every module is a GRU [size]
   transformer:
     encoder_layers: 3 # [size]
@@ -121,19 +126,20 @@ objective: # the loss is the weighted sum of these terms
   synthesis_share: 0.5 # of the steps after synthesis_start; 0.8 unless all are tied
   synthesis_start: 1500 # the step; three fifths of the steps
   synthesis_every: 1000 # steps until new text is made; the rest of the run, from 100 to 10,000
+  rehearsal_share: 0 # of the batches, on the parent's own translations [tuning]
   terms: [] # your own, as in [{type: MyTerm, weight: 0.1, options: {margin: 1}}]
 
 train:
-  steps: 2500 # updates [size]
+  steps: 2500 # updates [size] [tuning]
   seed: 1
   batch_tokens: 1024 # rows × padded length of one side, over all replicas [size]
-  accumulate: 1 # batches in an update
+  accumulate: 1 # batches in an update [tuning]
   buckets: null # lengths to pad to: 32; 8 under XLA, which compiles for each
   lanes: null # parts of a batch that a CPU runs side by side: one for each core, if they are large
   tied: true # alike modules learn the same weights; false with copying, and from a parent run
   max_length: 100 # pieces; a pair with a longer side is dropped
-  optimizer: muon # Muon for hidden matrices and Adam for the rest; or adam for all
-  learning_rate: 0.01 # the peak; 0.3 times as much with adam [size]
+  optimizer: muon # Muon for hidden matrices and Adam for the rest; or adam for all [tuning]
+  learning_rate: 0.01 # the peak; 0.3 times as much with adam [size] [tuning]
   schedule: linear # after warm-up: linear to zero, inverse_sqrt or constant
   warmup_steps: 250 # a tenth of the steps, up to 4000; 0 with a constant rate
   adam_beta1: 0.9 # also Muon's momentum
@@ -153,11 +159,12 @@ train:
   precision: null # of matrix products: float32; bfloat16 above `tiny`, on a CPU that has it
   profile: [] # the first and the last step to trace for TensorBoard, as in [20, 25]
   freeze: [] # modules whose weights stay, as in [decoder-de, encoder-*]
+  low_rank: null # fine-tune only a change of this rank to each matrix (LoRA), such as 16
   probes: true # at each validation, for TensorBoard
   callbacks: [] # your own, as in [MyCallback] or [{type: MyCallback, options: {every: 10}}]
 
 search:
-  beam: 4 # 1 is greedy; at most 64
+  beam: 4 # 1 is greedy; at most 64 [size]
   length_penalty: 1 # hypotheses are ranked by log-probability / length ** this
   length_ratio: 2 # an output has at most this × the source's length + 10 pieces
   target_symbols_only: true # with language coding, search only the target language's symbols

@@ -7,6 +7,7 @@ import pytest
 import tfnmt
 from tests.helpers import PHRASES, ROOT, UNSEEN, newest, one_way, python, write_config, write_corpus
 from tfnmt import TfnmtError
+from tfnmt.config import plugins
 from tfnmt.runs.folder import Run
 
 OWN, EXAMPLE = ROOT / "tests/own_classes.py", ROOT / "examples/keras_nlp_encoder.py"
@@ -101,3 +102,12 @@ def test_the_example_learns_is_probed_and_exports(tmp_path):
 def test_mistakes_are_named(own, tmp_path, overrides, message):
     with pytest.raises(TfnmtError, match=message):
         tfnmt.train(own / "config.yaml", tmp_path / "run", overrides)
+
+
+def test_an_installed_package_offers_classes_under_the_documented_group(tmp_path, monkeypatch):
+    (tmp_path / "offering.py").write_text("import tfnmt\nclass Offered(tfnmt.Callback): ...\n")
+    (described := tmp_path / "offering-1.dist-info").mkdir()
+    (described / "METADATA").write_text("Name: offering\nVersion: 1\n")
+    (described / "entry_points.txt").write_text("[tfnmt.plugins]\nOffered = offering:Offered\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert plugins.find("callback", "Offered").__module__ == "offering"

@@ -104,7 +104,8 @@ def test_it_resumes_without_the_backbone_and_without_computing_again(
 def test_a_language_is_added_from_monolingual_text(parent, added, tmp_path):
     config, run = config_of(tmp_path, ["fr"], 3), tmp_path / "run"
     tfnmt.add_language(added, config, run)
-    made = (run / "synthetic/corpus-0.tsv").read_text().splitlines()
+    (file,) = (run / "synthetic").glob("fr-en.*.tsv")
+    made = file.read_text().splitlines()
     expected = tfnmt.load(added).translate([p.fr for p in PHRASES[:5]], "fr", "en", beam=1)
     assert [line.split("\t")[1] for line in made[:5]] == expected
     info = tfnmt.info(run)

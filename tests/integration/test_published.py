@@ -12,13 +12,14 @@ import yaml
 from transformers.models.t5.modeling_t5 import T5Attention
 
 import tfnmt
-from tests.helpers import PHRASES, UNSEEN, python, write_corpus
+from tests.helpers import PHRASES, UNSEEN, python, write_corpus, write_lines
 from tests.published import FAMILIES, Reference
 from tfnmt import TfnmtError
 from tfnmt.config.transformer import Variant, relative_buckets
 from tfnmt.engines.engine import Query, Search
 from tfnmt.engines.opening import open_engine
 from tfnmt.importers import hub
+from tfnmt.runs.folder import Run
 from tfnmt.tokenizers.vocabulary import Vocabulary
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN[:6]] for code in ("de", "en", "fr")}
@@ -263,3 +264,43 @@ def test_an_added_encoder_learns_and_old_outputs_stay(imported, family, tmp_path
     tfnmt.export(run, tmp_path / "out", format="ctranslate2")
     converted = tfnmt.load(tmp_path / "out").score(TEXT["de"], TEXT["fr"], "tlh", "fr")
     assert sum(converted) == pytest.approx(scores[1], abs=0.01)
+
+
+@pytest.mark.parametrize(("family", "in_place"), [("t5", False), ("marian", True), ("nllb", False)])
+def test_fine_tuning_adds_what_the_vocabulary_lacks(imported, family, in_place, tmp_path):
+    _, parent = imported(family)
+    corpus = write_corpus(tmp_path, "a", ["en", "de"], PHRASES[:60]) | {"directions": ["en-de"]}
+    german = [f"Καλημέρα {phrase.de}" for phrase in PHRASES[:60]]
+    write_lines(tmp_path / "a.de", [f"{german[0]} ☂", *german[1:]])
+    train = {
+        "steps": 3,
+        "valid_sentences": 2,
+        "buckets": 1,
+        "batch_tokens": 8192,
+        "learning_rate": 1e-5,
+    }
+    settings = {"data": {"train": [corpus]}, "train": train, "objective": {"rehearsal_share": 0}}
+    settings["search"] = {"length_ratio": 0.1}  # a random model never ends a sentence
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(settings))
+    run = shutil.copytree(parent, tmp_path / "run") if in_place else tmp_path / "run"
+    tfnmt.train(tmp_path / "c.yaml", run, init_from=None if in_place else parent)
+    tuned = tfnmt.load(run, checkpoint="last")
+    (pieces,) = tuned.tokenize(["Καλημέρα ☂"], "de", side="decoder").pieces
+    assert "▁Καλημέρα" in pieces and "☂" not in pieces  # which is too rare to be learned
+    old, new = (
+        one.tokenize(TEXT["de"], "de", side="decoder") for one in (tfnmt.load(parent), tuned)
+    )
+    assert old.pieces == new.pieces
+    stored = Run.open(run)
+    name = stored.record.system.decoders["de"]
+    first, last = (stored.weights(step)[1][name]["decoder/embeddings"] for step in (0, 3))
+    rows, moved = stored.record.system.modules[name].new_rows, abs(last - first).max(1)
+    assert len({row.tobytes() for row in first[rows.first :]}) >= len({*"Καλημέρα"})
+    assert moved[rows.first :].max() / moved[: rows.first].max() == pytest.approx(rows.pace, 0.3)
+    assert rows.pace > 5
+    tfnmt.export(run, tmp_path / "out", format="ctranslate2", checkpoint="last")
+    scores = [
+        one.score(TEXT["en"][:1], german[:1], "en", "de")
+        for one in (tuned, tfnmt.load(tmp_path / "out"))
+    ]
+    assert scores[0] == pytest.approx(scores[1], abs=0.01)

@@ -1,8 +1,9 @@
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, small_config
 from tfnmt import TfnmtError
 from tfnmt.config import Config, parse_assignment, read_settings, resolve
+from tfnmt.config.defaults import Tuning, fine_tuning_defaults
 
 DATA = "data:\n  train:\n    - files: {en: a.en, de: a.de}\n"
 
@@ -142,3 +143,19 @@ def test_the_examples_show_keys_at_their_defaults_and_one_shows_them_all(load):
     assert set(settings.given()) == set(Config.dotted_keys()) - empty_mappings
     for one in (settings, read_settings(ROOT / "configs/example.yaml")):
         assert resolve(one).model_dump(exclude={"data"}) == load().model_dump(exclude={"data"})
+
+
+def test_fine_tuning_follows_the_parent_and_the_amount_of_text():
+    def recipe(rows, weights=77e6, scale=0.5, width=512):
+        config = small_config({"model.width": width})
+        found = fine_tuning_defaults(config, (), Tuning(rows, weights, scale, False))
+        return {key.partition(".")[2]: value for key, value in found.items()}
+
+    few, some, many = map(recipe, (30, 32_000, 1_000_000))
+    assert few["steps"] < some["steps"] < many["steps"]
+    assert few["rehearsal_share"] > some["rehearsal_share"]
+    assert many["steps"] * many["accumulate"] * many["batch_tokens"] > 1e7
+    assert (few["learning_rate"], some["learning_rate"]) == (5e-4, 1e-3)
+    assert recipe(30, scale=0.1)["learning_rate"] == 1e-4
+    assert recipe(30, scale=0.1, width=128)["learning_rate"] == 4e-4
+    assert recipe(32_000, weights=2e6)["steps"] > 2 * some["steps"]

@@ -174,3 +174,13 @@ def test_a_corpus_is_not_held_in_memory(tmp_path, monkeypatch, name):
     (train,), (valid,) = splits.values()
     held = set(valid.columns["en"])
     assert text_of(train) == {c: [x for x in lines if x not in held] for c in ("en", "de")}
+
+
+def test_an_automatic_hold_out_takes_a_tenth_and_spares_corrections():
+    def corpus(name, rows):
+        return corpus_of({c: [f"{name} {c} {n}" for n in range(rows)] for c in "ab"}, [("a", "b")])
+
+    remaining, held = hold_out(
+        [corpus("few", 30), corpus("some", 500), corpus("many", 4000)], "auto"
+    )
+    assert (list(map(len, remaining)), list(map(len, held))) == ([30, 450, 3700], [50, 300])

@@ -9,6 +9,8 @@ from tests.text.stand_in import LEARNED, StandIn, own
 from tfnmt.engines.batching import Batcher
 from tfnmt.errors import NoRoute
 from tfnmt.formats.text import read_line
+from tfnmt.text.gaps import fill_gaps
+from tfnmt.text.habits import Habits
 from tfnmt.translation.pipeline import Pipeline, Request
 
 
@@ -236,3 +238,9 @@ def test_several_models_pivot_where_none_has_the_pair():
     assert translated("en", "de", "fr", "en") == ["Text de", "Text fr", "Text"]
     with pytest.raises(NoRoute, match="from de to ru"):
         Pipeline([batchers[0], Batcher(StandIn(pairs=[("fr", "ru")]))], Request("de", ["ru"]))
+
+
+def test_characters_that_fine_tuning_added_keep_their_safety_net():
+    habits = Habits(language="de", readable="abcdefghijklmnopqrstuvwxyz", added="Ä{λ")
+    assert habits.reads("Äλ") and not habits.reads("{")
+    assert fill_gaps("⁇ndern", "change", habits) == "Ändern"

@@ -1,10 +1,12 @@
-import numpy as np
 import pytest
-import tensorflow as tf
 
-from tests.systems import sentences_of
+from tests.text.stand_in import StandIn
+from tfnmt import TfnmtError
 from tfnmt.decoding.limits import has_loop
-from tfnmt.training.data.synthesis import translate_rows
+from tfnmt.training.synthetic import files
+from tfnmt.training.synthetic.files import TranslationFile
+from tfnmt.training.synthetic.rounds import translate_as_trained
+from tfnmt.training.synthetic.teachers import Teacher
 
 
 @pytest.mark.parametrize(
@@ -28,11 +30,44 @@ def test_the_shorter_a_run_the_more_often_it_must_come_to_be_a_loop(digits, expe
 
 
 def test_translations_that_loop_are_left_out_unless_all_do():
-    source = sentences_of([4, 5, 6, 7, 7, 7, 7, 8, 9, 9, 9, 9], [3, 4, 1, 4])
+    loop = "so so so so"
+    assert translate_as_trained(StandIn(), ["a b", loop, "c"], "en", "de") == ["a b", "", "c"]
+    assert translate_as_trained(StandIn(), [loop], "en", "de") == [loop]
 
-    def copied(*rows):
-        made = translate_rows(lambda ids, _: tf.constant(ids), source, np.array(rows), end=0)
-        return [array.tolist() for array in made]
 
-    assert copied(0, 1, 2, 3) == [[0, 2], [4, 5, 6, 8], [3, 1]]
-    assert copied(1, 3) == [[1, 3], [7, 7, 7, 7, 9, 9, 9, 9], [4, 4]]
+def test_a_teacher_is_asked_once_and_its_failures_are_left_out():
+    written = {
+        "We saw 12 dogs.": "Wir sahen 12 Hunde.",
+        "We saw 13 cats.": "Wir sahen Katzen.",
+        "It rains.": "Es regnet regnet regnet regnet regnet.",
+        "The river rose overnight, and all the villages were evacuated.": "Der Fluss stieg.",
+        "Nobody knows when the first settlers arrived here.": (
+            "Nobody knows when the first settlers arrived here."
+        ),
+    }
+    engine = StandIn(written.__getitem__)
+    found = Teacher(engine).translate(list(written), "en", "de")
+    assert found == ["Wir sahen 12 Hunde.", "", "", "", ""]
+    assert len(engine.read) == len(written)
+
+
+def test_a_file_goes_on_after_a_kill_and_translates_nothing_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_SENTENCES_AT_ONCE", 2)
+    sentences, asked, path = ["a", "b\tb", "a", "", "c", "dull", "e"], [], tmp_path / "made.tsv"
+
+    def translate(some):
+        if "e" in some and not asked.count("killed"):
+            asked.append("killed")
+            raise KeyboardInterrupt
+        asked.extend(some)
+        return ["" if one == "dull" else one.upper() for one in some]
+
+    with pytest.raises(KeyboardInterrupt):
+        TranslationFile(path).fill(sentences, translate, "")
+    path.write_bytes(path.read_bytes() + b"e\tHALF")
+    with pytest.raises(TfnmtError, match="is damaged"):
+        list(TranslationFile(path).translations(sentences))
+    TranslationFile(path).fill(sentences, translate, "")
+    assert asked == ["a", "b\tb", "c", "dull", "killed", "e"]
+    found = TranslationFile(path).translations(sentences[::-1])
+    assert list(found) == ["E", "", "C", "", "A", "B B", "A"]

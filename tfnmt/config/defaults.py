@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any, Literal, NamedTuple
 
 from tfnmt import runtime
@@ -31,8 +31,9 @@ _OF_THE_OBJECTIVE = {
 # Fine-tuning's recipe is scaled from t5-small's, which has this size and width.
 _REFERENCE_WEIGHTS, _REFERENCE_WIDTH = 77e6, 512
 _RELATIVE_RATE = 1e-3  # the learning rate ÷ the size of a typical weight
-_LEAST_STEPS, _STEPS_PER_ROOT_OF_ROWS = 40, 2
-_FEW_ROWS, _ROWS_PER_BATCH_OF_AN_UPDATE = 2000, 125_000
+_LEAST_STEPS, _STEPS_PER_ROOT_OF_ROWS = 120, 2.5
+_CORRECTIONS, _FEW_ROWS, _MANY_ROWS = 200, 2000, 10_000
+_ROWS_PER_BATCH_OF_AN_UPDATE = 125_000
 _FEWEST_LANES, _TOKENS_IN_A_LANE = 2, 512
 
 # The schema's own defaults are `tiny`. The learning rate goes as 1 ÷ the Transformer's width.
@@ -161,6 +162,12 @@ def inherited_defaults(
     }
 
 
+def fine_tuning_data(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Untranslated rows would teach the parent to copy."""
+    defaults: dict[str, Any] = {} if "data.clean" in given else {"data.clean.copies": True}
+    return defaults if given.get("data.valid") else defaults | {"data.hold_out.valid": "auto"}
+
+
 class Tuning(NamedTuple):
     """What fine-tuning's defaults follow from."""
 
@@ -177,16 +184,18 @@ def fine_tuning_defaults(config: Config, given: Container[str], tuning: Tuning) 
     large corpus once or less. A small model learns less from a step, and its steps are cheap.
     """
     rate = _RELATIVE_RATE * tuning.scale * _REFERENCE_WIDTH / config.model.width
+    if tuning.rows >= _MANY_ROWS:  # which are too varied to be learned by heart
+        rate *= 2
     if config.train.low_rank:  # whose updates have fewer ways to go
         rate *= 3
     steps = max(_STEPS_PER_ROOT_OF_ROWS * math.sqrt(tuning.rows), _LEAST_STEPS)
-    steps = round(steps * max(_REFERENCE_WEIGHTS / tuning.weights, 1) ** 0.25)
+    steps = round(steps * min(max(_REFERENCE_WEIGHTS / tuning.weights, 1) ** 0.25, 3))
     if "train.steps" in given:
         steps = config.train.steps
-    between_validations = max(math.ceil(steps / 3), _LEAST_STEPS // 2)
-    rehearses_much = tuning.has_parents_text or tuning.rows < _FEW_ROWS
+    between_validations = max(math.ceil(steps / 3), 20)
+    share = 0.5 if tuning.has_parents_text or tuning.rows < _FEW_ROWS else 0.15
     return {
-        "objective.rehearsal_share": 0.5 if rehearses_much else 0.15,
+        "objective.rehearsal_share": 0.75 if tuning.rows < _CORRECTIONS else share,
         "train.learning_rate": float(f"{rate:.2g}"),
         "train.steps": steps,
         "train.batch_tokens": 1024,

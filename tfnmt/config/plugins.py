@@ -21,7 +21,7 @@ from tfnmt.errors import TfnmtError
 
 Kind = Literal["encoder", "decoder", "loss term", "callback"]
 
-ENTRY_POINTS = "tfnmt.config.plugins"
+ENTRY_POINTS = "tfnmt.plugins"
 
 _classes: dict[tuple[Kind, str], type] = {}
 

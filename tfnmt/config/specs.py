@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 Side = Literal["encoder", "decoder"]
 
@@ -34,6 +34,7 @@ class TokenizerSpec(BaseModel):
     tags: list[str] = []  # languages that each get one more id, after all the pieces
     language_coding: bool = False
     lowercase: bool = False
+    added: str = ""  # the characters that fine-tuning has given a published model
     gaps: bool = False  # its decoder has learned to write `unknown` for characters that it lacks
     max_length: int | None = None  # in pieces, if its module can read no more
 
@@ -98,6 +99,16 @@ class Provenance(BaseModel):
         return bool(self.licence) and not _FOR_ANY_USE.fullmatch(self.licence or "")
 
 
+class NewRows(BaseModel):
+    """Those of a module's tables whose symbols were added in this run. They learn faster."""
+
+    model_config = ConfigDict(frozen=True)
+
+    first: int
+    end: int
+    pace: float  # times the learning rate
+
+
 class ModuleSpec(BaseModel):
     role: Literal["encoder", "decoder", "bottleneck", "discriminator"]
     type: str  # its name in the registry
@@ -108,6 +119,7 @@ class ModuleSpec(BaseModel):
     bridge: BridgeSpec | None = None
     learns: Literal["all", "bridge", "top"] = "all"  # top: the bridge and some layers below it
     frozen: bool = False  # in this run, nothing of it learns
+    new_rows: NewRows | None = None
     provenance: Provenance | None = None
 
 

@@ -49,6 +49,8 @@ def fill_gaps(output: str, source: str, target: Habits) -> str | None:
     """None if one cannot be told."""
     if UNKNOWN not in output:
         return output
+    if target.added:  # it may not have learned to write those
+        target = Habits(language=target.language, readable=target.readable)
     if not target.reads(source):
         output = _WORD_WITH_A_GAP.sub(
             lambda word: _from_the_source(word[0], source, target), output

@@ -65,6 +65,7 @@ class Habits(BaseModel):
     common: str = ""  # `hashed_words`
     characters: str = ""  # of the training text, if that is known
     readable: str = ""  # else those that the vocabulary has, unless it can spell all
+    added: str = ""  # to those by fine-tuning. Signs among them are still carried over as spans.
     capitals: bool = False  # nearly every sentence starts with one
     stops: bool = False  # nearly every sentence ends in one
     endings: list[str] = []  # other than a full stop, that some have: the model knows them
@@ -117,7 +118,7 @@ class Habits(BaseModel):
 
     @cached_property
     def _readable(self) -> frozenset[str]:
-        return frozenset(self.readable + " ")
+        return frozenset([*self.readable, *WORDS.findall(" ".join(self.added)), " "])
 
     @cached_property
     def alphabet(self) -> frozenset[str]:
@@ -127,10 +128,19 @@ class Habits(BaseModel):
     def capitalizes_nouns(self) -> bool:
         return primary(self.language) in ("de", "lb", "gsw", "nds")
 
+    def with_capitals_of(self, sentences: Iterable[str]) -> Self:
+        """A common word that they have in capitals, however seldom, is then read so."""
+        words = {word for text in sentences for word in WORDS.findall(text) if word.isupper()}
+        hashes = (_hash(word) for word in words if self.usual(word))
+        return self.model_validate(
+            self.model_dump() | {"common": _packed([*self._hashes, *hashes])}
+        )
+
     def joined(self, later: Self) -> Self:
         """The habits after training on more text."""
-        return self.model_copy(
-            update={
+        return self.model_validate(
+            self.model_dump()
+            | {
                 "common": _packed(self._hashes | later._hashes),
                 "characters": "".join(sorted({*self.characters, *later.characters})),
                 "capitals": self.capitals and later.capitals,

@@ -91,7 +91,9 @@ class Tokenizers:
         if name is None or known:
             return known or Habits(language=language)
         if system.modules[name].provenance:
-            return Habits(language=language, readable=self.of(name).characters)
+            added = self.of(name).spec.added
+            readable = "".join(one for one in self.of(name).characters if one not in added)
+            return Habits(language=language, readable=readable, added=added)
         # The runs of early releases have no habits. Their vocabularies tell how words are cased.
         own = self.of(name)
         start = "" if own.spec.kind == "moses" else "▁"

@@ -29,9 +29,9 @@ Piece = ModelProto.SentencePiece
 
 _SENTENCES_READ = 200_000  # of a language
 _MOST_UNASKED = 2000  # pieces, beside characters
-_SIGHTINGS_OF_A_CHARACTER, _SIGHTINGS_OF_A_PIECE = 10, 50  # in all of training
+_SIGHTINGS_OF_A_CHARACTER, _SIGHTINGS_OF_A_PIECE = 25, 50  # in all of training
 _LEAST_OF_A_PIECE = 20  # in the text
-_MANY_PIECES = 5  # for one word, if they are also at least half as many as its letters
+_SHORTEST_WORD = 4  # letters
 _BYTES_AND_CONTROLS = 259  # which a SentencePiece model of ours always has
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 
@@ -65,14 +65,14 @@ def _lacking_characters(old: Vocabulary, sentences: list[str], least: float) -> 
     return [one for one in lacking if one.isprintable() and one not in old.pieces]
 
 
-def _badly_spelled(old: Vocabulary, characters: list[str], sentences: list[str]) -> list[str]:
-    """Each occurrence of a word that would take many pieces, even with the new `characters`."""
+def _spelled_out(old: Vocabulary, characters: list[str], sentences: list[str]) -> list[str]:
+    """Each occurrence of a word that takes a piece for each letter, with the new `characters`."""
     cutter = _cutter(_extended(old, Growth(characters)))
     counts = Counter(word for sentence in sentences for word in _WORD.findall(sentence))
     return [
         word
         for word, ids in zip(counts, cutter.encode(list(counts)), strict=True)
-        if len(ids) >= max(_MANY_PIECES, len(word) / 2)
+        if len(ids) >= len(word) >= _SHORTEST_WORD
         for _ in range(counts[word])
     ]
 
@@ -89,7 +89,7 @@ def _merges(old: Vocabulary, characters: list[str], text: list[str], most: int) 
 
 def _needed(old: Vocabulary, sentences: list[str], passes: float) -> Growth:
     characters = _lacking_characters(old, sentences, _SIGHTINGS_OF_A_CHARACTER / passes)
-    words = _badly_spelled(old, characters, sentences)
+    words = _spelled_out(old, characters, sentences)
     least = max(_SIGHTINGS_OF_A_PIECE / passes, _LEAST_OF_A_PIECE)
     if len(words) < least:
         return Growth(characters)

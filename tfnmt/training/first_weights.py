@@ -12,6 +12,7 @@ from tfnmt.tokenizers.growing import Spellings
 from tfnmt.training.step.vectors import Part, part_of
 
 _APART = 0.3  # of the size of an embedding
+_LESS_LIKELY = 4  # in the output bias
 
 
 class Respelled(NamedTuple):
@@ -43,7 +44,8 @@ def _grown(
     """A new symbol starts as the mean of the old ones that spelled it.
 
     All those that were unknown would then be the same, and a short training could not tell them
-    apart. So each of them is moved in a direction of its own.
+    apart. So each of them is moved in a direction of its own, and starts less likely to be written
+    than the unknown piece.
     """
     values, unknown = dict(old), fresh.spec.tokenizer_of(name).unknown
     rows = fresh.spec.modules[name].options["vocabulary_size"]
@@ -52,7 +54,11 @@ def _grown(
         after = np.zeros((rows, *before.shape[1:]), np.float32)
         for row, ids in enumerate(spellings):
             after[row] = before[ids].mean(0)
-            if ids == [unknown] and row != unknown and before.ndim > 1:
+            if ids != [unknown] or row == unknown:
+                continue
+            if before.ndim == 1:
+                after[row] -= _LESS_LIKELY
+            else:
                 noise = np.random.default_rng(row).normal(size=before.shape[1:])
                 after[row] += _APART * after[row].std() * noise
         values[path] = np.ascontiguousarray(np.moveaxis(after, 0, axis))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tfnmt.config import Config, DataConfig, Settings, resolve
 from tfnmt.config.changes import inherited_config
-from tfnmt.config.defaults import Purpose, inherited_defaults
+from tfnmt.config.defaults import Purpose, fine_tuning_data, inherited_defaults
 from tfnmt.config.specs import Side, SystemSpec
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.card import Ancestor
@@ -109,8 +109,8 @@ def resolve_start(path: Path, settings: Settings, start: StartFrom | None) -> tu
             "can be added without changing them. It needs model.sharing: per_language."
         )
     stored = inherited_defaults(record.config, system, purpose, imported=record.is_untrained)
-    if purpose == "fine-tuning" and not settings.given().get("data.valid"):
-        stored["data.hold_out.valid"] = "auto"
+    if purpose == "fine-tuning":
+        stored |= fine_tuning_data(settings.given())
     config = inherited_config(parent_path, stored, settings, purpose)
     if purpose == "adding languages":
         _check_additions(run, config.data)

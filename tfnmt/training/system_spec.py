@@ -129,6 +129,8 @@ def system_of(
 ) -> SystemSpec:
     system = origin.system.model_copy(deep=True)
     system.modules.pop(DISCRIMINATOR, None)
+    for module in system.modules.values():
+        module.new_rows = None
     _take(system, encoders)
     inherited_encoders = dict(system.encoders)
     if origin.purpose == "fine-tuning":

@@ -6,9 +6,12 @@ from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from tfnmt.config import Config
 from tfnmt.config.modules import shared_framing
-from tfnmt.config.specs import SHARED, Framing, SystemSpec
+from tfnmt.config.schema import ARCHITECTURES
+from tfnmt.config.specs import SHARED, Framing, NewRows, SystemSpec
 from tfnmt.corpus import Corpus
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import VOCABULARIES, Run
@@ -24,6 +27,7 @@ from tfnmt.training.origin import Origin
 log = logging.getLogger(__name__)
 
 _CHARACTERS_IN_A_PIECE, _PIECES_SHOWN = 4, 30
+_RATE_OF_A_NEW_ROW = 0.005  # of the size of an embedding
 
 
 def _text(corpora: list[Corpus], languages: Iterable[str]) -> dict[str, Iterable[str]]:
@@ -60,7 +64,8 @@ def make_habits(run: Run, origin: Origin, corpora: list[Corpus]) -> None:
         if code not in known:
             write_habits(folder / code, habits_of(corpora, code))
         elif origin.purpose == "fine-tuning" and (old := read_habits(folder / code)):
-            write_habits(folder / code, old.joined(habits_of(corpora, code)))
+            new = old.joined(habits_of(corpora, code))
+            write_habits(folder / code, new.with_capitals_of(_text(corpora, [code])[code]))
     seen = list(filter(None, (read_habits(folder / code) for code in languages)))
     for code in system.unseen:
         if seen and not read_habits(folder / code):
@@ -98,9 +103,15 @@ def _own_copy(system: SystemSpec, tokenizers: Tokenizers, name: str) -> str:
 def _passes(config: Config, corpora: list[Corpus]) -> float:
     """About how often training goes through the text."""
     train, share = config.train, 1 - config.objective.rehearsal_share
-    new = (next(iter(corpus.columns.values())) for corpus in corpora if not corpus.rehearsed)
+    new = (next(iter(corpus.columns.values())) for corpus in corpora)
     tokens = sum(len(sentence) for column in new for sentence in column) / _CHARACTERS_IN_A_PIECE
     return share * train.steps * train.accumulate * min(train.batch_tokens / max(tokens, 1), 1)
+
+
+def _pace_of_new_rows(weights: dict[str, np.ndarray], rate: float) -> float:
+    """T5's embeddings are so large that the learning rate would hardly move a new one."""
+    table = next(one for path, one in weights.items() if path.endswith("embeddings"))
+    return max(_RATE_OF_A_NEW_ROW * float(table[:1000].std()) / rate, 1.0)
 
 
 def grow_vocabularies(
@@ -111,6 +122,7 @@ def grow_vocabularies(
         return {}
     system, asked = run.record.system, run.config.text.vocabulary_size
     size = asked if asked > origin.run.config.text.vocabulary_size else None
+    corpora = [corpus for corpus in corpora if not corpus.rehearsed]
     spellings, passes = {}, _passes(run.config, corpora)
     for name in list(system.tokenizers):
         users = {key: one for key, one in system.modules.items() if one.tokenizer == name}
@@ -134,13 +146,18 @@ def grow_vocabularies(
         # A frozen module, or an imported run that is trained in place, still needs the old one.
         if learning != users or not origin.parent:
             name = _own_copy(system, tokenizers, name)
-        grown = grow_tokenizer(tokenizers, name, growth)
+        first, grown = tokenizers[name].first_tag, grow_tokenizer(tokenizers, name, growth)
+        if system.is_published:
+            system.tokenizers[name].added += "".join(one for one in growth.pieces if not one[1:])
         tokenizers.forget(name)
         shown = " ".join(growth.used[:_PIECES_SHOWN]) + " …" * (len(growth.used) > _PIECES_SHOWN)
         log.info("The vocabulary of %s has gained: %s", ", ".join(text), shown)
         for key, module in learning.items():
             module.tokenizer, spellings[key] = name, Respelled(key, grown)
             module.options["vocabulary_size"] = max(module.options["vocabulary_size"], len(grown))
+            if module.type in ARCHITECTURES:
+                pace = _pace_of_new_rows(origin.weights[key], run.config.train.learning_rate)
+                module.new_rows = NewRows(first=first, end=first + len(growth.pieces), pace=pace)
     return spellings
 
 

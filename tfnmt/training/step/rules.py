@@ -111,8 +111,9 @@ def update(
         if config.weight_decay:  # apart from the gradient (Loshchilov and Hutter 2019)
             shrinks = tf.range(new.shape[0]) < layout.decaying
             new *= tf.where(shrinks, 1 - rate * config.weight_decay, 1.0)
-        if layout.paces:
-            moves = zip(tf.split(new - weights, layout.sizes), layout.paces, strict=True)
+        sizes, paces = zip(*layout.stretches, strict=True)
+        if {*paces} != {1}:
+            moves = zip(tf.split(new - weights, sizes), paces, strict=True)
             new = weights + tf.concat([move * pace for move, pace in moves], 0)
         return tf.where(scale > 0, new, weights)
 

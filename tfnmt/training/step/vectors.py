@@ -18,7 +18,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config.schema import ARCHITECTURES
-from tfnmt.config.specs import PRETRAINED
+from tfnmt.config.specs import PRETRAINED, NewRows
 from tfnmt.models.system import System, named_weights
 from tfnmt.runs.checkpoints import LEFT, RIGHT
 
@@ -68,9 +68,15 @@ class Layout:
     paths: tuple[str, ...]
     shapes: tuple[Shape, ...]
     paces: tuple[float, ...] = ()  # each weight's share of the learning rate, unless all are 1
+    new_rows: NewRows | None = None
 
     @classmethod
-    def of(cls, weights: Mapping[str, Any], paces: Mapping[str, float] | None = None) -> Self:
+    def of(
+        cls,
+        weights: Mapping[str, Any],
+        paces: Mapping[str, float] | None = None,
+        new_rows: NewRows | None = None,
+    ) -> Self:
         shapes = {path: tuple(weight.shape) for path, weight in weights.items()}
 
         def place(path: str) -> tuple[Any, ...]:
@@ -80,11 +86,24 @@ class Layout:
 
         paths = tuple(sorted(shapes, key=place))
         every_pace = tuple(paces.get(path, 1.0) for path in paths) if paces else ()
-        return cls(paths, tuple(shapes[path] for path in paths), every_pace)
+        return cls(paths, tuple(shapes[path] for path in paths), every_pace, new_rows)
 
     @property
     def sizes(self) -> list[int]:
         return [math.prod(shape) for shape in self.shapes]
+
+    @property
+    def stretches(self) -> list[tuple[int, float]]:
+        """The vector as stretches, each with its size and its share of the learning rate."""
+        found, new = [], self.new_rows
+        paces = self.paces or [1.0] * len(self.paths)
+        for path, shape, size, pace in zip(self.paths, self.shapes, self.sizes, paces, strict=True):
+            if new and part_of(path.removesuffix(LEFT)) != Part.LAYERS:
+                first, end = (row * size // shape[0] for row in (new.first, new.end))
+                found += [(first, pace), (end - first, new.pace), (size - end, pace)]
+            else:
+                found.append((size, pace))
+        return found
 
     @property
     def matrix_stacks(self) -> list[Shape]:
@@ -115,8 +134,13 @@ class Layout:
 class Vector:
     """A view of some variables. It holds no values."""
 
-    def __init__(self, variables: dict[str, keras.Variable], paces: dict[str, float]) -> None:
-        self.variables, self.layout = variables, Layout.of(variables, paces)
+    def __init__(
+        self,
+        variables: dict[str, keras.Variable],
+        paces: dict[str, float],
+        new_rows: NewRows | None = None,
+    ) -> None:
+        self.variables, self.layout = variables, Layout.of(variables, paces, new_rows)
         self.spec, self._paces = tf.TensorSpec([sum(self.layout.sizes)]), paces
 
     def __bool__(self) -> bool:
@@ -127,7 +151,9 @@ class Vector:
         """Those that it has, in their order."""
         grouped = groupby(self.layout.paths, part_of)
         return {
-            part: Vector({path: self.variables[path] for path in paths}, self._paces)
+            part: Vector(
+                {path: self.variables[path] for path in paths}, self._paces, self.layout.new_rows
+            )
             for part, paths in grouped
         }
 
@@ -177,7 +203,9 @@ class Snapshot(Vector):
         self._values = vector
 
 
-def _with_low_rank(weights: dict[str, keras.Variable], rank: int, seed: list[int]) -> ModuleWeights:
+def _with_low_rank(
+    weights: dict[str, keras.Variable], rank: int, seed: list[int], new_rows: NewRows | None
+) -> ModuleWeights:
     """Hu et al. 2021: a matrix or a table stays, and gets a change, `left @ right`, that learns.
 
     The change starts at zero. A step of Adam moves it about as far as it would move the matrix.
@@ -189,7 +217,7 @@ def _with_low_rank(weights: dict[str, keras.Variable], rank: int, seed: list[int
             factors[path + LEFT] = np.zeros((rows, rank))
             factors[path + RIGHT] = rng.normal(0, rank**-0.5, (rank, columns))
     learned = {path: keras.Variable(one, dtype="float32") for path, one in factors.items()}
-    return ModuleWeights(Vector(learned, {}), Snapshot(weights))
+    return ModuleWeights(Vector(learned, {}, new_rows), Snapshot(weights))
 
 
 class FlatWeights(dict[str, ModuleWeights]):
@@ -215,10 +243,10 @@ class FlatWeights(dict[str, ModuleWeights]):
     def __missing__(self, name: str) -> ModuleWeights:
         module, frozen = self._system.module(name), self._system.spec.modules[name].frozen
         trainable = set() if frozen else set(map(id, module.trainable_weights))
-        weights = named_weights(module)
+        weights, new_rows = named_weights(module), self._system.spec.modules[name].new_rows
         if self._low_rank and self.has_low_rank(name):
             seed = [self._seed, zlib.crc32(name.encode())]
-            self[name] = _with_low_rank(weights, self._low_rank, seed)
+            self[name] = _with_low_rank(weights, self._low_rank, seed, new_rows)
             return self[name]
         learned = {path: one for path, one in weights.items() if id(one) in trainable}
         fixed = {path: one for path, one in weights.items() if path not in learned}
@@ -230,5 +258,5 @@ class FlatWeights(dict[str, ModuleWeights]):
             # The layers below have given their features, and a pass needs none of their weights.
             fixed = {path: one for path, one in fixed.items() if id(one) not in backbone - above}
             paces = {path: core.pace for path, one in learned.items() if id(one) in above}
-        self[name] = ModuleWeights(Vector(learned, paces), Vector(fixed, {}))
+        self[name] = ModuleWeights(Vector(learned, paces, new_rows), Vector(fixed, {}))
         return self[name]

@@ -46,7 +46,7 @@ class TranslationFile:
     def _lacks(self, sentence: str) -> bool:
         return bool(sentence) and hash(_cell(sentence)) not in self._places
 
-    def _add(self, sentences: list[str], translations: list[str]) -> None:
+    def add(self, sentences: list[str], translations: list[str]) -> None:
         pairs = zip(sentences, translations, strict=True)
         lines = [b"%b\t%b\n" % (_cell(source), _cell(target)) for source, target in pairs]
         try:
@@ -71,7 +71,7 @@ class TranslationFile:
         began = last_line = time.monotonic()
         while some := list(dict.fromkeys(islice(lacking, _SENTENCES_AT_ONCE))):
             translations = translate(some)
-            self._add(some, translations)
+            self.add(some, translations)
             done, left_out = done + len(some), left_out + translations.count("")
             if done < total and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
                 last_line = time.monotonic()

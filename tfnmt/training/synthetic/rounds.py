@@ -10,6 +10,7 @@ import numpy as np
 from tfnmt.decoding.limits import has_loop
 from tfnmt.engines.batching import Batcher
 from tfnmt.engines.engine import Engine, Output, Query, Search
+from tfnmt.files import reading
 from tfnmt.languages import label
 from tfnmt.runs.folder import SYNTHETIC
 from tfnmt.runs.loaded import LoadedRun
@@ -48,6 +49,7 @@ class _Part(NamedTuple):
     """The rows of one corpus that a round translates into one language."""
 
     corpus: int
+    task: int  # its place among the corpus's
     pivoted: Pivoted
     rows: np.ndarray
     sentences: list[str]
@@ -94,13 +96,24 @@ class Rounds:
                 source, target = pivoted.translated
                 sentences = self._text(examples.sides[pivoted.pivot].target, rows, source)
                 path = self._folder / f"step-{start}.{number}.{source}-{target}.tsv"
-                yield _Part(number, pivoted, rows, sentences, path)
+                yield _Part(number, index, pivoted, rows, sentences, path)
+
+    def _take_from_format_3(self, part: _Part, archive: Path) -> None:
+        """That kept a round's text as ids: the rows, their ids end to end, and their lengths."""
+        with reading(archive), np.load(archive) as stored:
+            rows, ids, counts = (stored[f"{part.corpus}.{part.task}.{i}"] for i in range(3))
+        language = part.pivoted.translated[1]
+        made = Sentences(ids, counts, self._loaded.tokenizers[self._tokenizer(language)].spec)
+        texts = dict(zip(rows, self._text(made, np.arange(len(rows)), language), strict=True))
+        TranslationFile(part.path).add(part.sentences, [texts.get(row, "") for row in part.rows])
 
     def make(self, start: int, engine: Engine, *, anew: bool) -> None:
         """Translate what the round's files lack, with the present weights."""
         for part in self._parts(start):
             if anew:
                 part.path.unlink(missing_ok=True)
+            elif (archive := self._folder / f"{start}.npz").exists() and not part.path.exists():
+                self._take_from_format_3(part, archive)
             source, target = part.pivoted.translated
             trained = " and ".join(map(label, part.pivoted.directions))
             TranslationFile(part.path).fill(
