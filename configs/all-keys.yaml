@@ -159,6 +159,7 @@ train:
   precision: null # of matrix products: float32; bfloat16 above `tiny`, on a CPU that has it
   profile: [] # the first and the last step to trace for TensorBoard, as in [20, 25]
   freeze: [] # modules whose weights stay, as in [decoder-de, encoder-*]
+  pull_back: 0 # of the way to the parent's weights, after the last step [tuning]
   low_rank: null # fine-tune only a change of this rank to each matrix (LoRA), such as 16
   probes: true # at each validation, for TensorBoard
   callbacks: [] # your own, as in [MyCallback] or [{type: MyCallback, options: {every: 10}}]

@@ -3,7 +3,7 @@
 # docs/distilling.md says where the text in data/ comes from.
 data:
   train:
-    - {files: {en: ../data/ted-en/train.en.gz}, limit: 50000}
+    - {files: {en: ../data/ted-en/train.en.gz}, limit: 22500}
   valid:
     - files:
         en: ../data/flores200/dev.en.gz
@@ -17,4 +17,4 @@ objective: # every direction has text, so there is nothing to compose
   reconstruction: none
   distance: none
 train:
-  steps: 3000
+  steps: 2000

@@ -26,7 +26,9 @@ def test_english_text_alone_gives_every_direction(run, model, tmp_path, cli):
     assert learned.targets == ["de", "en", "fr"]
     for source, target in (("en", "de"), ("de", "en"), ("de", "fr")):
         given, expected = ([getattr(one, code) for one in UNSEEN] for code in (source, target))
-        assert sum(map(str.__eq__, learned.translate(given, source, target), expected)) >= 4  # the teacher errs too
+        assert (
+            sum(map(str.__eq__, learned.translate(given, source, target), expected)) >= 4
+        )  # the teacher errs too
 
     tfnmt.export(student, tmp_path / "out", format="ctranslate2")
     assert "Distilled from `teacher`. Licence: not stated." in str(tfnmt.info(tmp_path / "out"))

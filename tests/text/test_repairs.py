@@ -244,3 +244,6 @@ def test_characters_that_fine_tuning_added_keep_their_safety_net():
     habits = Habits(language="de", readable="abcdefghijklmnopqrstuvwxyz", added="Ä{λ")
     assert habits.reads("Äλ") and not habits.reads("{")
     assert fill_gaps("⁇ndern", "change", habits) == "Ändern"
+    written = "Ändern, Ästerreich, Äsop, PeÄa, λ"
+    assert fill_gaps(written, "Peña", habits) == "Ändern, Österreich, Äsop, Peña, λ"
+    assert fill_gaps("{ a", "¥ a", habits) == "¥ a" and fill_gaps("{ a", "a", habits) == "{ a"

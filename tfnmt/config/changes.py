@@ -27,6 +27,7 @@ _FIXED = (
     "train.tied",
     "train.freeze",
     "train.low_rank",
+    "train.pull_back",
 )
 # A new language's modules may differ from the old ones in all but these.
 _OF_THE_WHOLE_SYSTEM = (
@@ -77,6 +78,12 @@ def resumed_config(
     return Config.model_validate(tree)
 
 
+def refuse_keys_of_fine_tuning(config: Config) -> None:
+    for key in ("low_rank", "pull_back"):
+        if getattr(config.train, key):
+            raise TfnmtError(f"train.{key} is for fine-tuning, with --init-from. Leave it out.")
+
+
 def inherited_config(
     parent: Path | str, stored: Mapping[str, Any], settings: Settings, purpose: Purpose
 ) -> Config:
@@ -84,8 +91,8 @@ def inherited_config(
     if purpose != "fine-tuning" and "train.freeze" in settings.given():
         raise TfnmtError("Adding to a system freezes all the old modules. Leave out train.freeze.")
     config = resolve(settings, stored)
-    if config.train.low_rank and purpose != "fine-tuning":
-        raise TfnmtError("train.low_rank is for fine-tuning, with --init-from. Leave it out.")
+    if purpose != "fine-tuning":
+        refuse_keys_of_fine_tuning(config)
     if config.train.tied:
         raise TfnmtError("Only the modules of a new system can be tied. Leave out train.tied.")
     wanted = flatten(config.model_dump(mode="json"))

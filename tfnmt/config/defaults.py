@@ -192,14 +192,18 @@ def fine_tuning_defaults(config: Config, given: Container[str], tuning: Tuning) 
     steps = round(steps * min(max(_REFERENCE_WEIGHTS / tuning.weights, 1) ** 0.25, 3))
     if "train.steps" in given:
         steps = config.train.steps
+    parts = 2 if config.train.low_rank else 1  # of a batch, which saves memory
     between_validations = max(math.ceil(steps / 3), 20)
-    share = 0.5 if tuning.has_parents_text or tuning.rows < _FEW_ROWS else 0.15
+    # The small general sample cannot hold a model in place through a long training.
+    can_rehearse = tuning.has_parents_text or tuning.rows < _FEW_ROWS
+    share = 0.5 if can_rehearse else 0.15
     return {
         "objective.rehearsal_share": 0.75 if tuning.rows < _CORRECTIONS else share,
         "train.learning_rate": float(f"{rate:.2g}"),
+        "train.pull_back": 0.0 if can_rehearse else 0.33,
         "train.steps": steps,
-        "train.batch_tokens": 1024,
-        "train.accumulate": min(math.ceil(tuning.rows / _ROWS_PER_BATCH_OF_AN_UPDATE), 8),
+        "train.batch_tokens": 1024 // parts,
+        "train.accumulate": parts * min(math.ceil(tuning.rows / _ROWS_PER_BATCH_OF_AN_UPDATE), 8),
         "train.validate_every": min(between_validations, 1000),
         "train.checkpoint_every": min(between_validations, 500),
         "train.log_every": min(max(steps // 20, 1), 25),

@@ -214,6 +214,7 @@ class TrainConfig(Section):
     precision: Literal["float32", "bfloat16"] | None = None  # a run stores the one chosen
     profile: list[PositiveInt] = Field(default=[], max_length=2)
     freeze: list[str] = []
+    pull_back: Rate = 0.0
     low_rank: int | None = Field(default=None, ge=1, le=1024)
     probes: bool = True
     callbacks: list[CallbackConfig] = []

@@ -55,5 +55,5 @@ def warning_of(changes: Sequence[Change]) -> str | None:
         return None
     return (
         f"Fine-tuning has cost BLEU: {'; '.join(losses)}. To lose less, raise "
-        "objective.rehearsal_share, or lower train.learning_rate or train.steps."
+        "objective.rehearsal_share or train.pull_back, or lower train.learning_rate."
     )

@@ -178,15 +178,20 @@ class Checkpoints:
         _write(self.folder / FROZEN, {"weights": weights})
 
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
-        """Write `checkpoint`, then delete all but the newest `keep` and the best."""
+        """Write `checkpoint`, then delete all but the newest `keep`, the best, and a parent's."""
         progress = checkpoint.progress
         parts = {part: getattr(checkpoint, part) for part in ("weights", "optimizer", "low_rank")}
-        digest = space_of(_merged(self._whole(checkpoint.weights, progress), checkpoint.low_rank))
+        if checkpoint.low_rank:  # which is for models that are too large to hold twice
+            with (self.folder / FROZEN).open("rb") as file:
+                frozen = np.frombuffer(hashlib.file_digest(file, "sha256").digest(), np.uint8)
+            digest = space_of(checkpoint.weights | checkpoint.low_rank | {FROZEN: {"": frozen}})
+        else:
+            digest = space_of(self._whole(checkpoint.weights, progress))
         self._frozen = None  # which training has in its modules
         described = {"progress": progress.model_dump_json(), "digest": digest}
         _write(self.path(progress.step), parts, **{k: np.array(v) for k, v in described.items()})
         for step in [step for step in self.steps() if step <= progress.step][:-keep]:
-            if step != progress.best_step:
+            if step != progress.best_step and (step or not progress.changes):
                 self.path(step).unlink()
 
     def load(self, step: int, parts: tuple[str, ...] = ("weights", "optimizer")) -> Checkpoint:
@@ -195,15 +200,11 @@ class Checkpoints:
             found = {part: _part(archive, part) for part in parts}
             low_rank = _part(archive, "low_rank") if "weights" in parts else {}
         weights = self._whole(found["weights"], progress) if "weights" in parts else {}
+        if low_rank:
+            self._frozen = None
         return Checkpoint(
             progress, _merged(weights, low_rank), found.get("optimizer", {}), low_rank
         )
-
-    def unmerged(self, checkpoint: Checkpoint) -> Arrays:
-        """A loaded checkpoint's weights, without their low-rank changes."""
-        frozen = self._frozen_weights() if checkpoint.low_rank else {}
-        self._frozen = None
-        return checkpoint.weights | {module: frozen[module] for module in checkpoint.low_rank}
 
     def _whole(self, weights: Arrays, progress: Progress) -> Arrays:
         frozen = self._frozen_weights() if progress.has_frozen else {}

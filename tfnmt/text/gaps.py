@@ -28,6 +28,7 @@ _SPELLINGS = {
         r"(?<!\p{L})⁇(?=\p{Ll})": "Ș",
     },
 }
+_LATIN = regex.compile(r"\p{Latin}")
 _WORD_WITH_A_GAP = regex.compile(rf"[\p{{L}}\p{{M}}{UNKNOWN}]+")
 
 
@@ -45,12 +46,30 @@ def _from_the_source(word: str, source: str, habits: Habits) -> str:
     return word
 
 
+def _with_added_characters(output: str, source: str, target: Habits) -> str | None:
+    """A fine-tuned model writes a character that it has gained also where it lacks another one.
+
+    It has seen it only in the new text's words: `Ändern`, and so `Ästerreich`. So a
+    character that can be told without the model comes first.
+    """
+    published = Habits(language=target.language, readable=target.readable)
+    if (text := fill_gaps(output, source, published)) is None:
+        return None
+    for place, written in enumerate(text):
+        is_doubtful = _LATIN.match(written) if written.isalpha() else written not in source
+        if written in target.added and is_doubtful:
+            told = fill_gaps(text[:place] + UNKNOWN + text[place + 1 :], source, published)
+            if told and len(told) == len(text) and told[place].isalpha() == written.isalpha():
+                text = told
+    return text
+
+
 def fill_gaps(output: str, source: str, target: Habits) -> str | None:
     """None if one cannot be told."""
+    if target.added:
+        return _with_added_characters(output, source, target)
     if UNKNOWN not in output:
         return output
-    if target.added:  # it may not have learned to write those
-        target = Habits(language=target.language, readable=target.readable)
     if not target.reads(source):
         output = _WORD_WITH_A_GAP.sub(
             lambda word: _from_the_source(word[0], source, target), output

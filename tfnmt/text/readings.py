@@ -66,8 +66,8 @@ def hide_unreadable(sentence: Segment, rules: Rules) -> Segment:
 
 
 def words_to_keep(text: str, source: Habits, target: Habits) -> list[Range]:
-    """Names, and for a model that was trained here, signs such as → and +."""
-    signs = _SIGNS.finditer(text) if source.is_learned else ()
+    """Names, and signs such as → and +. A published model is trusted with those that it reads."""
+    signs = (one for one in _SIGNS.finditer(text) if source.is_learned or not source.reads(one[0]))
     return [*names_in(text, source, target), *(Range(*sign.span()) for sign in signs)]
 
 

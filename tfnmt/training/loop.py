@@ -30,8 +30,9 @@ from tfnmt.training.step.gradients import BatchResult, Gradients
 from tfnmt.training.step.optimizer import Optimizer, start_alike, ties_of
 from tfnmt.training.step.passes import quantization, update_codebook
 from tfnmt.training.step.rules import learning_rate
-from tfnmt.training.step.vectors import FlatWeights
+from tfnmt.training.step.vectors import FlatWeights, Vector
 from tfnmt.training.synthetic.rounds import Rounds
+from tfnmt.training.tuning.pulling_back import pull_back
 
 log = logging.getLogger(__name__)
 
@@ -97,11 +98,11 @@ class Trainer:
             self._batches = self._resumed(Batches(examples, config))
         self._vectors = FlatWeights(system, config.train.low_rank, config.train.seed)
         self._learning = [name for name, one in system.spec.modules.items() if not one.frozen]
-        self._of_low_rank = list(filter(self._vectors.has_low_rank, self._learning))
+        self._low_ranks = {n: one for n in self._learning if (one := self._vectors[n].low_rank)}
         for name, factors in start.low_rank.items() if start else ():
             learned = self._vectors[name].learned
             learned.write(learned.layout.join(factors))
-            self._vectors.merge(name)
+            self._low_ranks[name].take_as_merged()
         ties = ties_of(loaded.run.record, self._vectors)
         if not start:
             start_alike(ties, self._vectors)
@@ -167,8 +168,12 @@ class Trainer:
 
     def _take_the_first_workers_weights(self) -> None:
         for name in self._loaded.system.spec.modules:
-            for view in filter(None, self._vectors[name]):
+            learned, fixed, low_rank = self._vectors[name]
+            matrices = Vector(low_rank.matrices if low_rank else {}, {})
+            for view in filter(None, (learned, fixed, matrices)):
                 view.write(self._devices.from_the_first(view.read()))
+            if low_rank:
+                low_rank.take_as_merged()
 
     def _resumed(self, batches: Batches) -> Prefetcher:
         tokens = self.progress.batch_tokens or self._settings.batch_tokens
@@ -214,8 +219,10 @@ class Trainer:
         progress.step += 1
         rate = learning_rate(settings, progress.step)
         norm = self._optimizer.apply(sums, rate)
-        for name in self._of_low_rank:
-            self._vectors.merge(name)
+        if settings.pull_back and progress.step == settings.steps:
+            pull_back(self._loaded.run, self._vectors, self._learning)
+        for low_rank in self._low_ranks.values():
+            low_rank.merge()
         step = Step(progress.step, rate, results, norm)
         self._follow_the_statistics(results, step)
         self._divergence.add(step)
@@ -250,7 +257,7 @@ class Trainer:
             progress.drawn, progress.batch_tokens = self._batches.drawn, self._settings.batch_tokens
             progress.updates, moments = self._optimizer.updates, self._optimizer.named_moments()
         changing = {name: self._changing_weights(name) for name in self._learning}
-        low_rank = {name: changing.pop(name) for name in self._of_low_rank}
+        low_rank = {name: changing.pop(name) for name in self._low_ranks}
         if not progress.has_frozen:
             frozen: Arrays = {}
             for name in system.spec.modules:
@@ -260,11 +267,11 @@ class Trainer:
             if frozen:
                 checkpoints.save_frozen(frozen)
                 progress.has_frozen = True
-            del frozen  # the checkpoint reads them again
+            del frozen  # which may be large
         state = Checkpoint(progress, changing, moments, low_rank)
         checkpoints.save(state, self._settings.keep_checkpoints)
 
     def _changing_weights(self, name: str) -> dict[str, np.ndarray]:
-        if self._loaded.system.spec.modules[name].learns == "all" and name not in self._of_low_rank:
+        if self._loaded.system.spec.modules[name].learns == "all" and name not in self._low_ranks:
             return self._loaded.system.arrays(name)
         return {path: one.numpy() for path, one in self._vectors[name].learned.variables.items()}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfnmt.config import Config, DataConfig, Settings, resolve
-from tfnmt.config.changes import inherited_config
+from tfnmt.config.changes import inherited_config, refuse_keys_of_fine_tuning
 from tfnmt.config.defaults import Purpose, fine_tuning_data, inherited_defaults
 from tfnmt.config.specs import Side, SystemSpec
 from tfnmt.errors import TfnmtError
@@ -89,8 +89,7 @@ def _check_additions(parent: Run, data: DataConfig) -> None:
 
 def _from_nothing(path: Path, settings: Settings) -> tuple[Config, Origin]:
     config = resolve(settings)
-    if config.train.low_rank:
-        raise TfnmtError("train.low_rank is for fine-tuning, with --init-from. Leave it out.")
+    refuse_keys_of_fine_tuning(config)
     system = SystemSpec(width=config.model.width)
     empty = Record(config=config, given={}, text_digest=None, system=system, trained=[])
     return config, Origin("new system", Run(path, empty), [])

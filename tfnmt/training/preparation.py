@@ -222,8 +222,7 @@ def resume(run: Run, start: Checkpoint, splits: Splits, cluster: Cluster, run_lo
             _with_symbols(run, tokenizers, _with_synthetic_text(run, _cleaned(run, splits)))
         )
     splits.pop("train", None)
-    weights, start.weights = run.checkpoints.unmerged(start), {}
-    trainer = _trainer(run, weights, start, valid, devices)
+    trainer = _trainer(run, start.weights, start, valid, devices)
     run.save()
     _lead(trainer, devices, run_log)
 

@@ -67,7 +67,7 @@ class Gradients:
 
     def _weights_on(self, device: str, name: str) -> tuple[tf.Tensor, tf.Tensor]:
         if (device, name) not in self._weights:
-            learned, fixed = (view.read() for view in self._vectors[name])
+            learned, fixed = (view.read() for view in self._vectors[name][:2])
             with tf.device(device):
                 self._weights[device, name] = tf.identity(learned), tf.identity(fixed)
         return self._weights[device, name]
@@ -149,6 +149,8 @@ class Gradients:
         """All that a module's part of a program depends on."""
         module = self._system.spec.modules[name]
         shape = module.model_dump_json(exclude={"languages", "tokenizer"})
+        if self._vectors[name].low_rank:  # a program reads such matrices by itself
+            shape += name
         if module.tokenizer:
             shape += self._system.spec.tokenizer_of(name).model_dump_json()
         return shape

@@ -95,7 +95,9 @@ class Pass:
 
     def __call__(self, inputs: Inputs) -> Outputs:
         products = self._config.train.precision or "float32"
-        with precision(products), staggering(not self._static_shapes):
+        # Staggering copies matrices, and low-rank tuning is for when memory is short.
+        staggers = not (self._static_shapes or self._config.train.low_rank)
+        with precision(products), staggering(staggers):
             return self._differentiate(inputs)
 
     def _differentiate(self, inputs: Inputs) -> Outputs:

@@ -20,7 +20,8 @@ import tensorflow as tf
 from tfnmt.config.schema import ARCHITECTURES
 from tfnmt.config.specs import PRETRAINED, NewRows
 from tfnmt.models.system import System, named_weights
-from tfnmt.runs.checkpoints import LEFT, RIGHT
+from tfnmt.runs.checkpoints import LEFT
+from tfnmt.training.step.low_rank import LowRank
 
 Shape = tuple[int, ...]
 
@@ -177,47 +178,16 @@ class Vector:
 class ModuleWeights(NamedTuple):
     learned: Vector  # by gradients
     fixed: Vector  # frozen weights, and those that follow statistics
+    low_rank: LowRank | None = None  # whose factors are `learned`, and its matrices in no vector
 
     def values(
         self, learned: tf.Tensor, fixed: tf.Tensor
     ) -> list[tuple[keras.Variable, tf.Tensor]]:
         """What each variable is to be in a pass."""
-        changing, values = self.learned.layout.split(learned), self.fixed.layout.split(fixed)
-        for path in (path for path in values if path + LEFT in changing):
-            values[path] += tf.matmul(changing.pop(path + LEFT), changing.pop(path + RIGHT))
+        values = self.learned.layout.split(learned) | self.fixed.layout.split(fixed)
         variables = self.learned.variables | self.fixed.variables
-        return [(variables[path], value) for path, value in (changing | values).items()]
-
-
-class Snapshot(Vector):
-    """Some variables' values as they were when it was made. Writing leaves the variables alone."""
-
-    def __init__(self, variables: dict[str, keras.Variable]) -> None:
-        super().__init__(variables, {})
-        self._values = Vector(variables, {}).read()
-
-    def read(self) -> tf.Tensor:
-        return self._values
-
-    def write(self, vector: tf.Tensor) -> None:
-        self._values = vector
-
-
-def _with_low_rank(
-    weights: dict[str, keras.Variable], rank: int, seed: list[int], new_rows: NewRows | None
-) -> ModuleWeights:
-    """Hu et al. 2021: a matrix or a table stays, and gets a change, `left @ right`, that learns.
-
-    The change starts at zero. A step of Adam moves it about as far as it would move the matrix.
-    """
-    rng, factors = np.random.default_rng(seed), {}
-    for path, weight in weights.items():
-        if len(weight.shape) == 2:
-            rows, columns = weight.shape
-            factors[path + LEFT] = np.zeros((rows, rank))
-            factors[path + RIGHT] = rng.normal(0, rank**-0.5, (rank, columns))
-    learned = {path: keras.Variable(one, dtype="float32") for path, one in factors.items()}
-    return ModuleWeights(Vector(learned, {}, new_rows), Snapshot(weights))
+        matrices = self.low_rank.values(values) if self.low_rank else []
+        return [*((variables[path], value) for path, value in values.items()), *matrices]
 
 
 class FlatWeights(dict[str, ModuleWeights]):
@@ -226,27 +196,16 @@ class FlatWeights(dict[str, ModuleWeights]):
     def __init__(self, system: System, low_rank: int | None = None, seed: int = 0) -> None:
         self._system, self._low_rank, self._seed = system, low_rank, seed
 
-    def has_low_rank(self, name: str) -> bool:
-        module = self._system.spec.modules[name]
-        whole = module.type in ARCHITECTURES and module.learns == "all" and not module.frozen
-        return bool(self._low_rank and whole)
-
-    def merge(self, name: str) -> None:
-        """Give the module's variables their low-rank changes, as translation needs them."""
-        learned, fixed = self[name]
-        factors = learned.variables
-        for path, value in fixed.layout.split(fixed.read()).items():
-            if path + LEFT in factors:
-                change = tf.matmul(factors[path + LEFT].value, factors[path + RIGHT].value)
-                fixed.variables[path].assign(value + change)
-
     def __missing__(self, name: str) -> ModuleWeights:
         module, frozen = self._system.module(name), self._system.spec.modules[name].frozen
         trainable = set() if frozen else set(map(id, module.trainable_weights))
         weights, new_rows = named_weights(module), self._system.spec.modules[name].new_rows
-        if self._low_rank and self.has_low_rank(name):
-            seed = [self._seed, zlib.crc32(name.encode())]
-            self[name] = _with_low_rank(weights, self._low_rank, seed, new_rows)
+        spec = self._system.spec.modules[name]
+        if self._low_rank and spec.type in ARCHITECTURES and spec.learns == "all" and not frozen:
+            low_rank = LowRank(weights, self._low_rank, [self._seed, zlib.crc32(name.encode())])
+            others = {path: one for path, one in weights.items() if path not in low_rank.matrices}
+            factors = Vector(low_rank.factors, {}, new_rows)
+            self[name] = ModuleWeights(factors, Vector(others, {}), low_rank)
             return self[name]
         learned = {path: one for path, one in weights.items() if id(one) in trainable}
         fixed = {path: one for path, one in weights.items() if path not in learned}
