@@ -1,9 +1,10 @@
 # A small English, German and Romanian system, distilled from English text alone:
 #     tfnmt train configs/ted-student.yaml --run runs/ted --teacher hf://google-t5/t5-small
+# Sized for six hours on two cores, of which the teacher takes two and a half.
 # docs/distilling.md says where the text in data/ comes from.
 data:
   train:
-    - {files: {en: ../data/ted-en/train.en.gz}, limit: 22500}
+    - {files: {en: ../data/ted-en/train.en.gz}, limit: 220000}
   valid:
     - files:
         en: ../data/flores200/dev.en.gz
@@ -17,4 +18,4 @@ objective: # every direction has text, so there is nothing to compose
   reconstruction: none
   distance: none
 train:
-  steps: 2000
+  steps: 13000

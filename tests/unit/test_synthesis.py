@@ -1,10 +1,13 @@
 import pytest
 
+from tests.helpers import corpus_of
 from tests.text.stand_in import StandIn
 from tfnmt import TfnmtError
 from tfnmt.decoding.limits import has_loop
+from tfnmt.runs.folder import SyntheticText
 from tfnmt.training.synthetic import files
 from tfnmt.training.synthetic.files import TranslationFile
+from tfnmt.training.synthetic.plans import planned_corpora
 from tfnmt.training.synthetic.rounds import translate_as_trained
 from tfnmt.training.synthetic.teachers import Teacher
 
@@ -71,3 +74,13 @@ def test_a_file_goes_on_after_a_kill_and_translates_nothing_twice(tmp_path, monk
     assert asked == ["a", "b\tb", "c", "dull", "killed", "e"]
     found = TranslationFile(path).translations(sentences[::-1])
     assert list(found) == ["E", "", "C", "", "A", "B B", "A"]
+
+
+def test_the_sides_that_a_run_of_format_3_stored_are_read(tmp_path):
+    (tmp_path / "corpus-0.tsv").write_text("eins\tone\nzwei\ttwo\n")
+    stored = {"corpus": 0, "pivot": "fr", "targets": ["de", "en"], "directions": [["fr", "de"]]}
+    plans = [SyntheticText(**stored)]
+    (corpus,) = planned_corpora([corpus_of({"fr": ["un", "deux"]}, [])], plans, tmp_path)
+    assert list(corpus.rows()) == [("un", "eins", "one"), ("deux", "zwei", "two")]
+    with pytest.raises(TfnmtError, match="should have 1 lines"):
+        planned_corpora([corpus_of({"fr": ["un"]}, [])], plans, tmp_path)

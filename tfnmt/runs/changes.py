@@ -16,7 +16,7 @@ _NAMES: dict[Text, str] = {
     "parent's": "the parent's validation text",
     "general": "agreement with the parent",
 }
-_TOLERATED: dict[Text, float] = {"held-out": 1, "training": 1, "parent's": 1, "general": 50}
+_TOLERATED: dict[Text, float] = {"held-out": 1, "training": 1, "parent's": 1, "general": 30}
 
 
 class Change(BaseModel):

@@ -12,20 +12,18 @@ from tfnmt.corpus import Corpus, Split
 from tfnmt.corpus.aligned import text_digest
 from tfnmt.corpus.faults import LIST_HEADER, clean_corpus
 from tfnmt.corpus.hashes import sentences_in, write_seen
-from tfnmt.engines.run import RunEngine
 from tfnmt.errors import TfnmtError
 from tfnmt.files import atomic_file
 from tfnmt.importers.backbones import from_backbone
 from tfnmt.importers.encoders import ImportedEncoders, from_run
 from tfnmt.runs.card import TrainedOn
-from tfnmt.runs.checkpoints import Arrays, Checkpoint, Progress
+from tfnmt.runs.checkpoints import Arrays, Checkpoint
 from tfnmt.runs.folder import CACHE, DROPPED, SYNTHETIC, VOCABULARIES, Run, SyntheticText, is_run
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runs.log import RunLog
 from tfnmt.runtime import return_freed_memory
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.training import vocabularies
-from tfnmt.training.callbacks.comparison import measure_the_parent
 from tfnmt.training.data.cache import CorpusCache
 from tfnmt.training.data.features import attach_features
 from tfnmt.training.data.spans import with_symbols
@@ -38,7 +36,7 @@ from tfnmt.training.step.cluster import Cluster
 from tfnmt.training.step.devices import Devices
 from tfnmt.training.synthetic.plans import carry_out, for_a_student, planned_corpora
 from tfnmt.training.synthetic.teachers import ParentTeacher, Teacher, credits_of, open_teacher
-from tfnmt.training.tuning.rehearsal import Rehearsal
+from tfnmt.training.tuning.start import start_fine_tuning, validation_text
 
 log = logging.getLogger(__name__)
 
@@ -112,27 +110,6 @@ def _new_run(
     return run, corpora
 
 
-def _validation_text(run: Run, splits: Splits) -> list[Corpus]:
-    """A fine-tuning without any is judged by how much of its training text it has learned."""
-    if splits["valid"] or not run.record.is_compared:
-        return splits["valid"]
-    return [corpus for corpus in splits["train"] if corpus.directions]
-
-
-def _prepare_to_fine_tune(
-    run: Run, job: Job, corpora: list[Corpus], valid: list[Corpus], *, held_out: bool
-) -> Progress:
-    """All that needs the parent itself: text to rehearse, and its figures."""
-    origin = job.origin
-    teacher = ParentTeacher(origin.run, origin.checkpoint, origin.weights)
-    rehearsal = Rehearsal(run, origin.run, teacher, job.parents_text, corpora, valid)
-    run.record.synthetic_text += rehearsal.prepare()
-    others = rehearsal.text_to_compare_on()
-    del teacher, rehearsal
-    parent = RunEngine(LoadedRun.of(origin.run, origin.weights, "parent"), run.config.search)
-    return measure_the_parent(run, parent, valid, "held-out" if held_out else "training", others)
-
-
 def _with_synthetic_text(run: Run, corpora: list[Corpus]) -> list[Corpus]:
     return planned_corpora(corpora, run.record.synthetic_text, run.path / SYNTHETIC)
 
@@ -147,22 +124,23 @@ def _with_symbols(run: Run, tokenizers: Tokenizers, corpora: list[Corpus]) -> li
     return [with_symbols(corpus, habits, run.config) for corpus in corpora]
 
 
-def _prepare(path: Path, job: Job, splits: Splits) -> tuple[Run, Arrays, Checkpoint | None]:
-    """Fill a new run's folder. Also gives those first weights that are not random, and for a
-    fine-tuning the checkpoint that it starts as.
+def _prepare(
+    path: Path, job: Job, splits: Splits, valid: list[Corpus]
+) -> tuple[Run, Arrays, Checkpoint | None]:
+    """Fill a new run's folder.
+
+    Also gives those first weights that are not random, and a fine-tuning's step 0.
     """
     origin, start = job.origin, None
     vocabularies.inherit_vocabularies(path, origin)
-    encoders, given = _imported_encoders(path, job.config, origin), dict(splits)
+    encoders = _imported_encoders(path, job.config, origin)
     run, cleaned = _new_run(path, job, splits, encoders)
-    splits["valid"] = _validation_text(run, given)
-    corpora, held_out = _with_synthetic_text(run, cleaned), bool(given.pop("valid"))
-    del given
+    corpora = _with_synthetic_text(run, cleaned)
     write_seen(path, sentences_in(cleaned), origin.run.path if origin.parent else None)
     vocabularies.make_habits(run, origin, corpora)
     if run.record.is_compared:
-        progress = _prepare_to_fine_tune(run, job, corpora, splits["valid"], held_out=held_out)
-        corpora, start = _with_synthetic_text(run, cleaned), Checkpoint(progress, {}, {})
+        start = start_fine_tuning(run, job, corpora, valid, held_out=bool(splits["valid"]))
+        corpora = _with_synthetic_text(run, cleaned)  # now with the text to rehearse
     tokenizers = Tokenizers(path / VOCABULARIES, run.record.system)
     corpora = _with_symbols(run, tokenizers, corpora)
     vocabularies.learn_vocabularies(run, origin, tokenizers, corpora)
@@ -195,11 +173,14 @@ def _lead(trainer: Trainer, devices: Devices, run_log: RunLog) -> None:
 def begin(path: Path, job: Job, splits: Splits, cluster: Cluster, run_log: RunLog) -> None:
     job = job._replace(config=for_this_machine(job.config))
     devices = Devices(job.config.train, cluster)
-    run, weights, start = _prepare(path, job, splits)
+    valid = splits["valid"]
+    if job.origin.purpose == "fine-tuning":
+        valid = validation_text(valid, splits["train"])
+    run, weights, start = _prepare(path, job, splits, valid)
     job.origin.weights.clear()
     gc.collect()  # Keras's layers refer to each other, and the parent's are large
     return_freed_memory()
-    trainer = _trainer(run, weights, start, splits["valid"], devices)
+    trainer = _trainer(run, weights, start, valid, devices)
     if job.origin.parent or not start:
         run.save()
     if start:  # in place, the imported model's record stays until the new weights are there
@@ -215,7 +196,9 @@ def resume(run: Run, start: Checkpoint, splits: Splits, cluster: Cluster, run_lo
             "has changed. Restore it, or train into a new folder."
         )
     run.record.config = with_every_option(for_this_machine(run.config))
-    devices, valid = Devices(run.config.train, cluster), _validation_text(run, splits)
+    devices, valid = Devices(run.config.train, cluster), splits["valid"]
+    if run.record.is_compared:
+        valid = validation_text(valid, splits["train"])
     tokenizers = Tokenizers(run.path / VOCABULARIES, run.record.system)
     if not (cache := CorpusCache(run.path / CACHE, run.record.system, tokenizers)).is_whole():
         cache.write(
