@@ -129,12 +129,15 @@ def test_it_fine_tunes_and_is_probed(marian, tmp_path):
     corpus = write_corpus(tmp_path, "a", ["en", "de"], PHRASES[:300]) | {"directions": ["en-de"]}
     data = {"train": [corpus], "valid": [write_corpus(tmp_path, "v", ["en", "de"], UNSEEN)]}
     settings = {"data": data, "train": {"steps": 30, "batch_tokens": 512, "buckets": 1}}
+    settings["objective"] = {"rehearsal_share": 0}  # it knows nothing of general text
     (tmp_path / "more.yaml").write_text(yaml.safe_dump(settings))
     run = shutil.copytree(marian / "run", tmp_path / "run")
     tfnmt.train(tmp_path / "more.yaml", run)
-    before, after = (
-        tfnmt.load(r).score(TEXT["en"], TEXT["de"], "en", "de") for r in (marian / "run", run)
+    before, first, after = (
+        tfnmt.load(one, checkpoint=step).score(TEXT["en"], TEXT["de"], "en", "de")
+        for one, step in ((marian / "run", 0), (run, 0), (run, 30))
     )
+    assert first == pytest.approx(before)  # the words that it spells out get no new pieces
     assert newest(run).progress.step == 30 and sum(after) > sum(before)
     assert tfnmt.probe(run).sentences == 20
 

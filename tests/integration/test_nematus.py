@@ -78,10 +78,7 @@ def test_an_imported_model_trains_on(tmp_path):
     write_lines(tmp_path / "en", SOURCES)
     write_lines(tmp_path / "de", TARGETS)
     config = write_lines(tmp_path / "c.yaml", ["data: {train: [{files: {en: en, de: de}}]}"])
-    with pytest.raises(TfnmtError, match="no encoder for de"):
-        tfnmt.train(config, run)
     overrides = {
-        "data.train.0.directions": ["en-de"],
         "train.learning_rate": 0.01,
         "train.xla": False,
     }

@@ -1,6 +1,9 @@
 """Adding pieces to a trained tokenizer, for text that it spells badly. Old ids stay.
 
-A new piece starts out nearly unknown to the model. So, unless a size is asked for, a piece is
+Unless a size is asked for, text that it could spell is cut exactly as before: a model has learned
+even a clumsy spelling, and would have to learn the word again.
+
+A new piece starts out nearly unknown to the model. So a piece is also
 added only if training will see it often enough to learn it.
 """
 
@@ -60,19 +63,25 @@ def _extended(old: Vocabulary, growth: Growth) -> ModelProto:
 
 
 def _lacking_characters(old: Vocabulary, sentences: list[str], least: float) -> list[str]:
-    counts = Counter("".join(_cutter(ModelProto.FromString(old.model)).normalize(sentences)))
-    lacking = (one for one, count in counts.most_common() if count >= least and one not in old.ids)
-    return [one for one in lacking if one.isprintable() and one not in old.pieces]
+    """Those that come out as the unknown piece, or as bytes."""
+    cutter, counts = _cutter(ModelProto.FromString(old.model)), Counter[str]()
+    for sentence in sentences:
+        pieces = cutter.encode(sentence, out_type=str)
+        known = [one for one in pieces if one in old.ids and not one.startswith("<0x")]
+        if len(known) < len(pieces):
+            counts += Counter(cutter.normalize(sentence)) - Counter("".join(known))
+    common = (one for one, count in counts.most_common() if count >= least)
+    return [one for one in common if one.isprintable() and one not in old.pieces]
 
 
 def _spelled_out(old: Vocabulary, characters: list[str], sentences: list[str]) -> list[str]:
-    """Each occurrence of a word that takes a piece for each letter, with the new `characters`."""
+    """Each occurrence of a word that has new `characters`, and a piece for each letter."""
     cutter = _cutter(_extended(old, Growth(characters)))
     counts = Counter(word for sentence in sentences for word in _WORD.findall(sentence))
     return [
         word
         for word, ids in zip(counts, cutter.encode(list(counts)), strict=True)
-        if len(ids) >= len(word) >= _SHORTEST_WORD
+        if len(ids) >= len(word) >= _SHORTEST_WORD and {*word} & {*characters}
         for _ in range(counts[word])
     ]
 
@@ -96,7 +105,7 @@ def _needed(old: Vocabulary, sentences: list[str], passes: float) -> Growth:
     merges = _merges(old, characters, words, _MOST_UNASKED)
     cut = _cutter(_extended(old, Growth(characters + merges))).encode(words, out_type=str)
     counts = Counter(piece for pieces in cut for piece in pieces)
-    used = [piece for piece in merges if counts[piece] >= least]
+    used = [piece for piece in merges if counts[piece] >= least and {*piece} & {*characters}]
     merges = [piece for piece in merges if any(piece in longer for longer in used)]
     return Growth(characters + merges, frozenset(merges) - {*used})
 
