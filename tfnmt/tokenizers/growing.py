@@ -12,10 +12,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-import regex
 import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
+from tfnmt.text.habits import WORDS
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.learning import distinct_sample, learn_sentencepiece
@@ -36,7 +36,6 @@ _SIGHTINGS_OF_A_CHARACTER, _SIGHTINGS_OF_A_PIECE = 25, 50  # in all of training
 _LEAST_OF_A_PIECE = 20  # in the text
 _SHORTEST_WORD = 4  # letters
 _BYTES_AND_CONTROLS = 259  # which a SentencePiece model of ours always has
-_WORD = regex.compile(r"[\p{L}\p{M}]+")
 
 
 class Growth(NamedTuple):
@@ -77,7 +76,7 @@ def _lacking_characters(old: Vocabulary, sentences: list[str], least: float) -> 
 def _spelled_out(old: Vocabulary, characters: list[str], sentences: list[str]) -> list[str]:
     """Each occurrence of a word that has new `characters`, and a piece for each letter."""
     cutter = _cutter(_extended(old, Growth(characters)))
-    counts = Counter(word for sentence in sentences for word in _WORD.findall(sentence))
+    counts = Counter(word for sentence in sentences for word in WORDS.findall(sentence))
     return [
         word
         for word, ids in zip(counts, cutter.encode(list(counts)), strict=True)

@@ -4,15 +4,12 @@ The model's variables always hold that sum, so the weights are in memory once, a
 the model needs to know nothing of the factors.
 """
 
-from collections.abc import Callable
-
 import keras
 import numpy as np
 import tensorflow as tf
 
+from tfnmt.models.arithmetic import Backward
 from tfnmt.runs.checkpoints import LEFT, RIGHT
-
-Backward = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
 def _through(matrix: tf.Tensor, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:

@@ -19,7 +19,7 @@ from tfnmt.training.data.batches import Batches
 from tfnmt.training.data.sentences import Sentences, Text
 from tfnmt.training.data.tasks import Examples
 from tfnmt.training.synthetic.files import TranslationFile
-from tfnmt.training.synthetic.pivoting import SYNTHETIC_SIDE, Pivoted, pivoted_tasks
+from tfnmt.training.synthetic.pivoting import Pivoted, pivoted_tasks
 
 _STREAM = 2  # keeps the choice of rows apart from the batches' random streams
 _ROUNDS_KEPT = 2  # the newest checkpoint may still be in the round before
@@ -127,10 +127,7 @@ class Rounds:
             path.unlink()
 
     def _with_translations(self, part: _Part) -> Examples:
-        examples, language = (
-            self._examples[part.corpus],
-            part.pivoted.task.languages[SYNTHETIC_SIDE],
-        )
+        examples, language = self._examples[part.corpus], part.pivoted.translated[1]
         name, tokenizers = self._tokenizer(language), self._loaded.tokenizers
         prepare = tokenizers.pretokenizer(name, language).prepare
         text = map(prepare, TranslationFile(part.path).translations(part.sentences))
