@@ -52,7 +52,7 @@ bench-published: $(READY)
 	$(BIN)/python -m benchmarks.published $(PARTS)
 
 bench-scale: $(READY)
-	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.scale $(PARTS)
 
 RUN ?= runs/multi30k
 

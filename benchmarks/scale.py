@@ -1,11 +1,16 @@
-"""`make bench-scale`: time and peak memory on generated text. Prints a Markdown table."""
+"""`make bench-scale`: time and peak memory on much text. Prints a Markdown table.
+
+Usage: python -m benchmarks.scale [start] [generated]. `start` needs real corpora in data/.
+"""
 
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from itertools import combinations
 from pathlib import Path
 from string import ascii_lowercase
@@ -14,6 +19,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.markdown import print_heading, print_row
+from tfnmt.runs.checkpoints import Checkpoints
+from tfnmt.runs.folder import CHECKPOINTS
 
 FOLDER = Path("build/bench/scale")
 PAIRS = 4_000_000
@@ -37,16 +44,36 @@ def generate(language: str, sentences: int) -> Path:
     return path.resolve()
 
 
-def measure(title: str, *arguments: str | Path, source: Path | None = None) -> None:
+def measure(
+    title: str,
+    *arguments: str | Path,
+    source: Path | None = None,
+    until: Callable[[], bool] | None = None,
+) -> None:
+    """Run tfnmt to its end, or stop it once `until` holds."""
     command = [Path(sys.executable).with_name("tfnmt"), *arguments]
-    start = time.perf_counter()
+    began = time.perf_counter()
     with (FOLDER / "log").open("a") as log, Path(source or os.devnull).open() as lines:
         process = subprocess.Popen(command, stdin=lines, stdout=subprocess.DEVNULL, stderr=log)
+        while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            if until and until():
+                break
+            time.sleep(0.1)
+        seconds = time.perf_counter() - began
+        os.kill(process.pid, signal.SIGTERM)
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if not (until() if until else status == 0):
         raise SystemExit(f"{title} failed. See {FOLDER / 'log'}.")
-    seconds, gigabytes = time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-    print_row(title, f"{seconds:.0f} s", f"{gigabytes:.2f} GB")
+    print_row(title, f"{seconds:.0f} s", f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB")
+
+
+def next_step(title: str, config: Path) -> None:
+    """Until one more step is on disk."""
+    run = FOLDER / config.stem
+    checkpoints = Checkpoints(run / CHECKPOINTS)
+    known = set(checkpoints.steps())
+    options = ["--run", str(run), "--set", "train.checkpoint_every=1"]
+    measure(title, "train", config, *options, until=lambda: bool({*checkpoints.steps()} - known))
 
 
 def train(title: str, name: str, corpora: list[dict[str, Any]], steps: int) -> None:
@@ -57,10 +84,15 @@ def train(title: str, name: str, corpora: list[dict[str, Any]], steps: int) -> N
     measure(title, "train", config, "--run", FOLDER / name)
 
 
-def main() -> None:
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    FOLDER.mkdir(parents=True)
-    print_heading("Command", "Wall time", "Peak memory")
+def start() -> None:
+    europarl = Path("configs/europarl.yaml")
+    measure("Check Europarl", "check", europarl)
+    next_step("Step 1 on the office corpus", Path("configs/office.yaml"))
+    next_step("Step 1 on Europarl, with cleaning", europarl)
+    next_step("The next step of that run, resumed", europarl)
+
+
+def generated() -> None:
     for pairs in (PAIRS // 10, PAIRS):
         corpus = {"files": {code: generate(code, pairs) for code in ("en", "de")}}
         train(f"Prepare {pairs:,} pairs and train 10 steps", str(pairs), [corpus], 10)
@@ -74,5 +106,14 @@ def main() -> None:
         measure(f"Translate {lines:,} lines", "translate", FOLDER / "many", *options, source=source)
 
 
+def main(parts: list[str]) -> None:
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    FOLDER.mkdir(parents=True)
+    print_heading("Command", "Wall time", "Peak memory")
+    for part in (start, generated):
+        if part.__name__ in parts or not parts:
+            part()
+
+
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

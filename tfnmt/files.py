@@ -24,6 +24,7 @@ Migrations = Mapping[int, Callable[[dict[str, Any]], None]]  # each from its for
 
 LOCK = ".lock"
 PARTIAL = ".partial"
+_NAME_BYTES = 6  # of the random name that a file has until it is whole
 
 
 def cache_folder(name: str) -> Path:
@@ -43,7 +44,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
                 yield file
             return
         real = path.resolve()
-        partial = real.with_name(f".{secrets.token_hex(6)}{PARTIAL}")
+        partial = real.with_name(f".{secrets.token_hex(_NAME_BYTES)}{PARTIAL}")
         with partial.open("xb") as file:
             if real.exists():
                 shutil.copymode(real, partial)
@@ -111,8 +112,11 @@ def keeping_if_possible(what: str) -> Iterator[Keeping]:
 
 
 @contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Create `folder`, and keep other processes from writing to it meanwhile."""
+def sole_writer(folder: Path, *subfolders: str) -> Iterator[None]:
+    """Create `folder`, and keep other processes from writing to it meanwhile.
+
+    What a killed writer left of its atomic files, there and under `subfolders`, is removed.
+    """
     if folder.is_file():
         raise TfnmtError(f"{folder} is a file, not a folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -122,6 +126,9 @@ def sole_writer(folder: Path) -> Iterator[None]:
     except Timeout:
         raise TfnmtError(f"Another tfnmt process is writing to {folder}.") from None
     try:
+        for place in (".", *(f"{name}/**" for name in subfolders)):
+            for leftover in folder.glob(f"{place}/.{'[0-9a-f]' * 2 * _NAME_BYTES}{PARTIAL}"):
+                leftover.unlink(missing_ok=True)
         yield
     finally:
         lock.release()

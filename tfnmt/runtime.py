@@ -8,7 +8,7 @@ import os
 import platform
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
@@ -23,6 +23,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_CHAINS = 8  # each spends some of its time in Python, which runs one thread at a time
+_ROWS_WORTH_PROCESSES = 10_000  # each takes a second or two to start
+_SECONDS_IDLE = 30  # after which such a process ends, also if its parent was killed
 _WORKER = "side by side"
 _CPU_FEATURES = Path("/proc/cpuinfo")
 _NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
@@ -170,6 +172,19 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
         raise
     finally:
         threads.shutdown(wait=not interrupted, cancel_futures=True)
+
+
+def in_processes(
+    work: Callable[[Item], Result], items: Iterable[Item], rows: int
+) -> Iterator[Result]:
+    """`map`, on all cores, for Python's own work on so many `rows` of text. It must pickle."""
+    from joblib import Parallel, delayed, parallel_config
+
+    if rows < _ROWS_WORTH_PROCESSES or cores() == 1:
+        return map(work, items)
+    with parallel_config("loky", idle_worker_timeout=_SECONDS_IDLE):
+        processes = Parallel(cores(), batch_size=1, return_as="generator")
+    return processes(map(delayed(work), items))
 
 
 def is_still_working() -> bool:

@@ -27,6 +27,7 @@ from tfnmt.corpus.faults import clean_corpus
 from tfnmt.corpus.hashes import sentences_in
 from tfnmt.corpus.row_features import RowCheck
 from tfnmt.corpus.slips import Slip, find_slips
+from tfnmt.text.detection import Detector
 
 ROWS = 2000
 RNG = random.Random(0)
@@ -90,6 +91,28 @@ def test_every_planted_fault_is_found_at_its_line_and_nothing_else(dirty):
     )
     assert "1 of 20 test sentences" in found["overlap"].message
     assert [kind for kind, one in found.items() if one.serious] == ["overlap"]
+
+
+def test_the_findings_are_the_same_on_all_cores_and_where_words_vouch_for_a_language(
+    dirty, monkeypatch
+):
+    expected, identified = tfnmt.check(dirty), []
+    monkeypatch.setattr("tfnmt.corpus.faults._ROWS_FOR_WORDS", 300)
+    with monkeypatch.context() as patch:
+        identify = Detector.other_than
+        patch.setattr(Detector, "other_than", lambda *a: identified.append(a) or identify(*a))
+        assert tfnmt.check(dirty) == expected
+    assert len(identified) < ROWS / 10
+    monkeypatch.setenv("TFNMT_THREADS", "2")
+    monkeypatch.setattr("tfnmt.runtime._ROWS_WORTH_PROCESSES", 100)
+    monkeypatch.setattr("tfnmt.corpus.aligned._CHUNK", 25)
+    assert tfnmt.check(dirty) == expected
+
+
+def test_a_side_that_is_mostly_in_another_language_does_not_vouch_for_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfnmt.corpus.faults._ROWS_FOR_WORDS", 100)
+    config = config_for(tmp_path, EN[:500], DE[:100] + FR[100:500])
+    assert findings(config)["language"].count > 380
 
 
 def test_each_findings_line_of_config_mends_it(dirty):

@@ -1,10 +1,13 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 
 from tests.helpers import python, small_config
 from tfnmt import TfnmtError, runtime
 from tfnmt.config.defaults import for_this_machine
+from tfnmt.files import sole_writer
+from tfnmt.progress import Meter
 
 THREADS = """
 from tfnmt import runtime
@@ -68,3 +71,25 @@ def test_bfloat16_is_chosen_where_the_cpu_has_it(
     config = for_this_machine(small_config({"model.size": size, "train.precision": given}))
     assert config.train.precision == chosen
     assert ("Found no bfloat16" in caplog.text) == (given == "bfloat16")
+
+
+def test_long_work_logs_what_is_left_now_and_then(monkeypatch, caplog):
+    now = [0]
+    monkeypatch.setattr("tfnmt.progress.time", SimpleNamespace(monotonic=lambda: now[0]))
+    meter = Meter("Rows", 5000)
+    for now[0] in (6, 12, 18, 24, 35):
+        meter.advance(1000)
+    assert caplog.messages == [
+        "Rows: 2,000 of 5,000, 0:00:18 left",
+        "Rows: 4,000 of 5,000, 0:00:06 left",
+    ]
+
+
+def test_the_next_writer_removes_what_a_killed_one_left_and_nothing_else(tmp_path):
+    ours = ".0123456789ab.partial"
+    others = [f"other-run/{ours}", "own/notes.partial"]
+    for name in (ours, f"own/{ours}", f"own/en/{ours}", *others):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    with sole_writer(tmp_path, "own", "absent"):
+        assert sorted(tmp_path.rglob("*.partial")) == [tmp_path / name for name in others]

@@ -14,7 +14,7 @@ TEXT = {code: [getattr(phrase, code) for phrase in PHRASES[:2000]] for code in (
 def taught(pairs=(), share=0):
     text = {code: [*(pair[i] for pair in pairs), *TEXT[code]] for i, code in enumerate(TEXT)}
     corpus = corpus_of(text, [("en", "fr")])
-    habits = {code: habits_of([corpus], code) for code in text}
+    habits = habits_of([corpus], list(text))
     return with_symbols(corpus, habits, small_config({"text.made_up_share": share}))
 
 
@@ -56,3 +56,18 @@ def test_made_up_rows_teach_every_symbol_and_tag_matching_words():
     round_red = [fr for en, fr in made_up if "\ue008 red\ue00e" in en]
     assert round_red and all("\ue008 rouge\ue00e" in french for french in round_red)
     assert ("red", "rouge") in made_up
+
+
+def test_other_processes_and_chunks_give_the_same_rows(monkeypatch):
+    text = {code: [f"{one} {n}" for n, one in enumerate(own[:300])] for code, own in TEXT.items()}
+    corpus = corpus_of(text, [("en", "fr")])
+
+    def rows():
+        return list(with_symbols(corpus, habits_of([corpus], list(text)), small_config()).rows())
+
+    expected = rows()
+    assert 60 < sum(not english[-1].isdigit() for english, _ in expected[:300]) < 120  # hidden
+    monkeypatch.setenv("TFNMT_THREADS", "2")
+    monkeypatch.setattr("tfnmt.runtime._ROWS_WORTH_PROCESSES", 100)
+    monkeypatch.setattr("tfnmt.corpus.aligned._CHUNK", 70)
+    assert rows() == expected

@@ -32,7 +32,8 @@ _OF_THE_OBJECTIVE = {
 _REFERENCE_WEIGHTS, _REFERENCE_WIDTH = 77e6, 512
 _RELATIVE_RATE = 1e-3  # the learning rate ÷ the size of a typical weight
 _LEAST_STEPS, _STEPS_PER_ROOT_OF_ROWS = 120, 2.5
-_CORRECTIONS, _FEW_ROWS, _MANY_ROWS = 200, 2000, 10_000
+CORRECTIONS = 200  # fewer rows than this are taken for corrections, which must all be learned
+_FEW_ROWS, _MANY_ROWS = 2000, 10_000
 _ROWS_PER_BATCH_OF_AN_UPDATE = 125_000
 _FEWEST_LANES, _TOKENS_IN_A_LANE = 2, 512
 
@@ -198,7 +199,7 @@ def fine_tuning_defaults(config: Config, given: Container[str], tuning: Tuning) 
     can_rehearse = tuning.has_parents_text or tuning.rows < _FEW_ROWS
     share = 0.5 if can_rehearse else 0.15
     return {
-        "objective.rehearsal_share": 0.75 if tuning.rows < _CORRECTIONS else share,
+        "objective.rehearsal_share": 0.75 if tuning.rows < CORRECTIONS else share,
         "train.learning_rate": float(f"{rate:.2g}"),
         "train.pull_back": 0.0 if can_rehearse else 0.33,
         "train.steps": steps,

@@ -6,20 +6,24 @@ import tempfile
 import weakref
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
-from typing import NamedTuple, Self
+from itertools import compress, islice
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
+from tfnmt.progress import Meter
+from tfnmt.runtime import in_processes
 from tfnmt.text.cleaning import clean
 
 _BLOCK = 2**20  # characters that are in memory at a time
+_CHUNK = 2000  # rows that go to another process at a time
 
 Row = Sequence[str]
+Result = TypeVar("Result")
 
 
 class Place(NamedTuple):
@@ -154,6 +158,16 @@ class Corpus:
 
     def rows(self) -> Iterator[Row]:
         return zip(*self.columns.values(), strict=True)
+
+    def in_chunks(
+        self, work: Callable[[list[Row]], list[Result]], title: str, stride: int = 1
+    ) -> Iterator[Result]:
+        """`work` gives a result for each row of a chunk. It runs on all cores, with progress."""
+        rows, total = islice(self.rows(), 0, None, stride), -(-len(self) // stride)
+        meter = Meter(title, total)
+        for results in in_processes(work, iter(lambda: list(islice(rows, _CHUNK)), []), total):
+            meter.advance(len(results))
+            yield from results
 
     def only(self, rows: Iterable[Row]) -> Self:
         """A corpus like this one, of other clean `rows`."""

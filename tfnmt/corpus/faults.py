@@ -2,17 +2,18 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import compress, islice
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from tfnmt.config import Config
 from tfnmt.corpus import Corpus
+from tfnmt.corpus.aligned import Row
 from tfnmt.corpus.hashes import Hashes, among, hashes_of
-from tfnmt.corpus.row_features import RowCheck
+from tfnmt.corpus.row_features import RowCheck, familiar_words
 from tfnmt.corpus.slips import Slip, find_slips
 from tfnmt.errors import TfnmtError
 from tfnmt.languages import primary
@@ -22,9 +23,29 @@ ROW_FAULTS = ("copies", "language", "numbers", "tags", "placeholders", "entities
 
 _SHORTEST_ODD = 20  # characters of the longer side, below which no ratio is odd
 _ROWS_FOR_MARKUP, _TAGGED = 20_000, 0.02
+_ROWS_FOR_WORDS = 5000  # whose languages vouch for those of the rest
 log = logging.getLogger(__name__)
 
 LIST_HEADER = b"filter\tfile\tline\tlanguages\ttext\n"
+
+
+class _RowFaults(NamedTuple):
+    blamed: dict[str, list[int]]  # the sides, by kind
+    other_languages: dict[int, str]  # by side
+
+
+def _faults_of(
+    rows: list[Row], codes: list[str], kinds: list[str], familiar: Mapping[str, frozenset[str]]
+) -> list[_RowFaults | None]:
+    found = []
+    for row in rows:
+        check = RowCheck(row, codes, familiar)
+        blamed = {kind: sides for kind in kinds if (sides := list(getattr(check, kind)()))}
+        if "copies" in blamed:  # which says more
+            blamed.pop("language", None)
+        others = check.other_languages if "language" in blamed else {}
+        found.append(_RowFaults(blamed, others) if blamed else None)
+    return found
 
 
 class Faults:
@@ -113,19 +134,24 @@ class Faults:
         found = {kind: self._none() for kind in kinds}
         if "entities" in kinds and self._has_escapes_by_design():
             kinds = [kind for kind in kinds if kind != "entities"]
-        rows = islice(enumerate(self.corpus.rows()), 0, None, self.stride) if kinds else ()
-        for number, row in rows:
-            check = RowCheck(row, self._codes)
-            for kind in kinds:
-                for side in getattr(check, kind)():
-                    found[kind][number, side] = True
-            if "language" in kinds and check.other_languages:
-                copied = "copies" in kinds and found["copies"][number].any()
-                if copied:  # which says more
-                    found["language"][number] = False
-                else:
-                    self._count_languages(check.other_languages)
+        if not kinds:
+            return found
+        familiar = self._familiar_words() if "language" in kinds else {}
+        work = partial(_faults_of, codes=self._codes, kinds=kinds, familiar=familiar)
+        for number, faults in enumerate(self.corpus.in_chunks(work, "Rows checked", self.stride)):
+            if faults:
+                for kind, sides in faults.blamed.items():
+                    found[kind][number * self.stride, sides] = True
+                self._count_languages(faults.other_languages)
         return found
+
+    def _familiar_words(self) -> dict[str, frozenset[str]]:
+        """By language, from rows throughout the corpus. A small corpus is not worth it."""
+        step = len(self.corpus) // _ROWS_FOR_WORDS
+        if step < 4 * self.stride:
+            return {}
+        columns = self.corpus.columns.items()
+        return {code: familiar_words(islice(one, 0, None, step), code) for code, one in columns}
 
     def _count_languages(self, others: dict[int, str]) -> None:
         pairs = {(primary(self._codes[side]), primary(other)) for side, other in others.items()}

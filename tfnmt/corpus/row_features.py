@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from tfnmt.corpus.aligned import Row
@@ -15,6 +15,7 @@ from tfnmt.text.segments import MARK, Segment
 from tfnmt.text.spans import PLACEHOLDER, TAG, hide_verbatim, without_tags
 
 _FEWEST_COPIED_WORDS = 3  # `Format` and `Mac OS` are German too
+_FAMILIAR_SHARE = 0.75  # of a side's words
 _NUMBER = re.compile(r"\d+(?:[.,'’ ]\d{3}(?!\d))*")
 _SPELLED_OUT = 100  # a smaller number may be a word on the other side
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
@@ -34,24 +35,46 @@ def _numbers_differ(one: Counter[int], other: Counter[int]) -> bool:
     return bool(missing and added) or any(number > _SPELLED_OUT for number in missing + added)
 
 
+def _prose(text: str, language: str) -> str:
+    return MARK.sub(" ", hide_verbatim(Segment.of([text]), (), language).text)
+
+
+def familiar_words(sentences: Iterable[str], language: str) -> frozenset[str]:
+    """Those of the sentences that are identified as `language`."""
+    detector, prose = every_language(), (_prose(text, language) for text in sentences)
+    return frozenset(word for one in prose if detector.is_in(language, one) for word in one.split())
+
+
+def _is_familiar(text: str, familiar: frozenset[str]) -> bool:
+    words = text.split()
+    return sum(map(familiar.__contains__, words)) > _FAMILIAR_SHARE * len(words)
+
+
 class RowCheck:
-    def __init__(self, row: Row, languages: Sequence[str]) -> None:
-        self._row, self._languages = row, languages
+    """A side that is made of its language's `familiar` words is not identified, which is slow."""
+
+    def __init__(
+        self,
+        row: Row,
+        languages: Sequence[str],
+        familiar: Mapping[str, frozenset[str]] | None = None,
+    ) -> None:
+        self._row, self._languages, self._familiar = row, languages, familiar or {}
         self._filled = [side for side, text in enumerate(row) if text]
 
     @cached_property
     def _prose(self) -> list[str]:
-        return [
-            MARK.sub(" ", hide_verbatim(Segment.of([text]), (), code).text)
-            for text, code in zip(self._row, self._languages, strict=True)
-        ]
+        return list(map(_prose, self._row, self._languages))
 
     @cached_property
     def other_languages(self) -> dict[int, str]:
         """For each side that is clearly not in its language, the one that it is in."""
         detector, found = every_language(), {}
         for side in self._filled:
-            if other := detector.other_than(self._languages[side], self._prose[side]):
+            code, text = self._languages[side], self._row[side]
+            if _is_familiar(text, self._familiar.get(code, frozenset())):
+                continue
+            if other := detector.other_than(code, _prose(text, code)):
                 found[side] = other
         return found
 
@@ -87,6 +110,9 @@ class RowCheck:
 
     def placeholders(self) -> list[int]:
         """`%1$s` counts as `%s`, since that is how a translator reorders them."""
+
+        if not any(sign in text for text in self._row for sign in "%{$"):
+            return []
 
         def read(side: int) -> Counter[str]:
             text = _ADDRESS.sub("", without_tags(self._row[side]))

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from tfnmt.config import CorpusConfig, DataConfig
+from tfnmt.config.defaults import CORRECTIONS
 from tfnmt.corpus.aligned import Column, Corpus, Row
 from tfnmt.corpus.datasets import read_dataset
 from tfnmt.corpus.hashes import hashes_of
@@ -22,7 +23,7 @@ Split = Literal["train", "valid", "test"]
 LabelledText = tuple[str, str]  # language, text
 Count = int | Literal["auto"]
 
-_MOST_HELD_OUT, _FEWEST_TO_HOLD_OUT_FROM = 300, 200
+_MOST_HELD_OUT = 300
 
 
 def read_corpora(config: CorpusConfig, split: Split) -> list[Corpus]:
@@ -91,8 +92,8 @@ def _rows_of(corpus: Corpus, rows: list[tuple[int, Row]]) -> Corpus:
 
 
 def _rows_to_take(corpus: Corpus, count: Count) -> int:
-    """`auto` is a tenth. A very small corpus may be corrections, which must all be learned."""
-    if not corpus.directions or (count == "auto" and len(corpus) < _FEWEST_TO_HOLD_OUT_FROM):
+    """`auto` is a tenth, unless the corpus is so small that it may be corrections."""
+    if not corpus.directions or (count == "auto" and len(corpus) < CORRECTIONS):
         return 0
     return min(len(corpus) // 10, _MOST_HELD_OUT) if count == "auto" else count
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from tfnmt.config import TrainConfig
 from tfnmt.errors import TfnmtError
-from tfnmt.files import PARTIAL, atomic_file
+from tfnmt.files import atomic_file
 from tfnmt.runs.changes import Change
 
 log = logging.getLogger(__name__)
@@ -134,8 +134,6 @@ def _write(path: Path, parts: Mapping[str, Arrays], **others: np.ndarray) -> Non
                     value if first.setdefault(id(value), key) == key else np.array(first[id(value)])
                 )
     path.parent.mkdir(exist_ok=True)
-    for leftover in filter(Path.is_file, path.parent.glob(f"*{PARTIAL}")):  # of a kill
-        leftover.unlink()
     with atomic_file(path) as file:
         np.savez(file, allow_pickle=False, **others, **arrays)
 

@@ -29,6 +29,7 @@ SYNTHETIC = "synthetic"
 COMPARISON = "comparison.json"
 DROPPED = "dropped.tsv"
 TENSORBOARD = "tensorboard"
+WRITTEN_BY_TRAINING = (VOCABULARIES, CHECKPOINTS, CACHE, SYNTHETIC)
 _MARKER = f"{VOCABULARIES}/.tfnmt"  # tells an interrupted start from a user's folder
 
 

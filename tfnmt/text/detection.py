@@ -71,16 +71,19 @@ class Detector:
         ranked = self._identifier.rank(prose[:_LONGEST]) if self._codes else []
         return [(self._codes[theirs], probability) for theirs, probability in ranked]
 
+    def is_in(self, language: str, prose: str) -> bool:
+        """Whether `language` is the likeliest, which is quicker to find than a ranking."""
+        return bool(self._identifier.classify(prose[:_LONGEST])[0] == self._their_code(language))
+
     def other_than(self, language: str, prose: str) -> str | None:
         """The language of a text that is long enough to be clearly not in `language`."""
         if (
             not self.knows(language)
             or len(prose.encode()) < _ENOUGH_LETTERS
             or not _tells(prose, _ENOUGH_WORDS)
+            or self.is_in(language, prose)
         ):
             return None
-        if self._identifier.classify(prose[:_LONGEST])[0] == self._their_code(language):
-            return None  # which is quicker to find than a ranking
         ranked = self.rank(prose)
         own = dict(ranked)[self._codes[self._their_code(language)]]
         return ranked[0][0] if own < _UNLIKELY * ranked[0][1] else None

@@ -54,11 +54,14 @@ def names_in(text: str, source: Habits, target: Habits) -> Iterator[Range]:
     """
     if not source.is_learned and source.reads(text):
         return
+    unusual = {one for one in WORDS.findall(text) if one != one.lower() and not source.usual(one)}
+    if not unusual:
+        return
     matches = list(WORDS.finditer(text))
     any_word_has_a_capital = source.capitalizes_nouns or is_title_case([m[0] for m in matches])
     for match in matches:
         word = match[0]
-        if word == word.lower() or source.usual(word):
+        if word not in unusual:
             continue
         if not source.is_learned:
             is_name = not source.reads(word)

@@ -44,6 +44,7 @@ _UNITS = {
     "ms": "millisecond",
 }
 _DIGITS = r"\d{1,40}(?:[.,'’]\d{1,40}|(?<=(?<!\d)\d{1,3})\s\d{3}(?!\d)){0,20}"
+_DIGIT = regex.compile(r"\d")
 _WRITTEN = regex.compile(_DIGITS)
 _NUMBER = regex.compile(
     rf"""(?P<before>(?<!\p{{L}})[A-Za-z]{{1,20}}|(?<![\w.,])[-−+]|[\p{{Sc}}%])?
@@ -171,10 +172,14 @@ def _span(match: regex.Match, styles: tuple[Style, Style]) -> Range:
     return Range(match.start(), match.end(), replacement=text, example=example)
 
 
+def _matches(text: str) -> list[regex.Match]:
+    return list(_NUMBER.finditer(text)) if _DIGIT.search(text) else []  # which is far quicker
+
+
 def numbers_in(text: str, source: str, target: str) -> list[Range]:
     """Each with its sign and unit, and as the target's reader needs it."""
     styles = style_of(source), style_of(target)
-    return [_span(match, styles) for match in _NUMBER.finditer(text)]
+    return [_span(match, styles) for match in _matches(text)]
 
 
 def lost_numbers(text: str, output: str, source: str, target: str, *, literal: bool) -> list[Range]:
@@ -182,7 +187,7 @@ def lost_numbers(text: str, output: str, source: str, target: str, *, literal: b
 
     With `literal`, the signs and letters that touch a number count too, as in `A4` and `$5`.
     """
-    matches = list(_NUMBER.finditer(text))
+    matches = _matches(text)
     if not matches:
         return []
     styles, folded, lost = (style_of(source), style_of(target)), _folded(output), []

@@ -22,7 +22,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.files import sole_writer
 from tfnmt.importers.hub import require_backbone
 from tfnmt.importers.published import locate, name_of_model
-from tfnmt.runs.folder import Run, claim, is_run, require_model
+from tfnmt.runs.folder import WRITTEN_BY_TRAINING, Run, claim, is_run, require_model
 from tfnmt.runs.log import keeping_a_log
 from tfnmt.runtime import start_tensorflow
 from tfnmt.training.origin import Job, StartFrom, resolve_start
@@ -123,7 +123,7 @@ def _train(
     path: Path, settings: Settings, start: StartFrom | None, teachers: Sequence[Model] = ()
 ) -> None:
     cluster = read_cluster()
-    lock = sole_writer(path) if cluster.writes else nullcontext()
+    lock = sole_writer(path, *WRITTEN_BY_TRAINING) if cluster.writes else nullcontext()
     if _can_resume(path, start):
         with lock:
             _check_teachers(run := Run.open(path), teachers)

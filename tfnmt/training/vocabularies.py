@@ -60,12 +60,15 @@ def make_habits(run: Run, origin: Origin, corpora: list[Corpus]) -> None:
         if system.has_own_encoder(code) and system.modules[name].provenance
     }
     languages = sorted({code for corpus in corpora for code in corpus.columns})
-    for code in languages:
-        if code not in known:
-            write_habits(folder / code, habits_of(corpora, code))
-        elif origin.purpose == "fine-tuning" and (old := read_habits(folder / code)):
-            new = old.joined(habits_of(corpora, code))
-            write_habits(folder / code, new.with_capitals_of(_text(corpora, [code])[code]))
+    old = {code: read_habits(folder / code) for code in languages if code in known}
+    tuned = origin.purpose == "fine-tuning"
+    wanted = [code for code in languages if code not in known or (tuned and old[code])]
+    if wanted:
+        log.info("Counting the words of %s.", ", ".join(wanted))
+    for code, new in habits_of(corpora, wanted).items():
+        if before := old.get(code):
+            new = before.joined(new).with_capitals_of(_text(corpora, [code])[code])
+        write_habits(folder / code, new)
     seen = list(filter(None, (read_habits(folder / code) for code in languages)))
     for code in system.unseen:
         if seen and not read_habits(folder / code):

@@ -52,18 +52,21 @@ class Searcher:
         """A whole beam for each source.
 
         CTranslate2 has one length limit for a batch. A sentence's search ends with its longest
-        hypothesis, so only one that got past its own limit has to be searched again.
+        hypothesis, so only one that got past its own limit has to be searched again. A greedy
+        search would find the same again, so its output is cut.
         """
         limits = [int(length_limit(len(ids), self.settings)) for ids in sources]
+        if self.settings.beam == 1:
+            return self._within(sources, limits)
         longest = max(limits)
-        found = self._within(sources, longest)
+        found = self._within(sources, [longest] * len(sources))
         over = (
             place
             for place, limit in enumerate(limits)
             if limit < longest and any(len(one.ids) > limit for one in found[place])
         )
         for places in grouped(over, limits.__getitem__):
-            again = self._within([sources[place] for place in places], limits[places[0]])
+            again = self._within([sources[i] for i in places], [limits[i] for i in places])
             for place, hypotheses in zip(places, again, strict=True):
                 found[place] = hypotheses
         return found
@@ -77,7 +80,7 @@ class Searcher:
                 found[place] = hypotheses
         return found
 
-    def _within(self, sources: Sequence[Ids], limit: int) -> list[list[Hypothesis]]:
+    def _within(self, sources: Sequence[Ids], limits: Sequence[int]) -> list[list[Hypothesis]]:
         first = len(self.forced)
         results = self.model.translate_batch(
             list(map(tokens, sources)),
@@ -87,22 +90,23 @@ class Searcher:
             length_penalty=self.settings.length_penalty,
             max_input_length=0,
             min_decoding_length=first + 1,
-            max_decoding_length=first + limit + 1,
+            max_decoding_length=first + max(limits) + 1,
             suppress_sequences=[[token] for token in tokens(self.barred)],
             no_repeat_ngram_size=self.no_repeat,
             return_end_token=True,
             return_scores=True,
             return_attention=self.attention,
         )
-        return [self._beam(*both, limit) for both in zip(sources, results, strict=True)]
+        return list(map(self._beam, sources, results, limits))
 
     def _beam(self, source: Ids, result: Any, limit: int) -> list[Hypothesis]:
         first, penalty, beam = len(self.forced), self.settings.length_penalty, []
         attention = result.attention or [[]] * len(result.scores)
         for written, mean, weights in zip(result.hypotheses, result.scores, attention, strict=True):
-            ids, score = list(map(int, written[first:])), mean * len(written) ** penalty
+            own = slice(first, first + limit + 1)
+            ids, score = list(map(int, written[own])), mean * len(written) ** penalty
             if ids[-1] != self.end:  # the end takes the last place, as in our own search
                 ids[-1] = self.end
                 (score,) = self.score([source], [ids[:-1]])
-            beam.append(Hypothesis(ids, score, weights[first:], stopped=len(ids) > limit))
+            beam.append(Hypothesis(ids, score, weights[own], stopped=len(ids) > limit))
         return sorted(beam, key=lambda one: -one.score / len(one.ids) ** penalty)

@@ -15,6 +15,7 @@ from tfnmt.training.callbacks.callback import Callback, Scores, Step, Training
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 20
+_STEPS_FOR_AN_ESTIMATE = 15
 
 
 class ProgressBar(Callback):
@@ -37,6 +38,9 @@ class ProgressBar(Callback):
         settings = training.config.train
         self._recent.append(step)
         self._bar.update(self._task, completed=step.number)
+        if len(self._recent) == _STEPS_FOR_AN_ESTIMATE and step.number < settings.steps:
+            left = self._time_for(settings.steps - step.number)
+            log.info("Training will take about %s, and longer by its validations.", left)
         if step.number % settings.log_every and step.number != settings.steps:
             return
         status = self._status(settings.log_every, settings.steps - step.number)
@@ -50,9 +54,11 @@ class ProgressBar(Callback):
         steps = list(self._recent)[-last:]
         loss = statistics.fmean(losses["total"] for step in steps for losses in step.losses)
         speed = sum(step.tokens for step in steps) / sum(step.seconds for step in steps)
-        # The median leaves out the steps that compile.
-        seconds = statistics.median(step.seconds for step in self._recent) * remaining
-        return f"loss {loss:.2f}, {speed:,.0f} tokens/s, {timedelta(seconds=round(seconds))} left"
+        return f"loss {loss:.2f}, {speed:,.0f} tokens/s, {self._time_for(remaining)} left"
+
+    def _time_for(self, steps: int) -> timedelta:
+        """The median leaves out the steps that compile."""
+        return timedelta(seconds=round(statistics.median(s.seconds for s in self._recent) * steps))
 
     def on_validation(self, training: Training, scores: Scores) -> None:
         details = ", ".join(f"{label(way)} {x:.1f}" for way, x in scores.figures["bleu"].items())

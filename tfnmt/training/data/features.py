@@ -6,9 +6,7 @@ A sentence that comes twice, also in two corpora, is stored once.
 import hashlib
 import logging
 import shutil
-import time
 from collections.abc import Iterator
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +16,7 @@ from tfnmt.config.specs import PRETRAINED
 from tfnmt.errors import TfnmtError
 from tfnmt.files import atomic_file
 from tfnmt.models.pretrained import PretrainedEncoder
+from tfnmt.progress import Meter
 from tfnmt.runs.folder import CACHE, Record
 from tfnmt.runs.loaded import LoadedRun
 from tfnmt.runtime import side_by_side
@@ -28,7 +27,6 @@ from tfnmt.training.synthetic.pivoting import SYNTHETIC_SIDE, pivoted_tasks
 log = logging.getLogger(__name__)
 
 _TOKENS_IN_A_BATCH, _BATCHES_AT_ONCE = 1024, 16
-_SECONDS_BETWEEN_LINES = 20
 _BESIDE_THE_PIECES = 2  # positions: the start and the end
 
 Needs = dict[Sentences, np.ndarray]  # whether each row is encoded
@@ -71,17 +69,13 @@ def _write(path: Path, encoder: PretrainedEncoder, batches: list[np.ndarray], si
             "room, give a corpus a `limit`, or take fewer model.pretrained.layers."
         )
     log.info("Computing the pretrained encoder's states once: %.1f GB.", size / 1e9)
-    traced, began = features.get_concrete_function(), time.monotonic()
-    last_line = began
+    traced, meter = features.get_concrete_function(), Meter("Sentences", sum(map(len, batches)))
     with atomic_file(path) as file:
         for start in range(0, len(batches), _BATCHES_AT_ONCE):
             some = map(tf.constant, batches[start : start + _BATCHES_AT_ONCE])
             for values in side_by_side(traced, some):
                 file.write(values.numpy().tobytes())
-            if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-                done, last_line = file.tell() / size, time.monotonic()
-                left = timedelta(seconds=round((last_line - began) * (1 / done - 1)))
-                log.info("Pretrained states: %.0f%%, %s left", 100 * done, left)
+                meter.advance(len(values))
 
 
 def _attach(loaded: LoadedRun, name: str, needs: Needs) -> None:

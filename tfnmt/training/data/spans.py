@@ -3,14 +3,18 @@
 import random
 import re
 import string
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 from tfnmt.config import Config
 from tfnmt.corpus import Corpus
 from tfnmt.corpus.aligned import Row
+from tfnmt.runtime import in_processes
 from tfnmt.text import sentences, symbols
 from tfnmt.text.cleaning import clean, without_invisibles
 from tfnmt.text.detection import prose_of
@@ -23,7 +27,7 @@ from tfnmt.text.spans import compile_patterns, hide_verbatim
 from tfnmt.tokenizers.learning import distinct_sample
 from tfnmt.training.data.made_up import ExampleMaker
 
-_ROWS_READ = 500_000  # of a language for its habits, and of a corpus for its names
+_ROWS_READ = 250_000  # of a language for its habits, and of a corpus for its names
 _ROWS_ALIGNED, _MOST_MADE_UP = 30_000, 30_000
 _TAGGED = 2000  # lines are enough to learn tags from, and so is one line in fifty
 _RARE, _MOSTLY = 20, 0.7
@@ -35,6 +39,12 @@ _MARKUP = re.compile(f"</?[A-Za-z][^<>]*>|[{symbols.RESERVED}]")
 _SYMBOL = re.compile(f"[{symbols.RESERVED}]")
 
 Key = tuple[str, int]  # a span, and how many of the same came before it
+
+
+class _Sample(NamedTuple):
+    language: str
+    sentences: list[str]
+    names: set[str]
 
 
 def _copied_names(corpora: Iterable[Corpus], language: str) -> set[str]:
@@ -53,13 +63,22 @@ def _copied_names(corpora: Iterable[Corpus], language: str) -> set[str]:
     return {word for word, count in seen.items() if _MOSTLY * count <= copied[word] < _RARE}
 
 
-def habits_of(corpora: Sequence[Corpus], language: str) -> Habits:
-    """Rare names are left out of its words, so that they are names in training too."""
-    text = distinct_sample(chain(*(one.columns.get(language, ()) for one in corpora)), _ROWS_READ)
-    prose = (prose_of(without_invisibles(line)) for line in text)
-    habits = learn_habits(language, prose, _copied_names(corpora, language))
+def _habits(sample: _Sample) -> Habits:
+    language, text, names = sample
+    habits = learn_habits(language, (prose_of(without_invisibles(line)) for line in text), names)
     tagged = sum("</" in line for line in text)
     return habits.model_copy(update={"tags": tagged > min(len(text) / 50, _TAGGED)})
+
+
+def habits_of(corpora: Sequence[Corpus], languages: Sequence[str]) -> dict[str, Habits]:
+    """Rare names are left out of their words, so that they are names in training too."""
+
+    def sample(code: str) -> _Sample:
+        text = chain(*(one.columns.get(code, ()) for one in corpora))
+        return _Sample(code, distinct_sample(text, _ROWS_READ), _copied_names(corpora, code))
+
+    learned = in_processes(_habits, map(sample, languages), sum(map(len, corpora)))
+    return dict(zip(languages, learned, strict=True))
 
 
 def _keys(sentence: Segment) -> dict[int, Key]:
@@ -127,21 +146,24 @@ def _sentence_rows(row: Row, rules: Sequence[Rules]) -> list[Sequence[Segment]]:
     return list(zip(*parts, strict=True))
 
 
-def _masked_rows(corpus: Corpus, rules: Sequence[Rules], rng: random.Random) -> Iterator[Row]:
-    for row in corpus.rows():
-        filled = [side for side, text in enumerate(row) if text]
-        own = [rules[side] for side in filled]
-        if not filled:
-            yield row
-            continue
-        for sides in _sentence_rows([row[side] for side in filled], own):
-            hidden = [hide_all(side, one) for side, one in zip(sides, own, strict=True)]
-            if any(side.spans for side in hidden):
-                texts = _row_with_symbols(hidden, rng.random())
-            else:
-                texts = [side.text for side in hidden]
-            by_side = dict(zip(filled, texts, strict=True))
-            yield [by_side.get(side, "") for side in range(len(row))]
+def _masked(row: Row, rules: Sequence[Rules]) -> Iterator[Row]:
+    filled = [side for side, text in enumerate(row) if text]
+    own = [rules[side] for side in filled]
+    if not filled:
+        yield row
+        return
+    for sides in _sentence_rows([row[side] for side in filled], own):
+        hidden = [hide_all(side, one) for side, one in zip(sides, own, strict=True)]
+        texts: Row = [side.text for side in hidden]
+        if any(side.spans for side in hidden):
+            chance = zlib.crc32("".join(side.text for side in sides).encode()) / 2**32
+            texts = _row_with_symbols(hidden, chance)
+        by_side = dict(zip(filled, texts, strict=True))
+        yield [by_side.get(side, "") for side in range(len(row))]
+
+
+def _each_masked(rows: list[Row], rules: Sequence[Rules]) -> list[list[Row]]:
+    return [list(_masked(row, rules)) for row in rows]
 
 
 def with_symbols(corpus: Corpus, habits: Mapping[str, Habits], config: Config) -> Corpus:
@@ -151,7 +173,8 @@ def with_symbols(corpus: Corpus, habits: Mapping[str, Habits], config: Config) -
     """
     rng, patterns = random.Random(1), compile_patterns(config.text.keep)
     rules = [Rules(habits[code], True, patterns=patterns) for code in corpus.columns]
-    masked = corpus.only(_masked_rows(corpus, rules, rng))
+    made = corpus.in_chunks(partial(_each_masked, rules=rules), "Rows searched for spans")
+    masked = corpus.only(chain.from_iterable(made))
     count = min(round(config.text.made_up_share * len(masked)), _MOST_MADE_UP)
     if not count:
         return masked

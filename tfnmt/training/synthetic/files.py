@@ -2,15 +2,14 @@
 
 import logging
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
-from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 
 from tfnmt.corpus.aligned import Column
 from tfnmt.errors import TfnmtError
 from tfnmt.files import reading
+from tfnmt.progress import Meter
 from tfnmt.text.cleaning import clean
 
 log = logging.getLogger(__name__)
@@ -18,7 +17,6 @@ log = logging.getLogger(__name__)
 Translate = Callable[[list[str]], list[str]]  # gives a blank for a translation that is left out
 
 _SENTENCES_AT_ONCE = 2048
-_SECONDS_BETWEEN_LINES = 20
 
 
 def _cell(text: str) -> bytes:
@@ -67,17 +65,12 @@ class TranslationFile:
         if not total:
             return
         log.info("Translating %s sentences %s.", f"{total:,}", purpose)
-        lacking, done, left_out = filter(self._lacks, sentences), 0, 0
-        began = last_line = time.monotonic()
+        lacking, meter, left_out = filter(self._lacks, sentences), Meter("Translated", total), 0
         while some := list(dict.fromkeys(islice(lacking, _SENTENCES_AT_ONCE))):
             translations = translate(some)
             self.add(some, translations)
-            done, left_out = done + len(some), left_out + translations.count("")
-            if done < total and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-                last_line = time.monotonic()
-                speed = done / (last_line - began)
-                left = timedelta(seconds=round((total - done) / speed))
-                log.info("%s of %s, %.0f a second, %s left", f"{done:,}", f"{total:,}", speed, left)
+            left_out += translations.count("")
+            meter.advance(len(some))
         if left_out:
             log.info("Left out %s translations that loop or fail a check.", f"{left_out:,}")
 

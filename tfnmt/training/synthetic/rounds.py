@@ -121,10 +121,15 @@ class Rounds:
                 partial(translate_as_trained, engine, source=source, target=target),
                 f"{label((source, target))}, to train {trained} on",
             )
-        files = {path: int(path.name[5:].split(".")[0]) for path in self._folder.glob("step-*.tsv")}
-        old = sorted({step for step in files.values() if step <= start})[:-_ROUNDS_KEPT]
-        for path in (path for path, step in files.items() if step in old):
-            path.unlink()
+        self._remove_old_rounds(start)
+
+    def _remove_old_rounds(self, start: int) -> None:
+        paths = [*self._folder.glob("step-*.tsv"), *self._folder.glob("[0-9]*.npz")]
+        steps = {path: int(path.name.removeprefix("step-").partition(".")[0]) for path in paths}
+        old = sorted({step for step in steps.values() if step <= start})[:-_ROUNDS_KEPT]
+        for path, step in steps.items():
+            if step in old:
+                path.unlink()
 
     def _with_translations(self, part: _Part) -> Examples:
         examples, language = self._examples[part.corpus], part.pivoted.translated[1]
