@@ -247,3 +247,16 @@ def test_characters_that_fine_tuning_added_keep_their_safety_net():
     written = "Ändern, Ästerreich, Äsop, PeÄa, λ"
     assert fill_gaps(written, "Peña", habits) == "Ändern, Österreich, Äsop, Peña, λ"
     assert fill_gaps("{ a", "¥ a", habits) == "¥ a" and fill_gaps("{ a", "a", habits) == "{ a"
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "expected"),
+    [
+        ("It costs {currency}7 here", "Es sind 7 X1 hier", "Es sind 7 {currency} hier"),
+        ("It costs {currency}7 here", "Es sind X1 7 hier", "Es sind {currency}7 hier"),
+        ("It costs 7{currency} here", "Es sind X1 7 hier", "Es sind {currency} 7 hier"),
+    ],
+)
+def test_a_span_that_touched_a_number_is_joined_to_no_word(text, written, expected):
+    engine = StandIn(lambda _: written)
+    assert engine(text, "en", "de") == expected

@@ -26,8 +26,8 @@ class Slot(NamedTuple):
 
     token: str  # that stands for it; empty if it is to be placed by attention
     offset: int
-    touches_left: bool  # a word, in the user's text
-    touches_right: bool
+    touches_left: str  # the character of a word that it touches in the user's text, if any
+    touches_right: str
     is_shown: bool = False  # the token is the span itself
 
 
@@ -146,7 +146,9 @@ def mask(sentence: Segment, habits: Habits, *, reserved: bool, show: bool) -> Ma
         # `2nd` stays one word, and `%sfiles` becomes two.
         is_shown = token == span.text and not reserved
         apart = not (span.is_tag or is_shown or span.text.isdigit())
-        left, right = (apart and bool(WORDLIKE.match(side)) for side in (before[-1:], after[:1]))
+        left, right = (
+            side if apart and WORDLIKE.match(side) else "" for side in (before[-1:], after[:1])
+        )
         slots.append(Slot(token, size + 1 if left else size, left, right, is_shown))
         if token:
             parts.append((" " if left else "") + token + (" " if right else "") + after)

@@ -117,6 +117,11 @@ def _well_nested(sentence: Segment, places: Sequence[int]) -> list[int]:
     return list(within(0, len(spans)))
 
 
+def _still_touches(touched: str, neighbour: str) -> bool:
+    """A sign that stood at a number may have changed sides, and then belongs to no word."""
+    return bool(touched) and (neighbour.isdigit() or not touched.isdigit())
+
+
 def _spaced(translation: Segment, slots: Sequence[Slot]) -> Segment:
     """A span touches a word only if it did in the source."""
     texts, spans = MARK.split(translation.text), translation.spans
@@ -125,12 +130,14 @@ def _spaced(translation: Segment, slots: Sequence[Slot]) -> Segment:
             continue
         before, after = texts[index], texts[index + 1]
         follows_a_span = index > 0 and not before and not spans[index - 1].is_tag
-        if slot.touches_left and not slot.touches_right:
+        left = _still_touches(slot.touches_left, before.rstrip(" ")[-1:])
+        right = _still_touches(slot.touches_right, after.lstrip(" ")[:1])
+        if left and not right:
             before = before if WORDLIKE.match(after[:1]) else before.rstrip(" ")
         elif follows_a_span or WORDLIKE.match(before[-1:]):
             before += " "
         is_ordinal = span.text.isdigit() and _ORDINAL_ENDING.match(after)
-        if slot.touches_right and not slot.touches_left:
+        if right and not left:
             after = after.lstrip(" ")
         elif WORDLIKE.match(after[:1]) and not is_ordinal:
             after = f" {after}"
