@@ -20,7 +20,9 @@ from tfnmt.engines.engine import Query, Search
 from tfnmt.engines.opening import open_engine
 from tfnmt.importers import hub
 from tfnmt.runs.folder import Run
+from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.vocabulary import Vocabulary
+from tfnmt.training.synthetic.embeddings import taught_embeddings
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN[:6]] for code in ("de", "en", "fr")}
 TEXT = {code: [*lines, " ".join(lines[:3])] for code, lines in TEXT.items()}
@@ -304,3 +306,26 @@ def test_fine_tuning_adds_what_the_vocabulary_lacks(imported, family, in_place, 
         for one in (tuned, tfnmt.load(tmp_path / "out"))
     ]
     assert scores[0] == pytest.approx(scores[1], abs=0.01)
+
+
+def test_a_students_embeddings_keep_the_angles_of_a_published_teachers(imported, run):
+    student, teacher = Run.open(run), Run.open(imported("flan")[1])
+    ours, theirs = (
+        Tokenizers(one.path / "vocabularies", one.record.system) for one in (student, teacher)
+    )
+    assert taught_embeddings(student, ours, [run]) == {}
+    weights, old = taught_embeddings(student, ours, [run, teacher.path]), theirs.of("encoder")
+    rows = {
+        code: [piece for piece in ours[code].ids if piece in old.ids and piece[0] != "<"]
+        for code in ("en", "de")
+    }
+    english = weights["encoder-en"]["encoder/embeddings"][[ours["en"].ids[p] for p in rows["en"]]]
+    german = weights["decoder-de"]["decoder/embeddings"][[ours["de"].ids[p] for p in rows["de"]]]
+    table = teacher.weights("best")[1]["encoder"]["encoder/embeddings"]
+    table = table / np.linalg.norm(table, axis=1, keepdims=True)
+    first, second = (table[[old.ids[piece] for piece in own]] for own in rows.values())
+    assert np.corrcoef((english @ german.T).ravel(), (first @ second.T).ravel())[0, 1] > 0.8
+    for module in weights.values():  # as long as random ones, and all different
+        (own,) = module.values()
+        assert np.linalg.norm(own, axis=1) == pytest.approx(1, abs=1e-5)
+        assert len(np.unique(own, axis=0)) == len(own)

@@ -156,3 +156,10 @@ def grow_tokenizer(tokenizers: Tokenizers, name: str, growth: Growth) -> Spellin
         new = [[old.ids.get(piece, unknown) for piece in pieces] or [unknown] for pieces in cut]
     itself = [[index] for index in range(old.size)]
     return [*itself[: old.first_tag], *new, *itself[old.first_tag :]]
+
+
+def spelling_of(piece: str, vocabulary: Vocabulary) -> list[int]:
+    """The ids with which `vocabulary` writes a piece of another, without any bare space."""
+    known = vocabulary.ids.get(piece)
+    ids = vocabulary.encode(piece.replace("▁", " "), "") if known is None else [known]
+    return [i for i in ids if vocabulary.pieces[i] != "▁"] or ids or [vocabulary.spec.unknown]

@@ -34,6 +34,7 @@ from tfnmt.training.origin import Job, Origin
 from tfnmt.training.run_record import for_the_parent, record_of
 from tfnmt.training.step.cluster import Cluster
 from tfnmt.training.step.devices import Devices
+from tfnmt.training.synthetic.embeddings import taught_embeddings
 from tfnmt.training.synthetic.plans import carry_out, for_a_student, planned_corpora
 from tfnmt.training.synthetic.teachers import ParentTeacher, Teacher, credits_of, open_teacher
 from tfnmt.training.tuning.start import start_fine_tuning, validation_text
@@ -148,7 +149,10 @@ def _prepare(
     grown |= vocabularies.copies_of_published(run, origin, tokenizers)
     vocabularies.frame_new_modules(run, tokenizers)
     CorpusCache(path / CACHE, run.record.system, tokenizers).write(corpora)
-    return run, first_weights(run.record, origin.weights, grown, encoders.weights), start
+    imported = encoders.weights
+    if origin.purpose == "new system":
+        imported = imported | taught_embeddings(run, tokenizers, job.teachers)
+    return run, first_weights(run.record, origin.weights, grown, imported), start
 
 
 def _trainer(

@@ -17,7 +17,7 @@ from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import VOCABULARIES, Run
 from tfnmt.text.habits import Habits, read_habits, write_habits
 from tfnmt.tokenizers.collection import Tokenizers
-from tfnmt.tokenizers.growing import Spellings, grow_tokenizer, plan_growth
+from tfnmt.tokenizers.growing import Spellings, grow_tokenizer, plan_growth, spelling_of
 from tfnmt.tokenizers.learning import learn_tokenizers
 from tfnmt.tokenizers.vocabulary import Vocabulary
 from tfnmt.training.data.spans import habits_of
@@ -175,12 +175,7 @@ def frame_new_modules(run: Run, tokenizers: Tokenizers) -> None:
 
 def _spelled_by(old: Vocabulary, framing: Framing, new: Vocabulary) -> Spellings:
     """A tag is spelled by what sets that target's prefix apart."""
-
-    def spelled(piece: str) -> list[int]:
-        ids = [old.ids[piece]] if piece in old.ids else old.encode(piece.replace("▁", " "), "")
-        return [index for index in ids if old.pieces[index] != "▁"] or ids or [old.spec.unknown]
-
-    spellings = list(map(spelled, new.pieces))
+    spellings = [spelling_of(piece, old) for piece in new.pieces]
     for own in ("end", "start", "unknown"):
         spellings[getattr(new.spec, own)] = [getattr(old.spec, own)]
     prefixes = {key.partition("->")[2]: ids for key, ids in framing.before.items()}
