@@ -20,7 +20,8 @@ objective: # every direction has text, so there is nothing to compose
   reconstruction: none
   distance: none
 train:
-  steps: 5600
-  validate_every: 1400
+  steps: 6600
+  warmup_steps: 560
+  validate_every: 2200
   weight_decay: 0.1
   probes: false

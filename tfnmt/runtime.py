@@ -8,6 +8,7 @@ import os
 import platform
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -182,6 +183,9 @@ def in_processes(
 
     if rows < _ROWS_WORTH_PROCESSES or cores() == 1:
         return map(work, items)
+    # After a SIGTERM a helper process frees what the pool held, and would warn that it does so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
+    warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")  # which Ctrl-C left undone
     with parallel_config("loky", idle_worker_timeout=_SECONDS_IDLE):
         processes = Parallel(cores(), batch_size=1, return_as="generator")
     return processes(map(delayed(work), items))
