@@ -179,10 +179,10 @@ def in_processes(
     work: Callable[[Item], Result], items: Iterable[Item], rows: int
 ) -> Iterator[Result]:
     """`map`, on all cores, for Python's own work on so many `rows` of text. It must pickle."""
-    from joblib import Parallel, delayed, parallel_config
-
     if rows < _ROWS_WORTH_PROCESSES or cores() == 1:
         return map(work, items)
+    from joblib import Parallel, delayed, parallel_config
+
     # After a SIGTERM a helper process frees what the pool held, and would warn that it does so.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")  # which Ctrl-C left undone

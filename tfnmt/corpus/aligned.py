@@ -8,6 +8,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress, islice
 from typing import NamedTuple, Self, TypeVar
 
@@ -115,6 +116,10 @@ def joined(parts: Iterable[Columns]) -> Columns:
     return first
 
 
+def _on_each(work: Callable[[Row], Result], rows: list[Row]) -> list[Result]:
+    return list(map(work, rows))
+
+
 class Outline(NamedTuple):
     """What is known of a corpus without its text."""
 
@@ -159,13 +164,13 @@ class Corpus:
     def rows(self) -> Iterator[Row]:
         return zip(*self.columns.values(), strict=True)
 
-    def in_chunks(
-        self, work: Callable[[list[Row]], list[Result]], title: str, stride: int = 1
+    def map_rows(
+        self, work: Callable[[Row], Result], title: str, stride: int = 1
     ) -> Iterator[Result]:
-        """`work` gives a result for each row of a chunk. It runs on all cores, with progress."""
+        """`work` on every `stride`-th row. It runs on all cores, with progress."""
         rows, total = islice(self.rows(), 0, None, stride), -(-len(self) // stride)
-        meter = Meter(title, total)
-        for results in in_processes(work, iter(lambda: list(islice(rows, _CHUNK)), []), total):
+        chunks, meter = iter(lambda: list(islice(rows, _CHUNK)), []), Meter(title, total)
+        for results in in_processes(partial(_on_each, work), chunks, total):
             meter.advance(len(results))
             yield from results
 

@@ -35,17 +35,14 @@ class _RowFaults(NamedTuple):
 
 
 def _faults_of(
-    rows: list[Row], codes: list[str], kinds: list[str], familiar: Mapping[str, frozenset[str]]
-) -> list[_RowFaults | None]:
-    found = []
-    for row in rows:
-        check = RowCheck(row, codes, familiar)
-        blamed = {kind: sides for kind in kinds if (sides := list(getattr(check, kind)()))}
-        if "copies" in blamed:  # which says more
-            blamed.pop("language", None)
-        others = check.other_languages if "language" in blamed else {}
-        found.append(_RowFaults(blamed, others) if blamed else None)
-    return found
+    row: Row, codes: list[str], kinds: list[str], familiar: Mapping[str, frozenset[str]]
+) -> _RowFaults | None:
+    check = RowCheck(row, codes, familiar)
+    blamed = {kind: sides for kind in kinds if (sides := list(getattr(check, kind)()))}
+    if "copies" in blamed:  # which says more
+        blamed.pop("language", None)
+    others = check.other_languages if "language" in blamed else {}
+    return _RowFaults(blamed, others) if blamed else None
 
 
 class Faults:
@@ -138,7 +135,7 @@ class Faults:
             return found
         familiar = self._familiar_words() if "language" in kinds else {}
         work = partial(_faults_of, codes=self._codes, kinds=kinds, familiar=familiar)
-        for number, faults in enumerate(self.corpus.in_chunks(work, "Rows checked", self.stride)):
+        for number, faults in enumerate(self.corpus.map_rows(work, "Rows checked", self.stride)):
             if faults:
                 for kind, sides in faults.blamed.items():
                     found[kind][number * self.stride, sides] = True

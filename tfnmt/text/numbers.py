@@ -44,7 +44,6 @@ _UNITS = {
     "ms": "millisecond",
 }
 _DIGITS = r"\d{1,40}(?:[.,'’]\d{1,40}|(?<=(?<!\d)\d{1,3})\s\d{3}(?!\d)){0,20}"
-_DIGIT = regex.compile(r"\d")
 _WRITTEN = regex.compile(_DIGITS)
 _NUMBER = regex.compile(
     rf"""(?P<before>(?<!\p{{L}})[A-Za-z]{{1,20}}|(?<![\w.,])[-−+]|[\p{{Sc}}%])?
@@ -173,7 +172,7 @@ def _span(match: regex.Match, styles: tuple[Style, Style]) -> Range:
 
 
 def _matches(text: str) -> list[regex.Match]:
-    return list(_NUMBER.finditer(text)) if _DIGIT.search(text) else []  # which is far quicker
+    return list(_NUMBER.finditer(text)) if _WRITTEN.search(text) else []  # far quicker
 
 
 def numbers_in(text: str, source: str, target: str) -> list[Range]:

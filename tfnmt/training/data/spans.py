@@ -5,7 +5,7 @@ import re
 import string
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -146,12 +146,12 @@ def _sentence_rows(row: Row, rules: Sequence[Rules]) -> list[Sequence[Segment]]:
     return list(zip(*parts, strict=True))
 
 
-def _masked(row: Row, rules: Sequence[Rules]) -> Iterator[Row]:
+def _masked_rows(row: Row, rules: Sequence[Rules]) -> list[Row]:
     filled = [side for side, text in enumerate(row) if text]
     own = [rules[side] for side in filled]
     if not filled:
-        yield row
-        return
+        return [row]
+    rows: list[Row] = []
     for sides in _sentence_rows([row[side] for side in filled], own):
         hidden = [hide_all(side, one) for side, one in zip(sides, own, strict=True)]
         texts: Row = [side.text for side in hidden]
@@ -159,11 +159,8 @@ def _masked(row: Row, rules: Sequence[Rules]) -> Iterator[Row]:
             chance = zlib.crc32("".join(side.text for side in sides).encode()) / 2**32
             texts = _row_with_symbols(hidden, chance)
         by_side = dict(zip(filled, texts, strict=True))
-        yield [by_side.get(side, "") for side in range(len(row))]
-
-
-def _each_masked(rows: list[Row], rules: Sequence[Rules]) -> list[list[Row]]:
-    return [list(_masked(row, rules)) for row in rows]
+        rows.append([by_side.get(side, "") for side in range(len(row))])
+    return rows
 
 
 def with_symbols(corpus: Corpus, habits: Mapping[str, Habits], config: Config) -> Corpus:
@@ -173,7 +170,7 @@ def with_symbols(corpus: Corpus, habits: Mapping[str, Habits], config: Config) -
     """
     rng, patterns = random.Random(1), compile_patterns(config.text.keep)
     rules = [Rules(habits[code], True, patterns=patterns) for code in corpus.columns]
-    made = corpus.in_chunks(partial(_each_masked, rules=rules), "Rows searched for spans")
+    made = corpus.map_rows(partial(_masked_rows, rules=rules), "Rows searched for spans")
     masked = corpus.only(chain.from_iterable(made))
     count = min(round(config.text.made_up_share * len(masked)), _MOST_MADE_UP)
     if not count:
