@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import sentencepiece
 import tensorflow as tf
+from sacremoses import MosesTruecaser
 
-from tests.helpers import PHRASES, small_config
+from tests.helpers import PHRASES, small_config, write_lines
 from tests.systems import learned_tokenizers
 from tfnmt import TfnmtError
 from tfnmt.config.modules import shared_framing
@@ -15,7 +16,7 @@ from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.framing import framed, frames_for
 from tfnmt.tokenizers.graph import clean_in_graph
 from tfnmt.tokenizers.learning import distinct_sample
-from tfnmt.tokenizers.moses import start_folder
+from tfnmt.tokenizers.moses import Moses, adopt_truecaser, start_folder
 
 LOOKALIKES = ["</s>", "<s>", "<unk>", "UNK", "eos", "@de", "@en@x", "a@@ b", "@@", "x | y &amp;"]
 CODED = {"model.sharing": "shared", "text.language_coding": True}
@@ -109,6 +110,21 @@ def test_moses_tokenises_truecases_segments_and_undoes_it_all(tmp_path):
     )
     sentences = ['The doctor said: "It\'s A & B", (twice).', "Does the madman sell chains?"]
     assert round_trip(tokenizers, "en", sentences) == sentences
+
+
+def test_truecasing_equals_that_of_sacremoses(tmp_path):
+    model = write_lines(
+        tmp_path / "model", ["the (9/10) The (1)", "Paris (5/5)", "US (3/5) us (2)"]
+    )
+    start_folder(tmp_path / "en", "en", tokenize=True, truecase=True)
+    adopt_truecaser(tmp_path / "en", model)
+    ours, theirs = Moses(tmp_path / "en"), MosesTruecaser(str(model))
+    words = ["the", "The", "THE", "paris", "us", "Us", "New", ".", ":", ",", "(", "&quot;", "!"]
+    rng = random.Random(0)
+    for _ in range(300):
+        tokens = rng.choices(words, k=6)
+        assert ours.truecase(tokens) == theirs.truecase(" ".join(tokens), use_known=True)
+    assert ours.truecase(["<b>", "The", "a|B", "THE"]) == ["<b>", "The", "a|B", "the"]
 
 
 @pytest.mark.parametrize(

@@ -48,9 +48,14 @@ def shares_kept(
     return spans_kept, tags_kept
 
 
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """A row of zeros stays so."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+
 def retrieval_accuracy(queries: np.ndarray, candidates: np.ndarray, texts: Sequence[str]) -> float:
     """The share of rows whose nearest candidate by cosine is their own, or has the same text."""
-    unit = candidates / np.maximum(np.linalg.norm(candidates, axis=1, keepdims=True), 1e-12)
+    unit = unit_rows(candidates)
     parts = np.split(queries, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
     nearest = np.concatenate([(part @ unit.T).argmax(1) for part in parts])
     return float(np.mean([texts[found] == own for found, own in zip(nearest, texts, strict=True)]))

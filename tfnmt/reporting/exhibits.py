@@ -8,6 +8,7 @@ import numpy as np
 from tfnmt.engines.batching import Batcher
 from tfnmt.engines.engine import Query
 from tfnmt.engines.run import RunEngine
+from tfnmt.evaluation.metrics import unit_rows
 from tfnmt.languages import Direction
 from tfnmt.probes.quick import alignments
 from tfnmt.probes.sample import Sample
@@ -31,7 +32,7 @@ class Exhibits(NamedTuple):
     code_counts: dict[str, np.ndarray]  # [tables, codes] by language, with DVQ
 
 
-def _sentence_map(model: Translator, texts: dict[str, dict[int, str]]) -> list[list[Point]]:
+def sentence_map(model: Translator, texts: dict[str, dict[int, str]]) -> list[list[Point]]:
     """Escolano et al.'s §9: UMAP of sentence vectors. The widest parallel sentences come first."""
     groups: dict[int, list[tuple[str, str]]] = {}
     for language, some in texts.items():
@@ -48,7 +49,7 @@ def _sentence_map(model: Translator, texts: dict[str, dict[int, str]]) -> list[l
     with warnings.catch_warnings(action="ignore"):
         from umap import UMAP  # compiles for many seconds
 
-        unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        unit = unit_rows(vectors)
         distances = np.maximum(1 - unit @ unit.T, 0)
         umap = UMAP(_NEIGHBORS, metric="precomputed", min_dist=0.5, random_state=0)
         plane = umap.fit_transform(distances)
@@ -70,7 +71,7 @@ def exhibits(run: RunEngine, sample: Sample) -> Exhibits:
     texts = {code: sample.texts(code) for code in model.sources if code in sample.languages}
     coded = texts if run.manifest.dvq_tables else {}
     return Exhibits(
-        _sentence_map(model, texts),
+        sentence_map(model, texts),
         {pair: by_words(one) for pair, one in alignments(model, sample).items()},
         {code: _code_counts(run, code, list(some.values())) for code, some in coded.items()},
     )

@@ -9,6 +9,7 @@ import io
 import json
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from sacremoses import MosesDetokenizer, MosesDetruecaser, MosesTokenizer, MosesTruecaser
@@ -27,11 +28,13 @@ SETTINGS, TRUECASER, CODES, BPE_VOCABULARY = (
     "bpe.vocab",
 )
 JOINER = "@@"
+_WORDS_REMEMBERED = 100_000
 
 # A word's last piece that itself ends in @@ would read as joined to the next word.
 _FALSE_JOINER = re.compile(r"(?<=@)@$")
 _TOTAL = re.compile(r" \([\d.]+/([\d.]+)\)")  # of a word, in a truecaser's line
 _JOINERS = re.compile(f"{JOINER}( |$)")
+_MARKUP = re.compile("[<>|]")  # which Moses's own tokens never hold
 _SYMBOL = re.compile(f"([{RESERVED}])")
 # Moses must take a symbol for a letter, or it would part `l'` before one. These are Ogham's.
 _LETTERS = "".join(chr(0x1681 + index) for index in range(len(RESERVED)))
@@ -95,6 +98,7 @@ class Moses:
             filtered = (folder / BPE_VOCABULARY).exists()
             listed = set(read_lines(folder / BPE_VOCABULARY)) if filtered else None
             self._bpe = BPE(io.StringIO(_read_codes(folder / CODES)), vocab=listed)
+        self._pieces = lru_cache(_WORDS_REMEMBERED)(self._cut)
 
     def tokenize(self, sentence: str) -> list[str]:
         if self._tokenizer and _SYMBOL.search(sentence):
@@ -105,23 +109,26 @@ class Moses:
         return _SYMBOL.sub(r" \1 ", sentence).split()
 
     def truecase(self, tokens: list[str]) -> list[str]:
+        """As sacremoses does, whose own search for markup takes longer than all the rest."""
         if self._truecaser is None:
             return tokens
-        # The truecaser takes <, > and | for markup. Moses's own tokens never hold them.
-        plain = ["_" if re.search("[<>|]", token) else token for token in tokens]
-        cased = self._truecaser.truecase(" ".join(plain), use_known=True)
-        return [
-            new if old == seen else old for old, seen, new in zip(tokens, plain, cased, strict=True)
-        ]
+        best, known = self._truecaser.model["best"], self._truecaser.model["known"]
+        cased, is_first = [], True
+        for token in tokens:
+            stays = (token in known and not is_first) or _MARKUP.search(token)
+            cased.append(token if stays else best.get(token.lower(), token))
+            if token not in self._truecaser.DELAYED_SENT_START:
+                is_first = token in self._truecaser.SENT_END
+        return cased
+
+    def _cut(self, token: str) -> list[str]:
+        if self._bpe is None:
+            return [token]
+        *joined, last = self._bpe.segment_tokens([token])
+        return [*joined, *_FALSE_JOINER.sub(f"{JOINER} @", last).split(" ")]
 
     def segment(self, tokens: list[str]) -> list[str]:
-        if self._bpe is None:
-            return tokens
-        pieces = []
-        for token in tokens:
-            *joined, last = self._bpe.segment_tokens([token])
-            pieces += [*joined, *_FALSE_JOINER.sub(f"{JOINER} @", last).split(" ")]
-        return pieces
+        return [piece for token in tokens for piece in self._pieces(token)]
 
     def prepare(self, sentence: str) -> str:
         """A clean sentence to space-separated pieces."""

@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import redirect_stderr
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from subword_nmt.learn_bpe import learn_bpe
 from tfnmt.config import TextConfig
 from tfnmt.errors import TfnmtError
 from tfnmt.files import write_text
+from tfnmt.runtime import in_processes
 from tfnmt.tokenizers.moses import (
     BPE_VOCABULARY,
     CODES,
@@ -45,9 +47,11 @@ def _letters(words: Iterable[str]) -> list[str]:
     return [character + end for character in characters for end in ("", JOINER)]
 
 
-def _learn_words(folder: Path, config: TextConfig, sentences: list[str]) -> dict[str, str]:
-    """Start a language's folder. Returns each sentence tokenised and truecased."""
-    moses = start_folder(folder, folder.name, tokenize=config.tokenize, truecase=config.truecase)
+def _learn_words(root: Path, config: TextConfig, text: tuple[str, list[str]]) -> dict[str, str]:
+    """Start a language's folder. Returns each of its sentences tokenised and truecased."""
+    language, sentences = text
+    folder = root / language
+    moses = start_folder(folder, language, tokenize=config.tokenize, truecase=config.truecase)
     tokenized = [moses.tokenize(sentence) for sentence in sentences]
     if config.truecase:
         MosesTruecaser().train(tokenized, save_to=str(folder / TRUECASER))
@@ -73,16 +77,21 @@ def _write_bpe(folder: Path, codes: str | None, words: Counter[str]) -> Counter[
 
 def learn_moses(root: Path, config: TextConfig, texts: dict[str, list[str]]) -> dict[str, Learned]:
     """Write each language's pretokenizer under `root`."""
-    cased = {code: _learn_words(root / code, config, lines) for code, lines in texts.items()}
+    rows = sum(map(len, texts.values()))
+    words = in_processes(partial(_learn_words, root.resolve(), config), texts.items(), rows)
+    cased = dict(zip(texts, words, strict=True))
     counts = {
         code: Counter(word for line in lines.values() for word in line.split())
         for code, lines in cased.items()
     }
     if config.merges:
-        everything: Counter[str] = sum(counts.values(), Counter())
-        joint = _learn_codes(everything, config.merges) if config.joint_bpe else None
+        learn = partial(_learn_codes, merges=config.merges)
+        if config.joint_bpe:
+            codes = [learn(sum(counts.values(), Counter()))] * len(counts)
+        else:
+            codes = list(in_processes(learn, counts.values(), rows))
         counts = {
-            code: _write_bpe(root / code, joint or _learn_codes(words, config.merges), words)
-            for code, words in counts.items()
+            code: _write_bpe(root / code, own, counts[code])
+            for code, own in zip(texts, codes, strict=True)
         }
     return {code: Learned(Moses(root / code, cased[code]), counts[code]) for code in texts}

@@ -11,6 +11,7 @@ from os import PathLike
 import numpy as np
 
 from tfnmt.config.specs import ModuleSpec
+from tfnmt.evaluation.metrics import unit_rows
 from tfnmt.importers.published import locate, name_of_model
 from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import VOCABULARIES, Run, is_run
@@ -24,10 +25,6 @@ Model = str | PathLike[str]
 _NOISE = 0.3  # sets apart the pieces that the teacher spells alike
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
-
-
 def _respelled(table: np.ndarray, old: Vocabulary, new: Vocabulary) -> np.ndarray:
     """A row for each `new` piece, from the `old` ones that spell it. A longer one counts more.
 
@@ -37,9 +34,9 @@ def _respelled(table: np.ndarray, old: Vocabulary, new: Vocabulary) -> np.ndarra
     for piece, row in new.ids.items():
         ids = spelling_of(piece, old)
         if old.spec.unknown not in ids and not piece.startswith("<0x"):
-            rows[row] = np.array([len(old.pieces[index]) for index in ids]) @ _unit(table[ids])
+            rows[row] = np.array([len(old.pieces[index]) for index in ids]) @ unit_rows(table[ids])
     rows[new.spec.end] = table[old.spec.end]
-    return _unit(rows)
+    return unit_rows(rows)
 
 
 def _narrowed(tables: dict[str, np.ndarray], width: int) -> dict[str, np.ndarray]:
@@ -49,7 +46,7 @@ def _narrowed(tables: dict[str, np.ndarray], width: int) -> dict[str, np.ndarray
     largest = np.linalg.eigh(np.cov(every.T, ddof=0))[1][:, ::-1][:, :width]
     largest = np.pad(largest, [(0, 0), (0, width - largest.shape[1])])
     return {
-        name: _unit((table - mean) @ largest) * table.any(1, keepdims=True)
+        name: unit_rows((table - mean) @ largest) * table.any(1, keepdims=True)
         for name, table in tables.items()
     }
 
@@ -57,9 +54,11 @@ def _narrowed(tables: dict[str, np.ndarray], width: int) -> dict[str, np.ndarray
 def _first_table(module: ModuleSpec, taught: np.ndarray, seed: int) -> np.ndarray:
     """Its rows are as long as those of a random one."""
     rng = np.random.default_rng([seed, *module.tokenizer.encode()])
-    table = _NOISE * _unit(rng.normal(size=(module.options["vocabulary_size"], taught.shape[1])))
+    table = _NOISE * unit_rows(
+        rng.normal(size=(module.options["vocabulary_size"], taught.shape[1]))
+    )
     table[: len(taught)] += taught
-    return _unit(table).astype(np.float32)
+    return unit_rows(table).astype(np.float32)
 
 
 def _is_published(model: Model) -> bool:
