@@ -22,7 +22,10 @@ _INVISIBLE = regex.compile(rf"[\xad\u2060\ufeff]|(?<={_ALPHABETS})[\u200b-\u200f
 
 def clean(sentence: str) -> str:
     """Compose accents, turn each run of spaces and control characters into one space, and trim."""
-    return _breaks.sub(" ", unicodedata.normalize("NFC", sentence)).strip(_spaces)
+    sentence = unicodedata.normalize("NFC", sentence)
+    if sentence.isprintable() and "  " not in sentence:  # as most are: only plain spaces
+        return sentence.strip(" ")
+    return _breaks.sub(" ", sentence).strip(_spaces)
 
 
 def without_invisibles(text: str) -> str:

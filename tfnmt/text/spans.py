@@ -190,6 +190,8 @@ def without_empty_tags(segment: Segment) -> Segment:
 
 def merge(segment: Segment) -> Segment:
     """Neighbours become one span."""
+    if len(segment.spans) < 2:
+        return segment
     return segment.hide([Range(*match.span()) for match in _NEIGHBOURS.finditer(segment.text)])
 
 

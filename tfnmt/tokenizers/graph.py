@@ -76,7 +76,10 @@ class GraphTokenizer:
 
     def encode(self, text: tf.Tensor, language: tf.Tensor) -> tf.RaggedTensor:
         """`text` [batch] to ids [batch, (pieces)], without the end symbol."""
-        ids = self._pieces(clean_in_graph(text))
+        return self._encode_clean(clean_in_graph(text), language)
+
+    def _encode_clean(self, text: tf.Tensor, language: tf.Tensor) -> tf.RaggedTensor:
+        ids = self._pieces(text)
         if self.vocabulary.coding is None:
             return ids
         places = tf.stack([tf.gather(language, ids.value_rowids()), ids.values], -1)
@@ -86,10 +89,10 @@ class GraphTokenizer:
     def encode_corpus(
         self, sentences: Iterable[str], language: str
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For one chunk after another: its ids end to end, and the number in each sentence."""
+        """For each chunk of clean `sentences`: its ids end to end, and how many each one has."""
 
         def encoded(chunk: list[str]) -> tuple[np.ndarray, np.ndarray]:
-            ids = self.encode(tf.constant(chunk), tf.fill([len(chunk)], index))
+            ids = self._encode_clean(tf.constant(chunk), tf.fill([len(chunk)], index))
             return ids.values.numpy(), ids.row_lengths().numpy()
 
         index, remaining = self.vocabulary.index(language), iter(sentences)
