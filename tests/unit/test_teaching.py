@@ -1,6 +1,8 @@
 import re
 from unittest.mock import patch
 
+import pytest
+
 from tests.helpers import PHRASES, corpus_of, small_config
 from tfnmt.text.symbols import RESERVED
 from tfnmt.training.data.spans import habits_of, with_symbols
@@ -36,6 +38,20 @@ def test_only_spans_that_stand_on_both_sides_become_symbols():
         ("The child sells a bag.", "L'enfant vend un sac."),
         ("See [0].", ""),
     ]
+
+
+@patch("tfnmt.training.data.spans._WITH_WORDS_HIDDEN", 0)
+@pytest.mark.parametrize("placeholder", ["%s", "%d", "%1", "%.2f", "%1$s", "{0}"])
+def test_most_rows_hide_placeholders_and_keep_names_and_signs_as_translation_does(placeholder):
+    rows = [
+        (f"See {placeholder} with Kiran Oduya + {n}.", f"Vois {placeholder} et Kiran Oduya + {n}.")
+        for n in "123"
+    ]
+    text = {code: [*(row[i] for row in rows), *TEXT[code]] for i, code in enumerate(TEXT)}
+    corpus = corpus_of(text, [("en", "fr")])
+    habits = habits_of([corpus], list(text))
+    english, _ = next(with_symbols(corpus, habits, small_config()).rows())
+    assert english.translate(SHOWN) == "See [0] with Kiran Oduya + 1."
 
 
 def test_alignment_follows_words_that_trade_places():

@@ -21,9 +21,9 @@ from tfnmt.text.detection import prose_of
 from tfnmt.text.habits import WORDS, Habits, learn_habits
 from tfnmt.text.masking import arrange_tags
 from tfnmt.text.passages import hide_all
-from tfnmt.text.readings import Rules
+from tfnmt.text.readings import Rules, hide_unreadable
 from tfnmt.text.segments import MARK, Segment
-from tfnmt.text.spans import compile_patterns, hide_verbatim
+from tfnmt.text.spans import compile_patterns, hide_verbatim, merge
 from tfnmt.tokenizers.learning import distinct_sample
 from tfnmt.training.data.made_up import ExampleMaker
 
@@ -34,7 +34,7 @@ _RARE, _MOSTLY = 20, 0.7
 # Of the rows that have some. Translation hides a number or a name only after the model has lost it.
 _WITH_WORDS_HIDDEN, _WITH_TAGS = 0.3, 0.8
 
-_NUMBER = re.compile(r"[\d\s.,'’%]+")
+_NUMBER = re.compile(r"\d[\d\s.,'’%]*")
 _MARKUP = re.compile(f"</?[A-Za-z][^<>]*>|[{symbols.RESERVED}]")
 _SYMBOL = re.compile(f"[{symbols.RESERVED}]")
 
@@ -146,6 +146,10 @@ def _sentence_rows(row: Row, rules: Sequence[Rules]) -> list[Sequence[Segment]]:
     return list(zip(*parts, strict=True))
 
 
+def _as_first_read(sentence: Segment, rules: Rules) -> Segment:
+    return merge(hide_unreadable(sentence, rules))
+
+
 def _masked_rows(row: Row, rules: Sequence[Rules]) -> list[Row]:
     filled = [side for side, text in enumerate(row) if text]
     own = [rules[side] for side in filled]
@@ -153,10 +157,11 @@ def _masked_rows(row: Row, rules: Sequence[Rules]) -> list[Row]:
         return [row]
     rows: list[Row] = []
     for sides in _sentence_rows([row[side] for side in filled], own):
-        hidden = [hide_all(side, one) for side, one in zip(sides, own, strict=True)]
+        chance = zlib.crc32("".join(side.text for side in sides).encode()) / 2**32
+        hide = hide_all if chance < _WITH_WORDS_HIDDEN else _as_first_read
+        hidden = list(map(hide, sides, own))
         texts: Row = [side.text for side in hidden]
         if any(side.spans for side in hidden):
-            chance = zlib.crc32("".join(side.text for side in sides).encode()) / 2**32
             texts = _row_with_symbols(hidden, chance)
         by_side = dict(zip(filled, texts, strict=True))
         rows.append([by_side.get(side, "") for side in range(len(row))])
