@@ -5,7 +5,7 @@ READY := .venv/.ready
 # For the tests against transformers. It is not locked, so that pip may take a build for the CPU.
 TORCH := torch==2.13.0
 
-.PHONY: install demo test loader test-slow bench bench-quick bench-published bench-scale bench-gateway bench-gpu replay real-text objectives rates lint api lock
+.PHONY: install demo test loader test-slow bench bench-quick bench-published bench-scale bench-gateway bench-gpu replay real-text escolano objectives rates lint api lock
 
 install: $(READY)
 
@@ -70,6 +70,9 @@ replay: $(READY)
 
 real-text: $(READY)
 	$(BIN)/python -m experiments.real_text $(RUN)
+
+escolano: $(READY)
+	$(BIN)/python -m experiments.escolano $(SYSTEMS)
 
 objectives: $(READY)
 	$(BIN)/python -m experiments.objectives

@@ -10,15 +10,14 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.texts import multi30k, write_lines
+from experiments.maps import validation_sample
 from experiments.trainings import Settings, print_table, tfnmt, train
 from tfnmt.engines.inspection import STATES
 from tfnmt.engines.opening import open_run
-from tfnmt.evaluation.pairs import held_out_text
 from tfnmt.probes.accuracy import Request, run_probe
 from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.collecting import Collector
-from tfnmt.probes.probe import SENTENCES, VECTORS
-from tfnmt.probes.sample import Sample
+from tfnmt.probes.probe import VECTORS
 
 FOLDER = Path("build/objectives").resolve()
 CONFIG = Path("configs/multi30k.yaml")
@@ -62,9 +61,7 @@ def write_halves() -> None:
 def _source_probe(run: Path) -> str:
     """`tfnmt probe`'s linear classifier of the source: on the encoders' output, and on contexts."""
     engine = open_run(run, "last")
-    _, corpora = held_out_text(engine.loaded.config.data, "valid", CONFIG, prefer="valid")
-    sample = Sample.draw(corpora, engine.loaded.system.spec, SENTENCES)
-    collector = Collector(engine, sample, VECTORS)
+    collector = Collector(engine, validation_sample(engine, CONFIG), VECTORS)
     requests = [
         Request("", collector.layers()[STATES], LINEAR, "source"),
         Request("", collector.forced(), LINEAR, "fixed target"),
