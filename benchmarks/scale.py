@@ -79,7 +79,7 @@ def next_step(title: str, config: Path) -> None:
 def train(title: str, name: str, corpora: list[dict[str, Any]], steps: int) -> None:
     config = FOLDER / f"{name}.json"
     # An untrained decoder seldom stops, so its outputs are kept short.
-    settings = {"train": {"steps": steps}, "search": {"length_ratio": 0.01}}
+    settings = {"model.size": "tiny", "train.steps": steps, "search.length_ratio": 0.01}
     config.write_text(json.dumps({"data": {"train": corpora}} | settings, default=str))
     measure(title, "train", config, "--run", FOLDER / name)
 

@@ -1,6 +1,7 @@
 # Every key, at its default. configs/example.yaml has the few that most users need.
 # Any key can be set on the command line too: --set train.steps=5000
 # [size] marks a default that follows model.size; docs/training.md has the table.
+# [text] marks one that grows with the training text.
 # [tuning] marks one that fine-tuning chooses by itself; see docs/fine-tuning.md.
 
 plugins: [] # files or modules with your own classes; see docs/extending.md
@@ -74,7 +75,7 @@ model:
   options: {} # arguments for a class, as in {MyEncoder: {num_layers: 2}}
   sharing: per_language # or shared: one encoder and one decoder, with language tags
   bottleneck: none # or dvq: decoders read quantised states
-  size: tiny # or fast, small, base
+  size: tiny # or fast, small, base [text]
   width: 128 # of the states; twice gru.state if every module is a GRU [size]
   transformer:
     encoder_layers: 3 # [size]
@@ -130,7 +131,7 @@ objective: # the loss is the weighted sum of these terms
   terms: [] # your own, as in [{type: MyTerm, weight: 0.1, options: {margin: 1}}]
 
 train:
-  steps: 2500 # updates [size] [tuning]
+  steps: 2500 # updates [size] [text] [tuning]
   seed: 1
   batch_tokens: 1024 # rows × padded length of one side, over all replicas [size]
   accumulate: 1 # batches in an update [tuning]
@@ -165,7 +166,7 @@ train:
   callbacks: [] # your own, as in [MyCallback] or [{type: MyCallback, options: {every: 10}}]
 
 search:
-  beam: 4 # 1 is greedy; at most 64 [size]
+  beam: 4 # 1 is greedy; at most 64
   length_penalty: 1 # hypotheses are ranked by log-probability / length ** this
   length_ratio: 2 # an output has at most this × the source's length + 10 pieces
   target_symbols_only: true # with language coding, search only the target language's symbols

@@ -20,7 +20,7 @@ text:
   vocabulary_size: 4000 # pieces for each language
 
 model:
-  size: tiny # or small, base; the defaults of the vocabulary and of `train` follow it
+  size: tiny # or fast, small, base. Left out, it and train.steps follow the amount of text.
   architecture: transformer # or gru
 
 train:

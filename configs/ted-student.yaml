@@ -25,3 +25,5 @@ train:
   validate_every: 2200
   weight_decay: 0.1
   probes: false
+search:
+  beam: 1

@@ -1,3 +1,4 @@
+import json
 import random
 import shutil
 import signal
@@ -52,6 +53,21 @@ def planted(monkeypatch):
         monkeypatch.setattr(Gradients, "__call__", gradients)
 
     return plant
+
+
+def test_much_text_gets_a_larger_model_which_a_resumed_run_keeps(tmp_path, monkeypatch, planted):
+    corpus = write_corpus(tmp_path, "a", ["en", "de", "fr"], PHRASES[:300])
+    (tmp_path / "config.yaml").write_text(json.dumps({"data": {"train": [corpus]}}))
+    tokens = 3 * max(len(path.read_text()) for path in tmp_path.glob("a.*")) // 4
+    monkeypatch.setattr(presets, "_SIZE_FROM", {"tiny": 0, "fast": tokens, "small": tokens + 1})
+    planted([1, 1])
+    for steps in (1, 2):
+        tfnmt.train(
+            tmp_path / "config.yaml", tmp_path / "run", TRANSLATION_ONLY | {"train.steps": steps}
+        )
+        record = Run.open(tmp_path / "run").record
+        assert (record.config.model.size, record.system.width) == ("fast", 192)
+        assert newest(tmp_path / "run").progress.step == steps
 
 
 def test_a_copy_task_is_learned_from_monolingual_text(tmp_path):

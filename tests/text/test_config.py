@@ -4,6 +4,7 @@ from tests.helpers import ROOT, small_config
 from tfnmt import TfnmtError
 from tfnmt.config import Config, parse_assignment, read_settings, resolve
 from tfnmt.config.defaults import Tuning, fine_tuning_defaults
+from tfnmt.config.loading import resolve_for_the_text
 
 DATA = "data:\n  train:\n    - files: {en: a.en, de: a.de}\n"
 
@@ -47,6 +48,27 @@ def test_set_takes_yaml_values_and_reaches_into_lists(load):
     )
     assert not config.objective.aligns
     assert config.data.train[0].pairs() == [("de", "en")]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "given", "expected"),
+    [
+        (1e6, {}, ("tiny", 2500, 250)),
+        (5e6, {}, ("tiny", 4900, 490)),
+        (30e6, {}, ("fast", 14_700, 1470)),
+        (30e6, {"train.batch_tokens": 1000, "train.accumulate": 3}, ("fast", 10_000, 1000)),
+        (30e6, {"train.steps": 70}, ("fast", 70, 7)),
+        (30e6, {"model.size": "tiny"}, ("tiny", 29_300, 2930)),
+        (30e6, {"model.size": "small"}, ("small", 30_000, 3000)),
+        (30e6, {"model.transformer.decoder_layers": 1}, ("tiny", 29_300, 2930)),
+        (150e6, {}, ("small", 36_700, 3670)),
+        (1e9, {}, ("base", 122_100, 4000)),
+    ],
+)
+def test_the_size_and_the_steps_follow_the_text(tmp_path, tokens, given, expected):
+    (tmp_path / "config.yaml").write_text(DATA)
+    config = resolve_for_the_text(read_settings(tmp_path / "config.yaml", given), tokens)
+    assert (config.model.size, config.train.steps, config.train.warmup_steps) == expected
 
 
 def test_presets_and_derived_defaults_yield_to_given_keys(load):

@@ -1,12 +1,12 @@
-"""Every default that the schema cannot state: by size, other keys, parent and machine."""
+"""Every default that the schema cannot state: by size, other keys, text, parent and machine."""
 
 import logging
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from tfnmt import runtime
-from tfnmt.config.schema import ARCHITECTURES, Config, PretrainedConfig
+from tfnmt.config.schema import ARCHITECTURES, Config, PretrainedConfig, TrainConfig
 from tfnmt.config.section import flatten
 from tfnmt.config.specs import SystemSpec
 
@@ -79,9 +79,28 @@ _FAST = {
     "train.batch_tokens": 2048,
     "train.learning_rate": 7e-3,
     "train.validate_every": 1000,
-    "search.beam": 1,
 }
 SIZES: dict[str, dict[str, Any]] = {"tiny": {}, "fast": _FAST, "small": _SMALL, "base": _BASE}
+# The size of a new system, and from how many tokens of text it is the default.
+_SIZE_FROM = {"tiny": 0, "fast": 8e6, "small": 100e6, "base": 600e6}
+# A user who writes one of these has a model in mind, which another size would change.
+_OF_A_SHAPE = {"model.size", "model.dvq.tables"} | {
+    key for key in _BASE if key.startswith("model.")
+}
+
+
+def size_for_the_text(given: Iterable[str], tokens: int) -> dict[str, Any]:
+    if not _OF_A_SHAPE.isdisjoint(given):
+        return {}
+    return {"model.size": [size for size, least in _SIZE_FROM.items() if tokens >= least][-1]}
+
+
+def steps_for_the_text(config: Config, given: Container[str], tokens: int) -> dict[str, Any]:
+    """One pass over the text, or more to fill the steps of `tiny`, or of the size that is given."""
+    train = config.train
+    least = train.steps if "model.size" in given else TrainConfig().steps
+    hundreds = math.ceil(tokens / (train.batch_tokens * train.accumulate) / 100)
+    return {"train.steps": max(100 * hundreds, least)}
 
 
 def derived_defaults(config: Config, given: Container[str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import yaml
 from pydantic import ValidationError
 
 from tfnmt.config import plugins
-from tfnmt.config.defaults import SIZES, derived_defaults
+from tfnmt.config.defaults import SIZES, derived_defaults, size_for_the_text, steps_for_the_text
 from tfnmt.config.schema import ARCHITECTURES, Config
 from tfnmt.config.section import Section, UnknownKey, flatten, nearest
 from tfnmt.errors import TfnmtError
@@ -116,6 +116,13 @@ def resolve(settings: Settings, inherited: Mapping[str, Any] | None = None) -> C
     if problems := list(conflicts(config, inherited)):
         raise _refusal(settings, problems)
     return config
+
+
+def resolve_for_the_text(settings: Settings, tokens: int) -> Config:
+    """For a new system, whose size and steps follow the `tokens` in one pass over its text."""
+    size = size_for_the_text(settings.given(), tokens)
+    steps = steps_for_the_text(resolve(settings, size), settings.given(), tokens)
+    return resolve(settings, size | steps)
 
 
 def changed(section: AnySection, **values: Any) -> AnySection:

@@ -21,6 +21,7 @@ from tfnmt.runtime import in_processes
 from tfnmt.text.cleaning import clean
 
 _BLOCK = 2**20  # characters that are in memory at a time
+_BYTES_IN_A_PIECE = 4
 _CHUNK = 2000  # rows that go to another process at a time
 
 Row = Sequence[str]
@@ -69,6 +70,11 @@ class Column:
                 ) from None
             self._ends.append(self._file.tell())
             self._pending, self._pending_size = [], 0
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it has."""
+        return self._ends[-1] + self._pending_size
 
     def place(self, row: int) -> Place:
         index = bisect_right(self._files, row, key=lambda file: file[0]) - 1
@@ -148,6 +154,12 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
+
+    @property
+    def tokens_in_a_pass(self) -> int:
+        """About how many training takes to see each row once in each pair of languages."""
+        pairs = len(set(map(frozenset, self.directions))) or 1
+        return pairs * max(column.size for column in self.columns.values()) // _BYTES_IN_A_PIECE
 
     @property
     def outline(self) -> Outline:

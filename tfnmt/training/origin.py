@@ -87,18 +87,18 @@ def _check_additions(parent: Run, data: DataConfig) -> None:
             )
 
 
-def _from_nothing(path: Path, settings: Settings) -> tuple[Config, Origin]:
-    config = resolve(settings)
-    refuse_keys_of_fine_tuning(config)
+def from_nothing(path: Path, config: Config) -> Origin:
     system = SystemSpec(width=config.model.width)
     empty = Record(config=config, given={}, text_digest=None, system=system, trained=[])
-    return config, Origin("new system", Run(path, empty), [])
+    return Origin("new system", Run(path, empty), [])
 
 
 def resolve_start(path: Path, settings: Settings, start: StartFrom | None) -> tuple[Config, Origin]:
     """The config and the origin of a run in `path` that has not been trained yet."""
     if start is None and not (is_run(path) and Run.open(path).checkpoints.steps()):
-        return _from_nothing(path, settings)
+        config = resolve(settings)
+        refuse_keys_of_fine_tuning(config)
+        return config, from_nothing(path, config)
     parent_path, checkpoint, purpose, unpacked = start or StartFrom(path, "best", "fine-tuning")
     run = Run.open(unpacked or parent_path)
     record, system = run.record, run.record.system

@@ -15,8 +15,9 @@ from typing import Any
 from tfnmt.config import Config, DataConfig, Settings, read_settings, resolve
 from tfnmt.config.changes import resumed_config
 from tfnmt.config.defaults import inherited_defaults
+from tfnmt.config.loading import resolve_for_the_text
 from tfnmt.config.plugins import load_plugin
-from tfnmt.corpus import read_splits
+from tfnmt.corpus import Corpus, read_splits
 from tfnmt.corpus.check import warn_of_faults
 from tfnmt.errors import TfnmtError
 from tfnmt.files import sole_writer
@@ -25,7 +26,7 @@ from tfnmt.importers.published import locate, name_of_model
 from tfnmt.runs.folder import WRITTEN_BY_TRAINING, Run, claim, is_run, require_model
 from tfnmt.runs.log import keeping_a_log
 from tfnmt.runtime import start_tensorflow
-from tfnmt.training.origin import Job, StartFrom, resolve_start
+from tfnmt.training.origin import Job, StartFrom, from_nothing, resolve_start
 from tfnmt.training.step.cluster import Cluster, read_cluster
 from tfnmt.training.tuning.exports import as_a_run
 from tfnmt.training.tuning.parents_text import ParentsText, read_parents_text
@@ -92,6 +93,19 @@ def _resume(run: Run, settings: Settings, cluster: Cluster) -> None:
         _preparation().resume(run, checkpoint, splits, cluster, run_log)
 
 
+def _sized_for(corpora: list[Corpus], path: Path, job: Job, settings: Settings) -> Job:
+    tokens = sum(corpus.tokens_in_a_pass for corpus in corpora)
+    config = resolve_for_the_text(settings, tokens)
+    if (config.model.size, config.train.steps) != (job.config.model.size, job.config.train.steps):
+        log.info(
+            "The text has about %.0f million tokens: model.size is %s, and train.steps %d.",
+            tokens / 1e6,
+            config.model.size,
+            config.train.steps,
+        )
+    return job._replace(config=config, origin=from_nothing(path, config))
+
+
 def _begin(path: Path, job: Job, settings: Settings, cluster: Cluster) -> None:
     config, origin = job.config, job.origin
     if not cluster.writes:
@@ -102,7 +116,9 @@ def _begin(path: Path, job: Job, settings: Settings, cluster: Cluster) -> None:
         if not (config.model.pretrained.source or job.teachers):  # which bring their own languages
             _check_languages(config.data, origin.system.languages)
         warn_of_faults(config, splits)
-        if origin.purpose == "fine-tuning":
+        if origin.purpose == "new system":
+            job = _sized_for(splits["train"], path, job, settings)
+        elif origin.purpose == "fine-tuning":
             text = read_parents_text(origin.run)
             config = with_recipe(
                 config, settings, origin, splits["train"], has_parents_text=bool(text.samples)
