@@ -51,26 +51,24 @@ def test_a_driver_without_a_gpu_is_reported(tmp_path, monkeypatch, caplog, visib
 
 
 @pytest.mark.parametrize(
-    ("flags", "gpus", "size", "given", "chosen"),
+    ("flags", "gpus", "given", "chosen", "warned"),
     [
-        ("avx2 avx512_bf16", [], "small", None, "bfloat16"),
-        ("amx_bf16 amx_tile", [], "base", None, "bfloat16"),
-        ("avx2 avx512_bf16", [], "small", "float32", "float32"),
-        ("avx2 avx512_bf16", [], "tiny", None, "float32"),
-        ("avx2 avx512_bf16", ["a GPU"], "small", None, "float32"),
-        ("avx2 avx512f", [], "small", None, "float32"),
-        ("avx2", [], "small", "bfloat16", "bfloat16"),
+        ("avx2 avx512_bf16", [], None, "float32", False),
+        ("avx2 avx512_bf16", [], "bfloat16", "bfloat16", False),
+        ("amx_bf16 amx_tile", [], "bfloat16", "bfloat16", False),
+        ("avx2", ["a GPU"], "bfloat16", "bfloat16", False),
+        ("avx2", [], "bfloat16", "bfloat16", True),
     ],
 )
-def test_bfloat16_is_chosen_where_the_cpu_has_it(
-    tmp_path, monkeypatch, caplog, flags, gpus, size, given, chosen
+def test_bfloat16_must_be_asked_for_and_warns_where_the_cpu_lacks_it(
+    tmp_path, monkeypatch, caplog, flags, gpus, given, chosen, warned
 ):
     (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n")
     monkeypatch.setattr(runtime, "_CPU_FEATURES", tmp_path / "cpuinfo")
     monkeypatch.setattr(runtime, "gpus", lambda: gpus)
-    config = for_this_machine(small_config({"model.size": size, "train.precision": given}))
+    config = for_this_machine(small_config({"model.size": "small", "train.precision": given}))
     assert config.train.precision == chosen
-    assert ("Found no bfloat16" in caplog.text) == (given == "bfloat16")
+    assert ("Found no bfloat16" in caplog.text) == warned
 
 
 def test_long_work_logs_what_is_left_now_and_then(monkeypatch, caplog):

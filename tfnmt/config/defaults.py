@@ -230,23 +230,16 @@ def fine_tuning_defaults(config: Config, given: Container[str], tuning: Tuning) 
     }
 
 
-def _precision(config: Config, *, gpu: bool) -> str:
-    """`tiny` stays in float32: the narrower a product, the more its casts weigh against it."""
-    if gpu or runtime.cpu_has_bfloat16():
-        return "float32" if gpu or config.model.size == "tiny" else "bfloat16"
-    if config.train.precision == "bfloat16":
-        log.warning("Found no bfloat16 in this CPU. Set train.precision to float32 if it is slow.")
-    return "float32"
-
-
 def for_this_machine(config: Config) -> Config:
     """Fills in what follows from the device. A run stores it, and goes on alike on any other."""
     train, gpu = config.train, bool(runtime.gpus())
+    if train.precision == "bfloat16" and not (gpu or runtime.cpu_has_bfloat16()):
+        log.warning("Found no bfloat16 in this CPU. Set train.precision to float32 if it is slow.")
     lanes = min(runtime.cores(), train.batch_tokens // _TOKENS_IN_A_LANE)
     defaults = {
         "buckets": 8 if train.compiles(gpu) else 32,
         "lanes": max(lanes, _FEWEST_LANES),
-        "precision": _precision(config, gpu=gpu),
+        "precision": "float32",  # no model has been trained in bfloat16, on any device
     }
     unset = {key: value for key, value in defaults.items() if getattr(train, key) is None}
     return config.model_copy(update={"train": train.model_copy(update=unset)})
