@@ -41,8 +41,9 @@ def _mirror_locally(replicas: int | None) -> tf.distribute.Strategy:
             else "TensorFlow is already running in this process, so the CPU can no longer be split"
         )
         raise TfnmtError(f"train.replicas is {count}, but {cause}.")
-    # NCCL, the default, serves GPUs only.
-    reduction = None if gpus else tf.distribute.ReductionToOneDevice()
+    # Only the first device needs the sum. TensorFlow's default, an all-reduce, would also fail in a
+    # process's second training, since every strategy numbers its collective ops from the start.
+    reduction = tf.distribute.ReductionToOneDevice()
     return tf.distribute.MirroredStrategy([device.name for device in devices[:count]], reduction)
 
 
