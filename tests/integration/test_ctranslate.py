@@ -2,15 +2,20 @@
 
 import shutil
 import tarfile
+from unittest.mock import Mock
 
+import ctranslate2
 import numpy as np
 import pytest
+import regex
 from numpy.testing import assert_allclose
 
 import tfnmt
 from tests.helpers import ROOT, UNSEEN, log_softmax, python
 from tests.serving.servers import gateway
 from tfnmt import TfnmtError
+from tfnmt.engines.batching import Batcher
+from tfnmt.engines.ctranslate.device import choose_device
 from tfnmt.engines.ctranslate.stored import StoredModule
 from tfnmt.engines.opening import open_engine
 
@@ -134,3 +139,25 @@ def test_an_export_says_which_languages_it_takes_out_of_service(converted, tmp_p
         tmp_path / "run", shutil.copytree(converted, tmp_path / "out"), format="ctranslate2"
     )
     assert "no longer translates from fr or into fr" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("gpus", "has_cublas", "device", "batch"),
+    [(1, True, "cuda", 256), (1, False, "cpu", 64), (0, True, "cpu", 64)],
+)
+def test_a_gpu_is_asked_for_if_there_is_one_and_cublas_too(
+    converted, tmp_path, monkeypatch, caplog, gpus, has_cublas, device, batch
+):
+    library = tmp_path / "nvidia/cublas/lib/libcublas.so.12"
+    library.parent.mkdir(parents=True)
+    # Any library that loads can stand for it.
+    shutil.copy(regex._regex.__file__ if has_cublas else __file__, library)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: gpus)
+    monkeypatch.setattr("tfnmt.engines.ctranslate.engine.choose_device", choose_device.__wrapped__)
+    monkeypatch.setattr(ctranslate2, "Translator", translator := Mock())
+    engine = open_engine(converted)
+    engine.warm_up()
+    assert translator.call_args.args[1] == device
+    assert Batcher(engine).size == batch
+    assert ("It needs cuBLAS" in caplog.text) == (not has_cublas)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
 from tfnmt.errors import TfnmtError
-from tfnmt.runtime import gpus, side_by_side
+from tfnmt.runtime import side_by_side
 
 Result = TypeVar("Result")
 
@@ -65,7 +65,7 @@ class Batcher:
         if size is not None and size < 1:
             raise TfnmtError(f"The batch size must be at least 1, not {size}.")
         self.engine = engine
-        self.size = min(size or (_SIZE_ON_A_GPU if gpus() else _SIZE), engine.max_rows)
+        self.size = min(size or (_SIZE_ON_A_GPU if engine.is_on_a_gpu else _SIZE), engine.max_rows)
 
     def search(self, queries: Sequence[Query], search: Search) -> list[list[list[Output]]]:
         return self.run(Work(self.engine.search, (search,), search.beam), queries, search.source)

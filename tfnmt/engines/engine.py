@@ -10,6 +10,7 @@ import numpy as np
 from tfnmt.config.specs import Side
 from tfnmt.engines.manifest import Manifest
 from tfnmt.errors import TfnmtError
+from tfnmt.runtime import gpus
 from tfnmt.text.alignments import Alignment
 from tfnmt.text.habits import Habits
 
@@ -67,6 +68,10 @@ class Engine(ABC):
     max_rows = sys.maxsize  # in a batch
     holds_to_spans = True  # if not, a held search only keeps other reserved symbols out
     gives_states = False
+
+    @property
+    def is_on_a_gpu(self) -> bool:
+        return bool(gpus())
 
     @abstractmethod
     def search(self, queries: Sequence[Query], search: Search) -> list[list[list[Output]]]:

@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tfnmt.config import changed
-from tfnmt.engines.ctranslate.runs import RunModule
+from tfnmt.engines.ctranslate.runs import int8_manifest, modules_of
 from tfnmt.engines.engine import Engine
-from tfnmt.engines.manifest import Manifest, folder_of, manifest_of, read_manifest
+from tfnmt.engines.manifest import Manifest, folder_of, read_manifest
 from tfnmt.errors import TfnmtError
 from tfnmt.importers.published import is_published, locate
 from tfnmt.runs.checkpoints import Arrays
-from tfnmt.runs.folder import VOCABULARIES, Run, is_run, require_model
+from tfnmt.runs.folder import Run, is_run, require_model
 from tfnmt.runs.steering import read_steering
-from tfnmt.runtime import lacking, name_the_cpu, require, start_for_search
-from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.runtime import lacking, require, start_for_search
 
 if TYPE_CHECKING:
     from tfnmt.engines.run import RunEngine
@@ -48,7 +47,6 @@ def open_export(path: Path, manifest: Manifest, earlier: Engine | None = None) -
         from tfnmt.engines.ctranslate.engine import CTranslateEngine
         from tfnmt.engines.ctranslate.stored import StoredModule
 
-        name_the_cpu()
         return CTranslateEngine(
             manifest, lambda name: StoredModule(folder_of(path, manifest, name))
         )
@@ -64,22 +62,17 @@ def open_in_int8(run: Run, space: str, weights: Arrays) -> Engine:
     """A run's `weights` on CTranslate2. Nothing is written to its folder."""
     from tfnmt.engines.ctranslate.engine import CTranslateEngine
 
-    manifest = manifest_of(run, space, run.config.search)
-    manifest.engine, manifest.quantization = "ctranslate2", "int8"
-    tokenizers = Tokenizers(run.path / VOCABULARIES, run.record.system)
-
     def copied(name: str) -> dict[str, np.ndarray]:
         """CTranslate2 quantises arrays in place."""
         return {path: array.copy() for path, array in weights[name].items()}
 
-    return CTranslateEngine(manifest, lambda name: RunModule(run, name, tokenizers, copied))
+    return CTranslateEngine(int8_manifest(run, space, run.config.search), modules_of(run, copied))
 
 
 def _open_published(path: Path, length_penalty: float | None) -> Engine:
     from tfnmt.engines.ctranslate.published import PublishedEngine
 
     run = Run.open(path)
-    name_the_cpu()
     search = changed(run.config.search, length_penalty=length_penalty)
     return PublishedEngine(run, search, lambda: open_run(path, length_penalty=length_penalty))
 

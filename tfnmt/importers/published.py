@@ -17,6 +17,8 @@ from tfnmt.runs.folder import Run, is_run, require_room
 
 log = logging.getLogger(__name__)
 
+Model = str | PathLike[str]  # a run, an export, or hf://OWNER/NAME
+
 
 def _import(source: str, path: Path, named: Named) -> None:
     """All that can be refused is refused before the weights are fetched."""
@@ -65,19 +67,19 @@ def import_hf(
     log.info("Imported %s into %s.", model, run)
 
 
-def is_published(model: str | PathLike[str]) -> bool:
+def is_published(model: Model) -> bool:
     """A `Path` has lost one of the two slashes."""
     return str(model).startswith("hf:/")
 
 
-def name_of_model(model: str | PathLike[str]) -> str:
+def name_of_model(model: Model) -> str:
     """`hf://NAME`, or an absolute path."""
     if is_published(model):
         return "hf://" + str(model).removeprefix("hf:").lstrip("/")
     return str(Path(model).resolve())
 
 
-def locate(model: str | PathLike[str]) -> Path:
+def locate(model: Model) -> Path:
     """A model's folder. That of `hf://NAME` is in the cache, and is made at the first use."""
     if not is_published(model):
         return Path(model)

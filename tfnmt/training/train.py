@@ -22,7 +22,7 @@ from tfnmt.corpus.check import warn_of_faults
 from tfnmt.errors import TfnmtError
 from tfnmt.files import sole_writer
 from tfnmt.importers.hub import require_backbone
-from tfnmt.importers.published import locate, name_of_model
+from tfnmt.importers.published import Model, locate, name_of_model
 from tfnmt.runs.folder import WRITTEN_BY_TRAINING, Run, claim, is_run, require_model
 from tfnmt.runs.log import keeping_a_log
 from tfnmt.runtime import start_tensorflow
@@ -33,8 +33,6 @@ from tfnmt.training.tuning.parents_text import ParentsText, read_parents_text
 from tfnmt.training.tuning.recipe import with_recipe
 
 log = logging.getLogger(__name__)
-
-Model = str | PathLike[str]
 
 
 def _check_languages(data: DataConfig, inherited: list[str]) -> None:

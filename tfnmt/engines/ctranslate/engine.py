@@ -11,6 +11,7 @@ import ctranslate2
 import numpy as np
 
 from tfnmt.config.specs import Side
+from tfnmt.engines.ctranslate.device import choose_device
 from tfnmt.engines.ctranslate.search import Hypothesis, Ids, Searcher, grouped, tokens
 from tfnmt.engines.ctranslate.stored import Module
 from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
@@ -32,11 +33,16 @@ class CTranslateEngine(Engine):
 
     def __init__(self, manifest: Manifest, read: Callable[[str], Module]) -> None:
         """`read` gives a module by its name."""
+        self._device = choose_device()
         self.manifest, self._modules, self._models = manifest, Once(read), Once(self._load)
         self._pretokenizers = Once[tuple[Side, str], Pretokenizer](
             lambda key: self._module(*key).pretokenizer(key[1])
         )
         self._barred = Once(self._find_barred)
+
+    @property
+    def is_on_a_gpu(self) -> bool:
+        return self._device == "cuda"
 
     def _module(self, side: Side, language: str) -> Module:
         return self._modules(self.manifest.model(side, language))
@@ -56,7 +62,9 @@ class CTranslateEngine(Engine):
         """Of an encoder and a decoder, or of an encoder alone."""
         kind = ctranslate2.Translator if names[1:] else ctranslate2.Encoder
         with self._assembled(names) as folder:
-            return kind(str(folder), inter_threads=chains(), intra_threads=cores() // chains())
+            return kind(
+                str(folder), self._device, inter_threads=chains(), intra_threads=cores() // chains()
+            )
 
     def _find_barred(self, target: str) -> set[int]:
         vocabulary = self._module("decoder", target).vocabulary
@@ -179,7 +187,8 @@ class CTranslateEngine(Engine):
         texts = self._sources(queries, language)
         sources = self._framed(texts, language, language)
         encoder = self._models((self.manifest.encoders[language],))
-        found = np.array(encoder.forward_batch(list(map(tokens, sources))).last_hidden_state)
+        encoded = encoder.forward_batch(list(map(tokens, sources))).last_hidden_state
+        found = np.array(encoded.to_device(ctranslate2.Device.cpu))
         return [
             Embedding(
                 states[: len(ids)].mean(0) * bool(text.ids), self.cuts(too_long=text.too_long)

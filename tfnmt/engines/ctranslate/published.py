@@ -14,12 +14,10 @@ from filelock import FileLock
 from tfnmt.config import SearchConfig
 from tfnmt.config.specs import Side
 from tfnmt.engines.ctranslate.engine import CTranslateEngine
-from tfnmt.engines.ctranslate.runs import RunModule
+from tfnmt.engines.ctranslate.runs import int8_manifest, modules_of
 from tfnmt.engines.engine import Engine, Query
-from tfnmt.engines.manifest import manifest_of
 from tfnmt.files import PARTIAL
-from tfnmt.runs.folder import CACHE, VOCABULARIES, Run
-from tfnmt.tokenizers.collection import Tokenizers
+from tfnmt.runs.folder import CACHE, Run
 
 
 class PublishedEngine(CTranslateEngine):
@@ -31,14 +29,10 @@ class PublishedEngine(CTranslateEngine):
     gives_states = True
 
     def __init__(self, run: Run, search: SearchConfig, open_run: Callable[[], Engine]) -> None:
-        manifest = manifest_of(run, run.checkpoints.digest("0", {}), search)
-        manifest.engine, manifest.quantization = "ctranslate2", "int8"
-        tokenizers = Tokenizers(run.path / VOCABULARIES, run.record.system)
         self._weights, self._run = cache(lambda: run.weights("best")[1]), cache(open_run)
         self._kept = run.path / CACHE / f"ctranslate2-{version('ctranslate2')}"
-        super().__init__(
-            manifest, lambda name: RunModule(run, name, tokenizers, lambda m: self._weights()[m])
-        )
+        manifest = int8_manifest(run, run.checkpoints.digest("0", {}), search)
+        super().__init__(manifest, modules_of(run, lambda name: self._weights()[name]))
 
     @contextmanager
     def _assembled(self, names: tuple[str, ...]) -> Iterator[Path]:

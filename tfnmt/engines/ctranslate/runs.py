@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+from tfnmt.config import SearchConfig
 from tfnmt.engines.ctranslate.stored import Arrays
+from tfnmt.engines.manifest import Manifest, manifest_of
 from tfnmt.errors import TfnmtError
-from tfnmt.runs.folder import Run
+from tfnmt.runs.folder import VOCABULARIES, Run
 from tfnmt.text.habits import Habits
 from tfnmt.tokenizers.collection import Pretokenizer, Tokenizers
 
@@ -50,3 +52,15 @@ class RunModule:
             path: array[: self.vocabulary.size] if path.endswith(tables) else array
             for path, array in self._read(self._name).items()
         }
+
+
+def modules_of(run: Run, read: Callable[[str], Arrays]) -> Callable[[str], RunModule]:
+    """Gives a module by its name. `read` gives its weights."""
+    tokenizers = Tokenizers(run.path / VOCABULARIES, run.record.system)
+    return lambda name: RunModule(run, name, tokenizers, read)
+
+
+def int8_manifest(run: Run, space: str, search: SearchConfig) -> Manifest:
+    manifest = manifest_of(run, space, search)
+    manifest.engine, manifest.quantization = "ctranslate2", "int8"
+    return manifest

@@ -6,13 +6,12 @@ commonest words.
 
 import logging
 from collections.abc import Sequence
-from os import PathLike
 
 import numpy as np
 
 from tfnmt.config.specs import ModuleSpec
 from tfnmt.evaluation.metrics import unit_rows
-from tfnmt.importers.published import locate, name_of_model
+from tfnmt.importers.published import Model, locate, name_of_model
 from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import VOCABULARIES, Run, is_run
 from tfnmt.tokenizers.collection import Tokenizers
@@ -21,7 +20,6 @@ from tfnmt.tokenizers.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
-Model = str | PathLike[str]
 _NOISE = 0.3  # sets apart the pieces that the teacher spells alike
 
 

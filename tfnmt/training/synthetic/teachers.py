@@ -1,7 +1,6 @@
 """A trained model that translates text for another to learn from."""
 
 import hashlib
-from os import PathLike
 from pathlib import Path
 
 from tfnmt.engines.batching import Batcher
@@ -11,7 +10,7 @@ from tfnmt.engines.opening import open_engine, open_in_int8
 from tfnmt.engines.run import RunEngine
 from tfnmt.evaluation.info import info
 from tfnmt.formats.text import read_line
-from tfnmt.importers.published import is_published, locate, name_of_model
+from tfnmt.importers.published import Model, is_published, locate, name_of_model
 from tfnmt.runs.card import TaughtBy
 from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import Run, is_run
@@ -69,7 +68,7 @@ class ParentTeacher(Teacher):
         return [False] * len(failed) if all(failed) else failed
 
 
-def open_teacher(model: str | PathLike[str], beam: int) -> Teacher:
+def open_teacher(model: Model, beam: int) -> Teacher:
     if is_published(model) and not (gpus() or lacking("ctranslate2")):
         return Teacher(open_engine(model), beam)
     path: Path = locate(model)
@@ -79,7 +78,7 @@ def open_teacher(model: str | PathLike[str], beam: int) -> Teacher:
     return Teacher(_fastest_engine(run, *run.weights("best")), beam)
 
 
-def credits_of(model: str | PathLike[str]) -> list[TaughtBy]:
+def credits_of(model: Model) -> list[TaughtBy]:
     """For the student's card: the teacher, and any that taught the teacher."""
     card = info(model)
     origins = (part.provenance for part in card.modules if part.provenance)
