@@ -6,6 +6,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from tfnmt.config.modules import tokenizer_spec
 from tfnmt.config.specs import BOS, EOS, SHARED, UNK
 from tfnmt.errors import TfnmtError
 from tfnmt.files import atomic_file
+from tfnmt.runtime import in_processes
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.collection import Tokenizers
 from tfnmt.tokenizers.vocabulary import (
@@ -94,16 +96,28 @@ def learn_sentencepiece(sentences: list[str], size: int, name: str, reserved: st
     return model.getvalue()
 
 
-def _write_sentencepiece(folder: Path, config: TextConfig, texts: Mapping[str, list[str]]) -> None:
-    name, size, reserved = ", ".join(texts), config.vocabulary_size, _reserved(config)
+def _learn_for(config: TextConfig, texts: Mapping[str, list[str]]) -> bytes:
     sentences = [sentence for some in texts.values() for sentence in some]
-    model = learn_sentencepiece(sentences, size, name, reserved)
-    learned = len(sentencepiece.SentencePieceProcessor(model_proto=model)) - len(reserved)
-    if learned < size:
-        log.info("The text of %s supports %d pieces, not %d: using those.", name, learned, size)
-    folder.mkdir(parents=True, exist_ok=True)
-    with atomic_file(folder / SENTENCEPIECE) as file:
-        file.write(model)
+    name = ", ".join(texts)
+    return learn_sentencepiece(sentences, config.vocabulary_size, name, _reserved(config))
+
+
+def _write_sentencepiece(
+    root: Path, config: TextConfig, texts: dict[str, list[str]], groups: Mapping[str, list[str]]
+) -> None:
+    """SentencePiece learns its merges on one core, so each vocabulary gets a process."""
+    each = [{code: texts[code] for code in codes} for codes in groups.values()]
+    rows = sum(map(len, texts.values())) if each[1:] else 0
+    models = in_processes(partial(_learn_for, config), each, rows)
+    size, reserved = config.vocabulary_size, len(_reserved(config))
+    for (name, codes), model in zip(groups.items(), models, strict=True):
+        found = len(sentencepiece.SentencePieceProcessor(model_proto=model)) - reserved
+        if found < size:
+            title = ", ".join(codes)
+            log.info("The text of %s supports %d pieces, not %d: using those.", title, found, size)
+        (root / name).mkdir(parents=True, exist_ok=True)
+        with atomic_file(root / name / SENTENCEPIECE) as file:
+            file.write(model)
 
 
 def _reserved(config: TextConfig) -> str:
@@ -180,8 +194,6 @@ def learn_tokenizers(
     if config.kind == "moses":
         _write_moses(tokenizers, config, texts, groups)
     else:
-        for name, codes in groups.items():
-            own = {code: texts[code] for code in codes}
-            _write_sentencepiece(tokenizers.folder / name, config, own)
+        _write_sentencepiece(tokenizers.folder, config, texts, groups)
     if config.language_coding:
         _write_coding(tokenizers, config, texts)
