@@ -2,13 +2,14 @@
 
 import regex
 
-from tfnmt.text.segments import CLOSE, OPEN, Range, Segment
+from tfnmt.text.segments import CLOSE, OPEN, SKIP_PLAIN_WORDS, Range, Segment
 
 _TEXT = r"[^\s*_~][^\n]{0,500}?(?<!\s)"
 _WORDS = r"\p{Lu}\p{Ll}+(?:\ \p{L}+){0,5}"
 _PAIRED = regex.compile(
     rf"""
-      (?P<open>(?::[\w\-:]{{1,40}}:)?`)[^`<>\n]{{1,200}}?        # a link of reST
+      {SKIP_PLAIN_WORDS}
+    | (?P<open>(?::[\w\-:]{{1,40}}:)?`)[^`<>\n]{{1,200}}?        # a link of reST
         (?P<close>\ <[^`<>\n]{{1,500}}>`_{{0,2}})
     | `{{1,3}}[^`\n]{{1,200}}`{{1,3}}(*SKIP)(*FAIL) | \w+://[^\s()]*(*SKIP)(*FAIL)
     | (?P<open>!?\[)(?:[^\[\]\n]|\[[^\[\]\n]{{0,200}}\]){{1,500}}

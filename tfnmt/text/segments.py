@@ -22,6 +22,9 @@ SPACED = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{UNSPACED}]"
 TOKEN = regex.compile(rf"{SPACED}+|\S", regex.V1)
 LETTER = regex.compile(r"\p{L}")
 MARK = re.compile(f"[{MARKS}]")
+# A first choice for a pattern of spans, so that its other choices are not tried at every letter.
+# It passes over plain words, in which no span begins. `Ctrl + C` and `Text (*.txt)` are not plain.
+SKIP_PLAIN_WORDS = r"(?:\p{Latin}{1,40}+,?\ (?![+\-(]))++(*SKIP)(*FAIL)"
 
 _OURS = re.compile(f"([{MARKS}{RESERVED}]+)")
 _DEEPEST = 20  # pairs of tags inside one another

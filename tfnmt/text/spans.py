@@ -7,7 +7,18 @@ import regex
 from tfnmt.errors import TfnmtError
 from tfnmt.text.markup import hide_markup
 from tfnmt.text.numbers import puts_percent_first
-from tfnmt.text.segments import BREAK, CLOSE, ICON, MARK, MARKS, OPEN, WORD, Range, Segment
+from tfnmt.text.segments import (
+    BREAK,
+    CLOSE,
+    ICON,
+    MARK,
+    MARKS,
+    OPEN,
+    SKIP_PLAIN_WORDS,
+    WORD,
+    Range,
+    Segment,
+)
 
 # Elements whose content is no prose.
 VERBATIM_ELEMENTS = (
@@ -47,7 +58,8 @@ _KEY = (
 
 _VERBATIM = regex.compile(
     rf"""
-      (?P<apart>
+      {SKIP_PLAIN_WORDS}
+    | (?P<apart>
           \t(?:{_SHORTCUT}|{_KEY})$                                  # a menu's shortcut
         | \ ?\({_GLOBS}\)(?:\|{_GLOBS})?(?:\|+|;;)? | \|{_GLOBS}\|*   # a file filter
         | (?<=:):$)                                                  # before a block of reST
@@ -92,8 +104,10 @@ _NAMED = regex.compile(r"%(\d+\$|\(|[A-Z]{2})")  # or numbered
 _UNNUMBERED_BRACES = regex.compile(r"\{([:!][^{}]{0,40})?\}")
 
 _IDENTIFIER = regex.compile(
-    r"""
-      (?<![A-Za-z0-9_.\-/])(?:[\w\-]{1,80}/){0,20}[A-Za-z0-9_\-]{2,80}(?:\.[A-Za-z0-9_\-]{2,80}){0,8}
+    SKIP_PLAIN_WORDS
+    + r"""
+    | (?<![A-Za-z0-9_.\-/])(?:[\w\-]{1,80}/){0,20}
+        [A-Za-z0-9_\-]{2,80}(?:\.[A-Za-z0-9_\-]{2,80}){0,8}
         \.[a-z][a-z0-9]{1,4}(?![A-Za-z0-9])(?:/[\w./\-]{0,200}[\w/])?        # report.pdf
     | (?<![\w\-])--[a-z][a-z\-]{1,40}                                        # --verbose
     | (?<![A-Za-z0-9])[A-Za-z0-9]{1,80}(?:_[A-Za-z0-9]{1,80})+               # snake_case
