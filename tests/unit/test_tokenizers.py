@@ -14,9 +14,10 @@ from tfnmt.config.specs import UNK, Framing
 from tfnmt.text.cleaning import clean
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.framing import framed, frames_for
-from tfnmt.tokenizers.graph import clean_in_graph
+from tfnmt.tokenizers.graph import GraphTokenizer, clean_in_graph
 from tfnmt.tokenizers.learning import distinct_sample
 from tfnmt.tokenizers.moses import Moses, adopt_truecaser, start_folder
+from tfnmt.tokenizers.vocabulary import Vocabulary
 
 LOOKALIKES = ["</s>", "<s>", "<unk>", "UNK", "eos", "@de", "@en@x", "a@@ b", "@@", "x | y &amp;"]
 CODED = {"model.sharing": "shared", "text.language_coding": True}
@@ -68,6 +69,21 @@ def test_python_and_the_graph_clean_alike():
 def test_sentencepiece_gives_any_text_back(tmp_path, settings):
     sentences = ["“Go!” she said.", "İstanbul ILIK", "ş ș", "日本 🙂", "a\tb", "ﬁ ½ …", *LOOKALIKES]
     assert round_trip(learn(tmp_path, settings), "en", sentences) == sentences
+
+
+@pytest.mark.parametrize("options", [{"split_by_whitespace": False}, {"add_dummy_prefix": False}])
+def test_a_corpus_is_cut_in_whole_sentences_if_a_word_alone_would_differ(tmp_path, options):
+    sentences = [phrase.en for phrase in PHRASES[:200]]
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(sentences),
+        model_prefix=str(tmp_path / "sentencepiece"),
+        model_type="bpe",
+        vocab_size=100,
+        **options,
+    )
+    vocabulary = Vocabulary(tmp_path, learn(tmp_path)["en"].spec)
+    ((ids, _),) = GraphTokenizer(vocabulary).encode_corpus(sentences, "en")
+    assert ids.tolist() == [i for text in sentences for i in vocabulary.encode(text, "en")]
 
 
 def test_the_graph_tokenises_as_sentencepiece_does(tmp_path):

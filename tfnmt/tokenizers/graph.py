@@ -12,7 +12,7 @@ from tfnmt.text.cleaning import BREAKS, MARGINS
 from tfnmt.text.symbols import RESERVED, UNKNOWN
 from tfnmt.tokenizers.vocabulary import Vocabulary
 
-_CHUNK, _CHUNKS_AT_ONCE = 5000, 8
+_CHUNK, _CHUNKS_AT_ONCE = 20_000, 4
 # BERT drops these, and makes a word of each of those.
 _DROPPED = r"[\p{Cf}\x7f-\x9f\x{fffd}\x{e014}-\x{f8ff}]"
 _APART = (
@@ -74,12 +74,19 @@ class GraphTokenizer:
         known = tf.where(ids.values < 0, self.spec.unknown, tf.cast(ids.values, tf.int32))
         return ids.with_values(known)
 
+    def _pieces_of_many(self, text: tf.Tensor) -> tf.RaggedTensor:
+        """Cutting is slow, and in much text most words come again. Each is cut once."""
+        if not self.vocabulary.cuts_word_by_word:
+            return self._pieces(text)
+        words = tf.strings.split(text, " ")
+        distinct, places = tf.unique(words.values)
+        return words.with_values(tf.gather(self._pieces(distinct), places)).merge_dims(1, 2)
+
     def encode(self, text: tf.Tensor, language: tf.Tensor) -> tf.RaggedTensor:
         """`text` [batch] to ids [batch, (pieces)], without the end symbol."""
-        return self._encode_clean(clean_in_graph(text), language)
+        return self._coded(self._pieces(clean_in_graph(text)), language)
 
-    def _encode_clean(self, text: tf.Tensor, language: tf.Tensor) -> tf.RaggedTensor:
-        ids = self._pieces(text)
+    def _coded(self, ids: tf.RaggedTensor, language: tf.Tensor) -> tf.RaggedTensor:
         if self.vocabulary.coding is None:
             return ids
         places = tf.stack([tf.gather(language, ids.value_rowids()), ids.values], -1)
@@ -92,7 +99,8 @@ class GraphTokenizer:
         """For each chunk of clean `sentences`: its ids end to end, and how many each one has."""
 
         def encoded(chunk: list[str]) -> tuple[np.ndarray, np.ndarray]:
-            ids = self._encode_clean(tf.constant(chunk), tf.fill([len(chunk)], index))
+            pieces = self._pieces_of_many(tf.constant(chunk))
+            ids = self._coded(pieces, tf.fill([len(chunk)], index))
             return ids.values.numpy(), ids.row_lengths().numpy()
 
         index, remaining = self.vocabulary.index(language), iter(sentences)

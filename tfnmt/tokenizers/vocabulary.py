@@ -82,6 +82,15 @@ class Vocabulary:
         return cls(folder, spec, CONTROLS + pieces if spec.kind == "moses" else pieces)
 
     @cached_property
+    def cuts_word_by_word(self) -> bool:
+        """Whether SentencePiece gives a word the same pieces alone as in any sentence."""
+        if self.spec.kind not in ("sentencepiece", "mapped"):
+            return False
+        model = ModelProto.FromString(self.model)
+        has_phrases = any("▁" in one.piece[1:] for one in model.pieces)
+        return model.normalizer_spec.add_dummy_prefix and not has_phrases
+
+    @cached_property
     def symbols(self) -> list[str]:
         """How each id is spelled."""
         spelled = [self.pieces[piece] for piece in self.piece_of]
