@@ -17,7 +17,7 @@ def taught(pairs=(), share=0):
     text = {code: [*(pair[i] for pair in pairs), *TEXT[code]] for i, code in enumerate(TEXT)}
     corpus = corpus_of(text, [("en", "fr")])
     habits = habits_of([corpus], list(text))
-    return with_symbols(corpus, habits, small_config({"text.made_up_share": share}))
+    return with_symbols([corpus], habits, small_config({"text.made_up_share": share}))[0]
 
 
 def test_only_spans_that_stand_on_both_sides_become_symbols():
@@ -50,7 +50,7 @@ def test_most_rows_hide_placeholders_and_keep_names_and_signs_as_translation_doe
     text = {code: [*(row[i] for row in rows), *TEXT[code]] for i, code in enumerate(TEXT)}
     corpus = corpus_of(text, [("en", "fr")])
     habits = habits_of([corpus], list(text))
-    english, _ = next(with_symbols(corpus, habits, small_config()).rows())
+    english, _ = next(with_symbols([corpus], habits, small_config())[0].rows())
     assert english.translate(SHOWN) == "See [0] with Kiran Oduya + 1."
 
 
@@ -79,7 +79,8 @@ def test_other_processes_and_chunks_give_the_same_rows(monkeypatch):
     corpus = corpus_of(text, [("en", "fr")])
 
     def rows():
-        return list(with_symbols(corpus, habits_of([corpus], list(text)), small_config()).rows())
+        (masked,) = with_symbols([corpus], habits_of([corpus], list(text)), small_config())
+        return list(masked.rows())
 
     expected = rows()
     assert 60 < sum(not english[-1].isdigit() for english, _ in expected[:300]) < 120  # hidden

@@ -122,7 +122,7 @@ def _with_symbols(run: Run, tokenizers: Tokenizers, corpora: list[Corpus]) -> li
         return corpora
     log.info("Finding spans, and making up examples of them.")
     habits = {code: tokenizers.habits(code) for corpus in corpora for code in corpus.columns}
-    return [with_symbols(corpus, habits, run.config) for corpus in corpora]
+    return with_symbols(corpora, habits, run.config)
 
 
 def _prepare(

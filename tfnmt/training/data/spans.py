@@ -168,23 +168,44 @@ def _masked_rows(row: Row, rules: Sequence[Rules]) -> list[Row]:
     return rows
 
 
-def with_symbols(corpus: Corpus, habits: Mapping[str, Habits], config: Config) -> Corpus:
-    """The corpus with symbols for its spans, followed by made-up rows.
-
-    They do not follow `train.seed`, so that runs with other seeds have the same vocabularies.
-    """
-    rng, patterns = random.Random(1), compile_patterns(config.text.keep)
+def _masked(corpus: Corpus, habits: Mapping[str, Habits], config: Config) -> Corpus:
+    patterns = compile_patterns(config.text.keep)
     rules = [Rules(habits[code], True, patterns=patterns) for code in corpus.columns]
     made = corpus.map_rows(partial(_masked_rows, rules=rules), "Rows searched for spans")
-    masked = corpus.only(chain.from_iterable(made))
-    count = min(round(config.text.made_up_share * len(masked)), _MOST_MADE_UP)
-    if not count:
-        return masked
-    sample = islice(masked.rows(), 0, None, -(-len(masked) // _ROWS_ALIGNED))
+    return corpus.only(chain.from_iterable(made))
+
+
+class _Material(NamedTuple):
+    """What a corpus's made-up rows are made from."""
+
+    translated: list[Row]
+    habits: list[Habits]
+    wanted: int  # sentences with symbols
+
+
+def _material(masked: Corpus, habits: Mapping[str, Habits], share: float) -> _Material:
+    wanted = min(round(share * len(masked)), _MOST_MADE_UP)
+    sample = islice(masked.rows(), 0, None, -(-len(masked) // _ROWS_ALIGNED)) if wanted else ()
     plain = [row for row in sample if all(row) and not _SYMBOL.search("".join(row))]
     translated = [row for row in plain if len(set(row)) == len(row)]
-    real = len(masked)
-    for row in ExampleMaker(translated, [own.source for own in rules], rng).rows(count):
-        for column, text in zip(masked.columns.values(), row, strict=True):
-            column.append(clean(text))
-    return replace(masked, made_up=len(masked) - real)
+    return _Material(translated, [habits[code] for code in masked.columns], wanted)
+
+
+def _made_up_rows(material: _Material) -> list[Row]:
+    """They do not follow `train.seed`, so that runs with other seeds have the same vocabularies."""
+    maker = ExampleMaker(material.translated, material.habits, random.Random(1))
+    return [list(map(clean, row)) for row in maker.rows(material.wanted)]
+
+
+def with_symbols(
+    corpora: Sequence[Corpus], habits: Mapping[str, Habits], config: Config
+) -> list[Corpus]:
+    """Each corpus with symbols for its spans, followed by made-up rows."""
+    masked = [_masked(corpus, habits, config) for corpus in corpora]
+    materials = (_material(corpus, habits, config.text.made_up_share) for corpus in masked)
+    made_up = list(in_processes(_made_up_rows, materials, sum(map(len, masked))))
+    for corpus, rows in zip(masked, made_up, strict=True):
+        for row in rows:
+            for column, text in zip(corpus.columns.values(), row, strict=True):
+                column.append(text)
+    return [replace(one, made_up=len(rows)) for one, rows in zip(masked, made_up, strict=True)]
