@@ -42,7 +42,7 @@ def decode_lines(stream: IO[bytes], name: str) -> Iterator[str]:
                 f"{name}, line {number}: longer than 1 MB. Put a sentence on each line."
             )
         try:
-            line = raw.decode("utf-8-sig")
+            line = raw.removeprefix(codecs.BOM_UTF8).decode()
         except UnicodeDecodeError:
             raise TfnmtError(f"{name}, line {number}: not UTF-8. Save it as UTF-8.") from None
         if "\0" in line:

@@ -30,4 +30,4 @@ def clean(sentence: str) -> str:
 
 def without_invisibles(text: str) -> str:
     """Drop soft hyphens and the like, which would cut a word into pieces that no model knows."""
-    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return unicodedata.normalize("NFC", text if text.isprintable() else _INVISIBLE.sub("", text))
