@@ -128,7 +128,7 @@ def test_batches_are_bounded_by_tokens_whatever_their_size(model, batches):
 
 @pytest.mark.parametrize(("gpus", "sizes"), [([], [44, 64, 64, 64, 64]), (["a GPU"], [44, 256])])
 def test_a_gpu_gets_larger_batches(model, batches, monkeypatch, gpus, sizes):
-    monkeypatch.setattr("tfnmt.engines.batching.gpus", lambda: gpus)
+    monkeypatch.setattr("tfnmt.engines.engine.gpus", lambda: gpus)
     model.translate(["The man sees a hat."] * 300, "en", "de")
     assert sorted(map(len, batches)) == sizes
 

@@ -1,6 +1,5 @@
 """The gateway's page in a browser, in front of a model server that is slow, down and restarting."""
 
-import re
 import threading
 
 import pytest
@@ -112,7 +111,8 @@ def test_a_glossary_goes_to_a_target_that_is_not_the_detected_source(served, pag
     page.get_by_label("Text", exact=True).fill("Der Mann kauft einen Hut.")
     page.get_by_text("Glossary", exact=True).click()
     page.get_by_label("Terms").fill("Hut => sombrero\nMann: hombre\nkauft buys")
-    expect(page.locator(".translation").first).to_have_text(re.compile("hombre.*sombrero", re.I))
+    for term in ("hombre", "sombrero"):  # in whatever order so small a model puts them
+        expect(page.locator(".translation").first).to_contain_text(term, ignore_case=True)
     expect(page.get_by_label("They apply to")).to_have_value("en")
     expect(page.locator("#glossary-problem")).to_contain_text("“kauft buys” is not used")
     for source in ("de", "en", "de"):
