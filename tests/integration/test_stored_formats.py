@@ -5,13 +5,14 @@ run gave when it was stored. Never regenerate one: add an archive for a new form
 """
 
 import json
+import os
 import re
 import tarfile
 
 import pytest
 
 import tfnmt
-from tests.helpers import ROOT, updates_of
+from tests.helpers import ROOT, python, updates_of
 from tfnmt.runs.folder import Run
 
 ARCHIVES = ["format1-transformer", "format1-shared-gru-moses", "format2-dvq-added"]
@@ -52,11 +53,24 @@ def test_scores_embeddings_and_greedy_outputs_are_unchanged(stored, kind):
     sentences, expected = outputs["sentences"], outputs[kind]
     scores = model.score(sentences, outputs["references"], "en", "de")
     if '"int8"' in "".join(path.read_text() for path in (stored / kind).glob("manifest.json")):
-        assert scores == pytest.approx(expected["scores"], rel=0.1)  # each CPU rounds its own way
+        # Its stored scores are from a CPU that clipped the sums, and are far off.
+        assert scores == pytest.approx(outputs["run"]["scores"], rel=0.05)
         return
     assert scores == pytest.approx(expected["scores"], abs=1e-3)
     assert model.translate(sentences, "en", "de", beam=1, raw=True) == expected["greedy"]
     assert model.embed(sentences[:1], "en")[0] == pytest.approx(expected["embedding"], abs=1e-4)
+
+
+@pytest.mark.parametrize("stored", ["format3-imported"], indirect=True)
+def test_int8_is_near_float32_on_a_cpu_without_vnni(stored):
+    outputs = json.loads((stored / "outputs.json").read_bytes())
+    program = (
+        f"import tfnmt; print(*tfnmt.load({str(stored / 'ctranslate2')!r})"
+        f".score({outputs['sentences']}, {outputs['references']}, 'en', 'de'))"
+    )
+    avx2 = {"MKL_ENABLE_INSTRUCTIONS": "AVX2", "DNNL_MAX_CPU_ISA": "AVX2"}
+    scores = map(float, python("-c", program, env=os.environ | avx2).stdout.split())
+    assert list(scores) == pytest.approx(outputs["run"]["scores"], rel=0.05)
 
 
 @pytest.mark.parametrize("stored", ["format3-shared"], indirect=True)

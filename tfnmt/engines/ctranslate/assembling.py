@@ -12,6 +12,7 @@ from tfnmt.engines.ctranslate.stored import Arrays, Module
 from tfnmt.engines.manifest import Manifest
 
 _FRAMING = 32  # positions to spare, for the ids round a sentence
+_LARGEST_WEIGHT = 64  # of 127, so that 2 × 255 × 64 fits in 16 bits
 _ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gelu_tanh": "GELUTanh"}
 
 
@@ -115,6 +116,16 @@ def _vocabulary(module: Module) -> list[str]:
     return list(map(str, range(module.vocabulary.size)))
 
 
+def _narrow_the_weights(spec: Any) -> None:
+    """An x86 CPU without VNNI adds two products of bytes in 16 bits, and clips a larger sum."""
+    variables, share = spec.variables(), np.float32(_LARGEST_WEIGHT / 127)
+    for name, scales in variables.items():
+        if name.endswith("/weight_scale"):
+            scales.numpy()[:] *= share
+            for rows in np.array_split(variables[name.removesuffix("_scale")].numpy(), 16):
+                rows[:] = np.rint(rows * share)  # in parts, to save memory
+
+
 def assemble(modules: list[Module], manifest: Manifest, folder: Path) -> None:
     """Write a translator of an encoder and a decoder, or an encoder alone."""
     encoder, last = _encoder(modules[0], manifest), modules[-1]
@@ -132,4 +143,5 @@ def assemble(modules: list[Module], manifest: Manifest, folder: Path) -> None:
     config.layer_norm_epsilon = Variant.of(last.spec.options).norm_epsilon
     spec.validate()
     spec.optimize(manifest.quantization)
+    _narrow_the_weights(spec)
     spec.save(str(folder))
