@@ -1,7 +1,6 @@
 """The engine for a run or an export. TensorFlow is imported only for those that need it."""
 
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ from tfnmt.engines.ctranslate.runs import int8_manifest, modules_of
 from tfnmt.engines.engine import Engine
 from tfnmt.engines.manifest import Manifest, folder_of, read_manifest
 from tfnmt.errors import TfnmtError
-from tfnmt.importers.published import is_published, locate
+from tfnmt.importers.published import Model, is_published, locate
 from tfnmt.runs.checkpoints import Arrays
 from tfnmt.runs.folder import Run, is_run, require_model
 from tfnmt.runs.steering import read_steering
@@ -21,11 +20,9 @@ from tfnmt.runtime import lacking, require, start_for_search
 if TYPE_CHECKING:
     from tfnmt.engines.run import RunEngine
 
-Folder = str | PathLike[str]
-
 
 def open_run(
-    path: Folder,
+    path: Model,
     checkpoint: str | int = "best",
     beam: int | None = None,
     length_penalty: float | None = None,
@@ -78,12 +75,12 @@ def _open_published(path: Path, length_penalty: float | None) -> Engine:
 
 
 def open_engine(
-    path: Folder,
+    path: Model,
     checkpoint: str | int | None = None,
     length_penalty: float | None = None,
     *,
     steer: bool = False,
-    ensemble: Sequence[Folder] = (),
+    ensemble: Sequence[Model] = (),
 ) -> Engine:
     """As `tfnmt.load` describes it."""
     needs_the_run = steer or ensemble or checkpoint is not None

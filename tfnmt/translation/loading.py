@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from tfnmt.engines.opening import Folder, open_engine
+from tfnmt.engines.opening import open_engine
 from tfnmt.engines.tf_serving import RETRIES, TIMEOUT, ServerEngine, Servers
+from tfnmt.importers.published import Model
 from tfnmt.translation.translator import Translator
 
 
 def load(
-    path: Folder,
+    path: Model,
     *,
     checkpoint: str | int | None = None,
     length_penalty: float | None = None,
     steer: bool = False,
-    ensemble: Sequence[Folder] = (),
+    ensemble: Sequence[Model] = (),
 ) -> Translator:
     """Open a run folder or an export folder.
 
