@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -179,7 +180,10 @@ def in_processes(
     work: Callable[[Item], Result], items: Iterable[Item], rows: int
 ) -> Iterator[Result]:
     """`map`, on all cores, for Python's own work on so many `rows` of text. It must pickle."""
-    if rows < _ROWS_WORTH_PROCESSES or cores() == 1:
+    later = iter(items)
+    first = list(islice(later, 2))
+    items = chain(first, later)
+    if rows < _ROWS_WORTH_PROCESSES or cores() == 1 or len(first) < 2:
         return map(work, items)
     from joblib import Parallel, delayed, parallel_config
 

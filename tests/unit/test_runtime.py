@@ -91,3 +91,9 @@ def test_the_next_writer_removes_what_a_killed_one_left_and_nothing_else(tmp_pat
         (tmp_path / name).touch()
     with sole_writer(tmp_path, "own", "absent"):
         assert sorted(tmp_path.rglob("*.partial")) == [tmp_path / name for name in others]
+
+
+def test_a_lone_job_starts_no_process(monkeypatch):
+    monkeypatch.setenv("TFNMT_THREADS", "2")
+    assert list(runtime.in_processes(lambda _: os.getpid(), iter("a"), rows=10**6)) == [os.getpid()]
+    assert os.getpid() not in runtime.in_processes(lambda _: os.getpid(), iter("ab"), rows=10**6)

@@ -107,8 +107,7 @@ def _write_sentencepiece(
 ) -> None:
     """SentencePiece learns its merges on one core, so each vocabulary gets a process."""
     each = [{code: texts[code] for code in codes} for codes in groups.values()]
-    rows = sum(map(len, texts.values())) if each[1:] else 0
-    models = in_processes(partial(_learn_for, config), each, rows)
+    models = in_processes(partial(_learn_for, config), each, sum(map(len, texts.values())))
     size, reserved = config.vocabulary_size, len(_reserved(config))
     for (name, codes), model in zip(groups.items(), models, strict=True):
         found = len(sentencepiece.SentencePieceProcessor(model_proto=model)) - reserved
