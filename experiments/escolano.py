@@ -28,6 +28,7 @@ from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.collecting import Collector
 from tfnmt.probes.probe import VECTORS
 from tfnmt.probes.sample import Sample
+from tfnmt.reporting.exhibits import NEIGHBORS
 from tfnmt.runtime import cores
 from tfnmt.translation.translator import Translator
 
@@ -84,7 +85,7 @@ def train(system: System, run: Path) -> None:
     tfnmt(run, "train", CONFIGS / f"{system.config}.yaml", "--run", run, *options, threads=cores())
 
 
-def own_neighbors(engine: RunEngine, sample: Sample, count: int = 15) -> float:
+def own_neighbors(engine: RunEngine, sample: Sample) -> float:
     """The share of a sentence's nearest others that are in its language. UMAP draws from these."""
     model = Translator(engine, warn=False)
     parts = [model.embed(list(sample.texts(code).values()), code) for code in sample.languages]
@@ -92,7 +93,7 @@ def own_neighbors(engine: RunEngine, sample: Sample, count: int = 15) -> float:
     vectors = unit_rows(np.concatenate(parts))
     cosines = vectors @ vectors.T
     np.fill_diagonal(cosines, -np.inf)
-    nearest = np.argsort(-cosines, 1)[:, :count]
+    nearest = np.argsort(-cosines, 1)[:, :NEIGHBORS]
     return float(np.mean(languages[nearest] == languages[:, None]))
 
 
@@ -103,7 +104,7 @@ def measure(system: System, run: Path) -> Figures:
     sample = validation_sample(engine)
     states = Collector(engine, sample, VECTORS).layers()[STATES]
     requests = (Request("", states, kind, "source") for kind in (LINEAR, "relu"))
-    draw_map(engine, run.with_suffix(".png"), system.title, inches=(4, 4))
+    draw_map(engine, sample, run.with_suffix(".png"), system.title, inches=(4, 4))
     return Figures(
         pairs=[pairs["en", "fr"], pairs["fr", "en"]],
         probes=[run_probe(one, shared=False, control=False).source.value for one in requests],

@@ -25,9 +25,12 @@ def validation_sample(engine: RunEngine, config: Path | None = None) -> Sample:
 
 
 def draw_map(
-    engine: RunEngine, path: Path, title: str = "", inches: tuple[float, float] = (9, 5.6)
+    engine: RunEngine,
+    sample: Sample,
+    path: Path,
+    title: str = "",
+    inches: tuple[float, float] = (9, 5.6),
 ) -> None:
-    sample = validation_sample(engine)
     texts = {code: sample.texts(code) for code in sample.languages}
     groups = sentence_map(Translator(engine, warn=False), texts)
     figure = Figure(inches, layout="constrained")
@@ -46,4 +49,5 @@ def draw_map(
 
 
 if __name__ == "__main__":
-    draw_map(open_run(sys.argv[1]), Path(sys.argv[2]))
+    run = open_run(sys.argv[1])
+    draw_map(run, validation_sample(run), Path(sys.argv[2]))

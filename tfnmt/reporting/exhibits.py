@@ -16,7 +16,7 @@ from tfnmt.text.alignments import Alignment, by_words
 from tfnmt.translation.translator import Translator
 
 _POINTS = 600  # on the map
-_NEIGHBORS = 15
+NEIGHBORS = 15
 
 
 class Point(NamedTuple):
@@ -41,7 +41,7 @@ def sentence_map(model: Translator, texts: dict[str, dict[int, str]]) -> list[li
     ranked = sorted(groups.values(), key=len, reverse=True)
     chosen = ranked[: np.searchsorted(np.cumsum(list(map(len, ranked))), _POINTS, "right")]
     points = sorted(point for group in chosen for point in group)
-    if len(points) <= _NEIGHBORS:
+    if len(points) <= NEIGHBORS:
         return []
     vectors = np.concatenate(
         [model.embed([t for c, t in points if c == code], code) for code in sorted(texts)]
@@ -51,7 +51,7 @@ def sentence_map(model: Translator, texts: dict[str, dict[int, str]]) -> list[li
 
         unit = unit_rows(vectors)
         distances = np.maximum(1 - unit @ unit.T, 0)
-        umap = UMAP(_NEIGHBORS, metric="precomputed", min_dist=0.5, random_state=0)
+        umap = UMAP(NEIGHBORS, metric="precomputed", min_dist=0.5, random_state=0)
         plane = umap.fit_transform(distances)
     plane = (plane - plane.min(0)) / np.maximum(np.ptp(plane, 0), 1e-12)
     places = dict(zip(points, plane.tolist(), strict=True))
