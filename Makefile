@@ -5,7 +5,7 @@ READY := .venv/.ready
 # For the tests against transformers. It is not locked, so that pip may take a build for the CPU.
 TORCH := torch==2.13.0
 
-.PHONY: install demo test loader test-slow bench bench-quick bench-published bench-scale bench-gateway bench-gpu replay real-text escolano objectives rates lint api lock
+.PHONY: install demo test loader test-slow bench bench-quick bench-published bench-scale bench-gateway bench-gpu replay real-text escolano mullov objectives rates lint api lock
 
 install: $(READY)
 
@@ -73,6 +73,9 @@ real-text: $(READY)
 
 escolano: $(READY)
 	$(BIN)/python -m experiments.escolano $(SYSTEMS)
+
+mullov: $(READY)
+	TFNMT_DATA=data $(BIN)/python -m experiments.mullov $(SYSTEMS)
 
 objectives: $(READY)
 	$(BIN)/python -m experiments.objectives

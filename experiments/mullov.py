@@ -1,0 +1,74 @@
+"""`make mullov`: the probes of Mullov 2017 on IWSLT17's dev2010, for two students of t5-small.
+
+Usage: python -m experiments.mullov [SYSTEM...]. Prints Markdown tables. If it is stopped, the same
+command goes on from where it was.
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+from benchmarks.markdown import print_heading, print_row
+from experiments.trainings import Settings, set_options, tfnmt
+from tfnmt.engines.opening import open_run
+from tfnmt.probes.classifier import LINEAR
+from tfnmt.probes.probe import probe_run
+from tfnmt.probes.results import FORCED, FREE, Accuracy
+from tfnmt.probes.tables import Probing
+from tfnmt.runs.folder import SYNTHETIC, claim
+from tfnmt.runtime import cores
+
+FOLDER = Path("build/mullov").resolve()
+TEACHER = "hf://google-t5/t5-small"
+SYSTEMS: dict[str, tuple[str, Settings]] = {
+    "student": ("configs/ted-student.yaml", {}),
+    "gru": ("configs/ted-gru.yaml", {}),
+    # A control: with language coding, even random embeddings tell the languages apart.
+    "gru-untrained": ("configs/ted-gru.yaml", {"train.steps": 1, "data.valid": []}),
+}
+THESIS = "configs/mullov2017/state-512.yaml"  # which validates on dev2010
+
+
+def train(name: str) -> None:
+    """The teacher translates only for the first system. The others get a copy of that text."""
+    run = FOLDER / name
+    if not run.exists() and (translated := next(FOLDER.glob(f"*/{SYNTHETIC}"), None)):
+        claim(run)
+        shutil.copytree(translated, run / SYNTHETIC)
+    print(f"{name}: see {run}.log.", file=sys.stderr)
+    config, settings = SYSTEMS[name]
+    options = "--run", run, "--teacher", TEACHER, *set_options(settings)
+    tfnmt(run, "train", config, *options, threads=cores())
+
+
+def _cell(accuracy: Accuracy | None) -> str:
+    assert accuracy
+    return f"{accuracy.value:.1%} ({100 * accuracy.low:.0f}–{100 * accuracy.high:.0f})"
+
+
+def print_tables(name: str, probing: Probing) -> None:
+    print_heading(f"{name}: free contexts", "Pair", "Source", "Target")
+    for probe in probing.contexts:
+        if probe.vectors == FREE and not probe.fixed_target:
+            print_row(probe.classifier, *map(_cell, (probe.pair, probe.source, probe.target)))
+    print_heading(f"{name}: step", "Pair, on forced contexts")
+    for probe in probing.checkpoints:
+        if probe.vectors == FORCED and probe.classifier == LINEAR:
+            print_row(f"{probe.step:,}", _cell(probe.pair))
+    if success := probing.shift_success:
+        print_heading(f"{name}: four-tuples", "Shift success", "No shift", "A random shift")
+        rates = success.learned, success.zero, success.random
+        print_row(str(success.four_tuples), *(f"{rate:.1%}" for rate in rates))
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(SYSTEMS):
+        sys.exit(f"Unknown: {', '.join(sorted(unknown))}. The systems: {', '.join(SYSTEMS)}.")
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        train(name)
+        print_tables(name, probe_run(open_run(FOLDER / name, "last"), "valid", THESIS, reuse=True))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(SYSTEMS))
