@@ -2,6 +2,7 @@
 
 import shutil
 import tarfile
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import ctranslate2
@@ -14,8 +15,10 @@ import tfnmt
 from tests.helpers import ROOT, UNSEEN, log_softmax, python
 from tests.serving.servers import gateway
 from tfnmt import TfnmtError
+from tfnmt.config import SearchConfig
 from tfnmt.engines.batching import Batcher
 from tfnmt.engines.ctranslate.device import choose_device
+from tfnmt.engines.ctranslate.search import Searcher
 from tfnmt.engines.ctranslate.stored import StoredModule
 from tfnmt.engines.opening import open_engine
 
@@ -96,6 +99,24 @@ def test_a_search_spreads_the_probability_of_barred_symbols_over_the_others(mode
     chosen = np.take_along_axis(log_probs, following[..., None], 2)[..., 0]
     expected = [row[:length].sum() for row, length in zip(chosen, target.lengths, strict=True)]
     assert_allclose([one.score for one in found], expected, atol=1e-3)
+
+
+def test_held_sentences_share_a_search_and_only_one_that_strays_or_loops_gets_another():
+    batches = []
+
+    def copy(sources, _, suppress_sequences, no_repeat_ngram_size, **__):
+        batches.append(len(sources))
+        for source in sources:
+            kept = [token for token in source if [token] not in suppress_sequences]
+            written = list(dict.fromkeys(kept)) if no_repeat_ngram_size else kept
+            yield SimpleNamespace(hypotheses=[[*written, "0"]], scores=[-1], attention=None)
+
+    searcher = Searcher(SimpleNamespace(translate_batch=copy), SearchConfig(beam=1), [], end=0)
+    sources = [[5, 7], [6, 7], [5, 6, 7], [6, 7, 7, 7, 7]]
+    unwanted = list(map(frozenset, [{6}, {5}, {6}, {6}]))
+    found = searcher.search_held(sources, unwanted)
+    assert [best.ids for (best,) in found] == [[5, 7, 0], [6, 7, 0], [5, 7, 0], [7, 0]]
+    assert batches == [4, 2, 1]
 
 
 def test_a_shared_system_with_tags_and_language_coding_is_converted(tmp_path):

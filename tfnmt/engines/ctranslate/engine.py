@@ -12,7 +12,7 @@ import numpy as np
 
 from tfnmt.config.specs import Side
 from tfnmt.engines.ctranslate.device import choose_device
-from tfnmt.engines.ctranslate.search import Hypothesis, Ids, Searcher, grouped, tokens
+from tfnmt.engines.ctranslate.search import Hypothesis, Ids, Searcher, tokens
 from tfnmt.engines.ctranslate.stored import Module
 from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
 from tfnmt.engines.manifest import Manifest
@@ -124,32 +124,43 @@ class CTranslateEngine(Engine):
     def _outputs(
         self, queries: Sequence[Query], texts: list[_Text], search: Search, target: str
     ) -> list[list[Output]]:
-        """Rows are searched together if they may write the same symbols."""
-        sources = self._framed(texts, search.source, target)
-        settings = self.manifest.search.model_copy(update={"beam": search.beam})
-        searcher = replace(self._searcher(search.source, target), settings=settings)
-        tokenizer = self._module("decoder", target).vocabulary.spec
-        reserved, has_gaps = tokenizer.reserved, search.gaps and tokenizer.gaps and not search.held
-        barred = self._barred(target) - {tokenizer.unknown} if has_gaps else self._barred(target)
-        owed = [frozenset(query.owed if search.held else "") for query in queries]
+        framed = self._framed(texts, search.source, target)
+        rows = [row for row, text in enumerate(texts) if text.ids]
+        some, sources = [queries[row] for row in rows], [framed[row] for row in rows]
+        beams = self._beams(some, sources, search, target) if rows else []
         blank = Output("", 0.0, [], [], Alignment("", [], [], np.zeros((0, 0), np.float32)))
         outputs = [
             [blank if query.aligned else blank._replace(alignment=None)] for query in queries
         ]
-        for rows in grouped((row for row, text in enumerate(texts) if text.ids), owed.__getitem__):
-            free = {
-                i for i, symbol in zip(reserved, RESERVED, strict=False) if symbol in owed[rows[0]]
-            }
-            aligned = any(queries[row].aligned for row in rows)
-            own = replace(searcher, barred=sorted(barred - free), attention=aligned)
-            method = own.search_without_loops if search.held else own.search
-            for row, beam in zip(rows, method([sources[row] for row in rows]), strict=True):
-                read = sources[row] if queries[row].aligned else None
-                outputs[row] = [
-                    self._output(one, texts[row], read, search.source, target)
-                    for one in beam[: search.n_best]
-                ]
+        for row, beam in zip(rows, beams, strict=True):
+            read = framed[row] if queries[row].aligned else None
+            outputs[row] = [
+                self._output(one, texts[row], read, search.source, target)
+                for one in beam[: search.n_best]
+            ]
         return outputs
+
+    def _beams(
+        self, queries: Sequence[Query], sources: list[Ids], search: Search, target: str
+    ) -> list[list[Hypothesis]]:
+        tokenizer = self._module("decoder", target).vocabulary.spec
+        freed = set(tokenizer.reserved if search.held else ())
+        if search.gaps and tokenizer.gaps and not search.held:
+            freed.add(tokenizer.unknown)
+        searcher = replace(
+            self._searcher(search.source, target),
+            settings=self.manifest.search.model_copy(update={"beam": search.beam}),
+            barred=sorted(self._barred(target) - freed),
+            attention=any(query.aligned for query in queries),
+        )
+        if not search.held:
+            return searcher.search(sources)
+        reserved = list(zip(tokenizer.reserved, RESERVED, strict=False))
+        not_owed = [
+            frozenset(index for index, symbol in reserved if symbol not in query.owed)
+            for query in queries
+        ]
+        return searcher.search_held(sources, not_owed)
 
     def _output(
         self, found: Hypothesis, given: _Text, read: Ids | None, source: str, target: str

@@ -22,7 +22,7 @@ def tokens(ids: Iterable[int]) -> list[str]:
     return list(map(str, ids))
 
 
-def grouped(places: Iterable[int], key: Callable[[int], Hashable]) -> list[list[int]]:
+def _grouped(places: Iterable[int], key: Callable[[int], Hashable]) -> list[list[int]]:
     groups: dict[Hashable, list[int]] = {}
     for place in places:
         groups.setdefault(key(place), []).append(place)
@@ -65,19 +65,32 @@ class Searcher:
             for place, limit in enumerate(limits)
             if limit < longest and any(len(one.ids) > limit for one in found[place])
         )
-        for places in grouped(over, limits.__getitem__):
+        for places in _grouped(over, limits.__getitem__):
             again = self._within([sources[i] for i in places], [limits[i] for i in places])
             for place, hypotheses in zip(places, again, strict=True):
                 found[place] = hypotheses
         return found
 
-    def search_without_loops(self, sources: Sequence[Ids]) -> list[list[Hypothesis]]:
-        """CTranslate2 can only bar every repetition, so that is kept for sentences that need it."""
+    def search_held(
+        self, sources: Sequence[Ids], unwanted: Sequence[frozenset[int]]
+    ) -> list[list[Hypothesis]]:
+        """No output has any of its source's `unwanted` ids, and the best has no loop.
+
+        CTranslate2 can only bar ids for a whole batch, and only bar every repetition. So all the
+        sentences are searched together without either, and those that need it once more.
+        """
         found = self.search(sources)
-        if places := [place for place, (best, *_) in enumerate(found) if has_loop(best.ids)]:
-            again = replace(self, no_repeat=_NO_REPEAT).search([sources[i] for i in places])
-            for place, hypotheses in zip(places, again, strict=True):
-                found[place] = hypotheses
+
+        def again(searcher: Searcher, places: list[int]) -> None:
+            for alike in _grouped(places, unwanted.__getitem__):
+                own = replace(searcher, barred=[*self.barred, *unwanted[alike[0]]])
+                for place, beam in zip(alike, own.search([sources[i] for i in alike]), strict=True):
+                    found[place] = beam
+
+        written = [{index for one in beam for index in one.ids} for beam in found]
+        again(self, [place for place, ids in enumerate(written) if ids & unwanted[place]])
+        looping = [place for place, (best, *_) in enumerate(found) if has_loop(best.ids)]
+        again(replace(self, no_repeat=_NO_REPEAT), looping)
         return found
 
     def _within(self, sources: Sequence[Ids], limits: Sequence[int]) -> list[list[Hypothesis]]:
