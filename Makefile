@@ -5,7 +5,7 @@ READY := .venv/.ready
 # For the tests against transformers. It is not locked, so that pip may take a build for the CPU.
 TORCH := torch==2.13.0
 
-.PHONY: install demo test loader test-slow bench bench-quick bench-published bench-scale bench-gateway bench-gpu replay real-text escolano mullov objectives rates lint api lock
+.PHONY: install demo test loader test-slow bench bench-quick bench-published bench-scale bench-europarl bench-gateway bench-gpu replay real-text escolano mullov objectives rates lint api lock
 
 install: $(READY)
 
@@ -53,6 +53,9 @@ bench-published: $(READY)
 
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.scale $(PARTS)
+
+bench-europarl: $(READY) build/bench/opennmt/.ready
+	$(BIN)/python -m benchmarks.europarl $(PARTS)
 
 RUN ?= runs/multi30k
 

@@ -106,10 +106,14 @@ class Tfnmt(Toolkit):
 
 
 class OpenNmt(Toolkit):
-    def __init__(self, data: Task, steps: int, rate: float) -> None:
+    """`settings` go into its config's `train`."""
+
+    def __init__(
+        self, data: Task, steps: int, rate: float, dropout: float = task.DROPOUT, **settings: int
+    ) -> None:
         super().__init__("OpenNMT-tf", data, steps, rate)
         size = data.size
-        for code in ("en", "de"):
+        for code in (data.source, data.target):
             pieces = (data.folder / f"vocabulary.{code}").read_bytes()
             (self.folder / code).write_bytes(b"<blank>\n<s>\n</s>\n" + pieces)
         config = {
@@ -119,15 +123,15 @@ class OpenNmt(Toolkit):
                 "num_units": size.width,
                 "num_heads": size.heads,
                 "ffn_inner_dim": size.feed_forward,
-                "dropout": task.DROPOUT,
+                "dropout": dropout,
                 "attention_dropout": 0,
                 "ffn_dropout": 0,
             },
             "data": {
-                "train_features_file": data.folder / "train.pieces.en",
-                "train_labels_file": data.folder / "train.pieces.de",
-                "source_vocabulary": self.folder / "en",
-                "target_vocabulary": self.folder / "de",
+                "train_features_file": data.folder / f"train.pieces.{data.source}",
+                "train_labels_file": data.folder / f"train.pieces.{data.target}",
+                "source_vocabulary": self.folder / data.source,
+                "target_vocabulary": self.folder / data.target,
             },
             "params": {
                 "optimizer": "Adam",
@@ -146,7 +150,8 @@ class OpenNmt(Toolkit):
                 "save_checkpoints_steps": CHECKPOINT_EVERY,
                 "keep_checkpoint_max": _KEEP_ALL,
                 "average_last_checkpoints": 0,
-            },
+            }
+            | settings,
         }
         self._settings = self._config(config)
         self.training = Contender(
@@ -164,11 +169,19 @@ class OpenNmt(Toolkit):
         return model
 
     def bleu(self, step: int, split: str) -> float:
+        return self._bleu_of(self._exported("ctranslate2", step), split)
+
+    def bleu_of_average(self, count: int, split: str) -> float:
+        """Of the last `count` checkpoints."""
+        model = self.folder / f"average-{count}"
+        if not model.exists():
+            self._run(self._worker("export_average", self._settings, str(count), model))
+        return self._bleu_of(model, split)
+
+    def _bleu_of(self, export: Path, split: str) -> float:
         """Through CTranslate2, which is quicker."""
-        model = ctranslate2.Translator(
-            str(self._exported("ctranslate2", step)), inter_threads=cores(), intra_threads=1
-        )
-        lines = read_lines(self.data.folder / f"{split}.pieces.en")
+        model = ctranslate2.Translator(str(export), inter_threads=cores(), intra_threads=1)
+        lines = read_lines(self.data.folder / f"{split}.pieces.{self.data.source}")
         found = model.translate_batch(
             [line.split(" ") for line in lines], max_batch_size=BATCH, beam_size=BEAM
         )
@@ -196,8 +209,8 @@ class Marian(Toolkit):
         super().__init__("Marian", data, steps, rate)
         size = data.size
         models = {
-            "transformer": f"""--type transformer --enc-depth {size.layers}
-                --dec-depth {size.layers} --transformer-heads {size.heads}
+            "transformer": f"""--type transformer --enc-depth {size.layers[0]}
+                --dec-depth {size.layers[1]} --transformer-heads {size.heads}
                 --transformer-dim-ffn {size.feed_forward} --transformer-ffn-activation relu
                 --transformer-dropout {task.DROPOUT} --transformer-preprocess n
                 --transformer-postprocess da --transformer-postprocess-top n""",

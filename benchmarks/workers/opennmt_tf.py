@@ -36,6 +36,12 @@ def export(config: str, step: str, kind: str, out: str) -> None:
     )
 
 
+def export_average(config: str, count: str, out: str) -> None:
+    runner = _runner(config)
+    runner.average_checkpoints(f"{out}-checkpoint", int(count))  # which becomes its `model_dir`
+    runner.export(out, exporter=opennmt.utils.exporters.make_exporter("ctranslate2"))
+
+
 def translate(model: str, source: str, out: str) -> None:
     loaded = tf.saved_model.load(model)
 
