@@ -8,10 +8,11 @@ from functools import cached_property
 
 from tfnmt.corpus.aligned import Row
 from tfnmt.languages import script_of
-from tfnmt.text.detection import detector_of, every_language, prose_of
+from tfnmt.text.detection import detector_of, every_language
 from tfnmt.text.habits import WORDS
 from tfnmt.text.numbers import puts_percent_first
-from tfnmt.text.spans import PLACEHOLDER, TAG, without_tags
+from tfnmt.text.segments import MARK, Segment
+from tfnmt.text.spans import PLACEHOLDER, TAG, hide_verbatim, without_tags
 
 _FEWEST_COPIED_WORDS = 3  # `Format` and `Mac OS` are German too
 _FAMILIAR_SHARE = 0.75  # of a side's words
@@ -34,9 +35,14 @@ def _numbers_differ(one: Counter[int], other: Counter[int]) -> bool:
     return bool(missing and added) or any(number > _SPELLED_OUT for number in missing + added)
 
 
+def _prose(text: str, language: str) -> str:
+    """All of it, unlike `prose_of`, since a number at its end counts too."""
+    return MARK.sub(" ", hide_verbatim(Segment.of([text]), (), language).text)
+
+
 def familiar_words(sentences: Iterable[str], language: str) -> frozenset[str]:
     """Those of the sentences that are identified as `language`."""
-    detector, prose = every_language(), (prose_of(text, language) for text in sentences)
+    detector, prose = every_language(), (_prose(text, language) for text in sentences)
     return frozenset(word for one in prose if detector.is_in(language, one) for word in one.split())
 
 
@@ -59,7 +65,7 @@ class RowCheck:
 
     @cached_property
     def _prose(self) -> list[str]:
-        return list(map(prose_of, self._row, self._languages))
+        return list(map(_prose, self._row, self._languages))
 
     @cached_property
     def other_languages(self) -> dict[int, str]:
@@ -69,7 +75,7 @@ class RowCheck:
             code, text = self._languages[side], self._row[side]
             if _is_familiar(text, self._familiar.get(code, frozenset())):
                 continue
-            if other := detector.other_than(code, prose_of(text, code)):
+            if other := detector.other_than(code, _prose(text, code)):
                 found[side] = other
         return found
 

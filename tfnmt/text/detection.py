@@ -29,9 +29,9 @@ def _identifier() -> Any:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
-def prose_of(text: str, language: str = "en") -> str:
+def prose_of(text: str) -> str:
     """Without tags, addresses and placeholders, which are mostly English in any language."""
-    return MARK.sub(" ", hide_verbatim(Segment.of([text[:_LONGEST]]), (), language).text)
+    return MARK.sub(" ", hide_verbatim(Segment.of([text[:_LONGEST]])).text)
 
 
 def prose_in(segments: Sequence[Segment]) -> str:
