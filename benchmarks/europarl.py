@@ -86,7 +86,8 @@ def main() -> None:
         if part == "ours":
             _ours(seconds)
         else:
-            _opennmt(*part.split("-"), seconds / 2)
+            source, target = part.split("-")
+            _opennmt(source, target, seconds / 2)
 
 
 if __name__ == "__main__":

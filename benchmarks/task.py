@@ -77,6 +77,5 @@ class Task:
     def bleu(self, outputs: list[str], split: str, *, pieces: bool) -> float:
         if pieces:
             outputs = [self._pieces[self.target].decode_pieces(line.split()) for line in outputs]
-        return sacrebleu.corpus_bleu(
-            outputs, [read_lines(self.folder / f"{split}.{self.target}")]
-        ).score
+        references = read_lines(self.folder / f"{split}.{self.target}")
+        return sacrebleu.corpus_bleu(outputs, [references]).score

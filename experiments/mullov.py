@@ -37,8 +37,8 @@ def train(name: str) -> None:
         shutil.copytree(translated, run / SYNTHETIC)
     print(f"{name}: see {run}.log.", file=sys.stderr)
     config, settings = SYSTEMS[name]
-    options = "--run", run, "--teacher", TEACHER, *set_options(settings)
-    tfnmt(run, "train", config, *options, threads=cores())
+    options = "--teacher", TEACHER, *set_options(settings)
+    tfnmt(run, "train", config, "--run", run, *options, threads=cores())
 
 
 def _cell(accuracy: Accuracy | None) -> str:
