@@ -1,20 +1,16 @@
 """`make mullov`: the probes of Mullov 2017 on IWSLT17's dev2010, for two students of t5-small.
 
-Usage: python -m experiments.mullov [SYSTEM...]. Prints Markdown tables. If it is stopped, the same
-command goes on from where it was.
+Usage: python -m experiments.mullov [SYSTEM...]. Prints the tables of `tfnmt probe`. If it is
+stopped, the same command goes on from where it was.
 """
 
 import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.markdown import print_heading, print_row
 from experiments.trainings import Settings, set_options, tfnmt
 from tfnmt.engines.opening import open_run
-from tfnmt.probes.classifier import LINEAR
 from tfnmt.probes.probe import probe_run
-from tfnmt.probes.results import FORCED, FREE, Accuracy
-from tfnmt.probes.tables import Probing
 from tfnmt.runs.folder import SYNTHETIC, claim
 from tfnmt.runtime import cores
 
@@ -41,33 +37,14 @@ def train(name: str) -> None:
     tfnmt(run, "train", config, "--run", run, *options, threads=cores())
 
 
-def _cell(accuracy: Accuracy | None) -> str:
-    assert accuracy
-    return f"{accuracy.value:.1%} ({100 * accuracy.low:.0f}–{100 * accuracy.high:.0f})"
-
-
-def print_tables(name: str, probing: Probing) -> None:
-    print_heading(f"{name}: free contexts", "Pair", "Source", "Target")
-    for probe in probing.contexts:
-        if probe.vectors == FREE and not probe.fixed_target:
-            print_row(probe.classifier, *map(_cell, (probe.pair, probe.source, probe.target)))
-    print_heading(f"{name}: step", "Pair, on forced contexts")
-    for probe in probing.checkpoints:
-        if probe.vectors == FORCED and probe.classifier == LINEAR:
-            print_row(f"{probe.step:,}", _cell(probe.pair))
-    if success := probing.shift_success:
-        print_heading(f"{name}: four-tuples", "Shift success", "No shift", "A random shift")
-        rates = success.learned, success.zero, success.random
-        print_row(str(success.four_tuples), *(f"{rate:.1%}" for rate in rates))
-
-
 def main(names: list[str]) -> None:
     if unknown := set(names) - set(SYSTEMS):
         sys.exit(f"Unknown: {', '.join(sorted(unknown))}. The systems: {', '.join(SYSTEMS)}.")
     FOLDER.mkdir(parents=True, exist_ok=True)
     for name in names:
         train(name)
-        print_tables(name, probe_run(open_run(FOLDER / name, "last"), "valid", THESIS, reuse=True))
+        probing = probe_run(open_run(FOLDER / name, "last"), "valid", THESIS, reuse=True)
+        print(f"{name}: {probing}\n")
 
 
 if __name__ == "__main__":
