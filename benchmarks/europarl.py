@@ -5,14 +5,13 @@ We train both directions at once. OpenNMT-tf trains a model for each, in half th
 """
 
 import argparse
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import tfnmt
 from benchmarks.markdown import print_heading, print_row
-from benchmarks.task import FAST, WORK, Task
+from benchmarks.task import FAST, WORK, Task, emptied
 from benchmarks.toolkits import OpenNmt
 from tfnmt.config import read_settings, resolve
 from tfnmt.corpus import Split
@@ -32,8 +31,7 @@ def _text(split: Split) -> dict[str, list[str]]:
 
 def _ours(seconds: float) -> None:
     """Its time includes cleaning the text, learning the vocabularies, and validating."""
-    run = WORK / "europarl"
-    shutil.rmtree(run, ignore_errors=True)
+    run = emptied(WORK / "europarl")
     program = Path(sys.executable).with_name("tfnmt")
     with subprocess.Popen([program, "train", CONFIG, "--run", run]) as training:
         try:
