@@ -17,7 +17,7 @@ from tfnmt.training.data.tasks import examples_of
 from tfnmt.training.step.cluster import Cluster
 from tfnmt.training.step.devices import Devices
 from tfnmt.training.step.gradients import Gradients
-from tfnmt.training.step.vectors import FlatWeights
+from tfnmt.training.step.vectors import FlatWeights, Reading
 
 PAPER = {
     "objective.reconstruction": "copying",
@@ -52,8 +52,7 @@ class Rig:
         self.gradients = Gradients(config, self.system, self.vectors, self.tokenizers, devices)
 
     def __call__(self, draw=None, index=0):
-        self.gradients.forget_the_weights()
-        result = self.gradients(*(draw or self.draws[0]), index)
+        result = self.gradients(Reading(self.vectors), *(draw or self.draws[0]), index)
         losses = dict(zip(result.loss_names, result.losses.numpy().tolist(), strict=True))
         return result._replace(losses=losses)
 
@@ -210,7 +209,7 @@ def test_each_replica_is_given_the_weights_on_its_own_device_once_in_an_update(t
     noting = program._replace(run=lambda shards: given.append(shards) or program.run(shards))
     rig.gradients._tasks[task] = names, noting
     for index in (1, 2):
-        rig.gradients(*rig.draws[0], index)
+        rig.gradients(Reading(rig.vectors), *rig.draws[0], index)
     first, second = ([lanes[0].learned[0] for lanes in shards] for shards in given)
     assert [one.device[-5:] for one in first] == ["CPU:0", "CPU:1"]
     assert list(map(id, first)) == list(map(id, second))

@@ -71,6 +71,23 @@ def test_muon_keeps_a_matrixs_singular_vectors_and_evens_out_its_singular_values
     assert_allclose(moved["c/bias"], -0.1 * np.sign(given["c/bias"]), atol=1e-5)
 
 
+def test_queries_keys_and_values_are_orthogonalised_as_one_matrix_in_which_each_counts_alike():
+    rng, sizes = np.random.default_rng(0), {"query": 1e-3, "key": 1, "out": 1, "value": 50}
+    given = {
+        f"{layer}.{name}/kernel": size * rng.normal(size=(8, 8))
+        for layer in ("a", "b")
+        for name, size in sizes.items()
+    } | {"alone.query/kernel": rng.normal(size=(8, 8))}
+    layout = Layout.of(given)
+    assert layout.matrix_stacks == [(3, 1, 8, 8), (2, 3, 8, 8)]
+    moved = layout.arrays(steps(TrainConfig(), [layout.join(given)], layout=layout))
+    for layer in ("a", "b"):
+        paths = [f"{layer}.{name}/kernel" for name in ("query", "key", "value")]
+        joined = np.hstack([given[path] / np.linalg.norm(given[path]) for path in paths])
+        expected = -0.1 * 0.2 * 24**0.5 * orthogonalize(tf.constant([joined], tf.float32))[0]
+        assert_allclose(np.hstack([moved[path] for path in paths]), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("shape", [(32, 32), (32, 128), (128, 32)])
 def test_orthogonalising_applies_the_polynomials_to_singular_values_of_any_size(shape):
     u, _, vt = np.linalg.svd(np.random.default_rng(0).normal(size=shape), full_matrices=False)
@@ -98,7 +115,7 @@ def test_kernels_of_any_rank_are_matrices_and_no_bias_decays():
         "q/bias": (2, 4),
     }
     layout = Layout.of({path: np.zeros(shape) for path, shape in shapes.items()})
-    assert layout.matrix_stacks == [(2, 8, 8), (1, 24, 8)]
+    assert layout.matrix_stacks == [(2, 1, 8, 8), (1, 1, 24, 8)]
     still = np.zeros((1, sum(layout.sizes)), "float32")
     weights = steps(TrainConfig(weight_decay=0.5), still, 1.0, layout)
     found = {path: value.mean() for path, value in layout.arrays(weights).items()}

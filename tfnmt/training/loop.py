@@ -30,7 +30,7 @@ from tfnmt.training.step.gradients import BatchResult, Gradients
 from tfnmt.training.step.optimizer import Optimizer, start_alike, ties_of
 from tfnmt.training.step.passes import quantization, update_codebook
 from tfnmt.training.step.rules import learning_rate
-from tfnmt.training.step.vectors import FlatWeights, Vector
+from tfnmt.training.step.vectors import FlatWeights, Reading, Vector
 from tfnmt.training.synthetic.rounds import Rounds
 from tfnmt.training.tuning.pulling_back import pull_back
 
@@ -208,17 +208,16 @@ class Trainer:
         settings, progress, began = self._settings, self.progress, time.perf_counter()
         share = quantization(self._loaded.run.record, progress.step)
         sums: dict[str, tf.Tensor] = {}
-        results = []
+        results, weights = [], Reading(self._vectors)
         for part in range(settings.accumulate):
             index = progress.step * settings.accumulate + part + 1
-            result = self._gradients(*self._batches.draw(), index, share)
+            result = self._gradients(weights, *self._batches.draw(), index, share)
             for name, gradient in result.gradients.items():
                 sums[name] = sums[name] + gradient if name in sums else gradient
             results.append(result._replace(gradients={}))
-        self._gradients.forget_the_weights()
         progress.step += 1
         rate = learning_rate(settings, progress.step)
-        norm = self._optimizer.apply(sums, rate)
+        norm = self._optimizer.apply(weights, sums, rate)
         if settings.pull_back and progress.step == settings.steps:
             pull_back(self._loaded.run, self._vectors, self._learning)
         for low_rank in self._low_ranks.values():

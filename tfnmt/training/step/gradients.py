@@ -19,7 +19,7 @@ from tfnmt.training.objectives.forward import Sides
 from tfnmt.training.objectives.terms import terms_of
 from tfnmt.training.step.devices import Devices
 from tfnmt.training.step.passes import Inputs, Outputs, Pass
-from tfnmt.training.step.vectors import FlatWeights, ModuleWeights
+from tfnmt.training.step.vectors import FlatWeights, ModuleWeights, Reading
 
 log = logging.getLogger(__name__)
 
@@ -58,22 +58,10 @@ class Gradients:
         self._config, self._system, self._vectors = config, system, vectors
         self._tokenizers, self._devices, self._terms = tokenizers, devices, terms_of(config)
         self._tasks: dict[Task, tuple[list[str], Program]] = {}
-        self._weights: dict[tuple[str, str], tuple[tf.Tensor, tf.Tensor]] = {}
         self.programs: dict[Hashable, Program] = {}
 
-    def forget_the_weights(self) -> None:
-        """The batches of one update share a reading of them, so each replica gets them once."""
-        self._weights.clear()
-
-    def _weights_on(self, device: str, name: str) -> tuple[tf.Tensor, tf.Tensor]:
-        if (device, name) not in self._weights:
-            learned, fixed = (view.read() for view in self._vectors[name][:2])
-            with tf.device(device):
-                self._weights[device, name] = tf.identity(learned), tf.identity(fixed)
-        return self._weights[device, name]
-
     def __call__(
-        self, task: Task, batch: Batch, index: int, quantization: float = 1.0
+        self, weights: Reading, task: Task, batch: Batch, index: int, quantization: float = 1.0
     ) -> BatchResult:
         """`index` counts batches, and with the seed and the part it fixes the dropout masks."""
         if task not in self._tasks:
@@ -83,7 +71,7 @@ class Gradients:
         sides = self._sides(task, batch, len(shards))
 
         def inputs(device: str, shard: int) -> Inputs:
-            learned, fixed = zip(*(self._weights_on(device, name) for name in names), strict=True)
+            learned, fixed = zip(*(weights.on(device, name) for name in names), strict=True)
             seed = [self._config.train.seed, (index * len(shards) + shard) % 2**31]
             return Inputs(
                 learned,

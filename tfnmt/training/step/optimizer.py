@@ -7,7 +7,7 @@ seldom used. A step moves only the modules that it uses, and the parts that are 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -18,10 +18,17 @@ from tfnmt.runs.checkpoints import Arrays, Checkpoint, Progress
 from tfnmt.runs.folder import Record
 from tfnmt.runtime import cores
 from tfnmt.training.step.rules import Moments, clipping, update, uses_muon
-from tfnmt.training.step.vectors import FlatWeights, Layout, Part, Vector
+from tfnmt.training.step.vectors import FlatWeights, Layout, Part, Reading, Vector
 
 _STORED = ("first", "second")
 Ties = dict[tuple[str, Part], list[str]]  # for a module's part, all the modules that have it alike
+
+
+class _Group(NamedTuple):
+    """A part, and the modules in which it moves as one."""
+
+    part: Part
+    names: tuple[str, ...]
 
 
 def ties_of(record: Record, vectors: FlatWeights) -> Ties:
@@ -99,30 +106,34 @@ class Optimizer:
             )
         return self._programs[layout]
 
-    def apply(self, gradients: dict[str, tf.Tensor], rate: float) -> tf.Tensor:
+    def _by_part(self, name: str, vector: tf.Tensor) -> dict[Part, tf.Tensor]:
+        sizes = [view.spec.shape[0] for view in self._parts[name].values()]
+        return dict(zip(self._parts[name], tf.split(vector, sizes), strict=True))
+
+    def apply(self, before: Reading, gradients: dict[str, tf.Tensor], rate: float) -> tf.Tensor:
         """Clip the summed gradients and follow them, if their norm is finite. Gives the norm."""
         norm, scale = self._clipping(list(gradients.values()))
-        pieces: dict[tuple[Part, tuple[str, ...]], list[tf.Tensor]] = {}
+        pieces: dict[_Group, list[tf.Tensor]] = {}
+        starts: dict[_Group, tf.Tensor] = {}
         for name, gradient in gradients.items():
-            sizes = [view.spec.shape[0] for view in self._parts[name].values()]
-            for part, piece in zip(self._parts[name], tf.split(gradient, sizes), strict=True):
-                group = tuple(self._ties.get((name, part), [name]))
-                pieces.setdefault((part, group), []).append(piece)
+            weights = self._by_part(name, before.learned(name))
+            for part, piece in self._by_part(name, gradient).items():
+                group = _Group(part, tuple(self._ties.get((name, part), [name])))
+                pieces.setdefault(group, []).append(piece)
+                starts[group] = weights[part]
 
-        def move(program: Callable[..., Any], part: Part, names: tuple[str, ...]) -> None:
-            weights, moments = self._parts[names[0]][part].read(), self._moments[names[0], part]
-            gradient = tf.add_n(pieces[part, names])
-            weights, moments = program(weights, moments, gradient, scale, tf.constant(rate))
+        def move(program: Callable[..., Any], group: _Group) -> None:
+            part, names = group
+            gradient, moments = tf.add_n(pieces[group]), self._moments[names[0], part]
+            weights, moments = program(starts[group], moments, gradient, scale, tf.constant(rate))
             for name in names:
                 self._parts[name][part].write(weights)
                 self._moments[name, part] = moments
 
-        moves = [
-            self._threads.submit(
-                move, self._program(self._parts[names[0]][part].layout), part, names
-            )
-            for part, names in sorted(pieces)  # the layers take longest, and come first
-        ]
+        moves = []
+        for group in sorted(pieces):  # the layers take longest, and come first
+            program = self._program(self._parts[group.names[0]][group.part].layout)
+            moves.append(self._threads.submit(move, program, group))
         for one in moves:
             one.result()
         return norm

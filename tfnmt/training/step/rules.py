@@ -6,13 +6,14 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfnmt.config import TrainConfig
-from tfnmt.training.step.vectors import Layout
+from tfnmt.training.step.vectors import Layout, Stack
 
 # Each step's polynomial ax + bx³ + cx⁵ is applied to the singular values, and is the nearest to 1
 # on the range that the one before leaves (Amsel et al. 2025). Together they take all from 0.015 to
 # 1 to within 0.17 of 1.
 _POLYNOMIALS = [(7.8251, -22.1987, 16.0329), (3.3874, -2.4923, 0.4948), (2.3835, -1.7173, 0.4118)]
 _ADAM_RMS = 0.2  # the typical size of Adam's direction, which Muon's is scaled to
+_ACROSS = [0, 2, 1, 3]  # swaps a stack's joined matrices with their inputs
 
 
 class Moments(NamedTuple):
@@ -58,15 +59,21 @@ def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
     return x
 
 
+def _directions(stack: Stack, momentum: tf.Tensor) -> tf.Tensor:
+    groups, joined, inputs, outputs = stack
+    matrices = tf.reshape(momentum, stack)
+    if joined > 1:  # or values, whose gradients are the largest, would take most of the update
+        matrices = tf.math.l2_normalize(matrices, [2, 3], epsilon=1e-20)
+    side_by_side = tf.reshape(tf.transpose(matrices, _ACROSS), [groups, inputs, joined * outputs])
+    apart = tf.reshape(orthogonalize(side_by_side), [groups, inputs, joined, outputs])
+    size = _ADAM_RMS * max(inputs, joined * outputs) ** 0.5
+    return size * tf.reshape(tf.transpose(apart, _ACROSS), [-1])
+
+
 def _muon_direction(layout: Layout, momentum: tf.Tensor) -> tf.Tensor:
     stacks = layout.matrix_stacks
-    parts = tf.split(momentum, [math.prod(shape) for shape in stacks])
-    directions = [
-        tf.reshape(orthogonalize(tf.reshape(part, shape)), [-1])
-        * (_ADAM_RMS * max(shape[1:]) ** 0.5)
-        for part, shape in zip(parts, stacks, strict=True)
-    ]
-    return tf.concat(directions, 0)
+    parts = tf.split(momentum, [stack.size for stack in stacks])
+    return tf.concat(list(map(_directions, stacks, parts)), 0)
 
 
 def uses_muon(config: TrainConfig, layout: Layout) -> bool:
@@ -88,7 +95,7 @@ def update(
     """
     beta1, beta2, end = config.adam_beta1, config.adam_beta2, 0
     if uses_muon(config, layout):
-        end = sum(map(math.prod, layout.matrix_stacks))
+        end = sum(stack.size for stack in layout.matrix_stacks)
 
     @tf.function(jit_compile=True, autograph=False)  # one sweep of memory, on any device
     def averaged(old: Moments, gradient: tf.Tensor, scale: tf.Tensor) -> tuple[Moments, tf.Tensor]:

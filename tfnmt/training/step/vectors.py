@@ -5,11 +5,13 @@ argument, and a gradient is summed across replicas in one transfer.
 """
 
 import math
+import re
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby, takewhile
 from typing import Any, NamedTuple, Self
 
@@ -25,6 +27,8 @@ from tfnmt.training.step.low_rank import LowRank
 
 Shape = tuple[int, ...]
 
+_OF_AN_ATTENTION = re.compile(r"(.+\.)(query|key|value)/kernel")
+
 
 def _last_name(path: str) -> str:
     return path.rpartition("/")[2].partition("#")[0]
@@ -39,6 +43,26 @@ def as_matrix(path: str, shape: Shape) -> Shape | None:
         return None
     cuts = [(math.prod(shape[:cut]), math.prod(shape[cut:])) for cut in range(1, len(shape))]
     return min(cuts, key=max)
+
+
+class Stack(NamedTuple):
+    """Equal matrices. `joined` of them in a row are orthogonalised as one."""
+
+    groups: int
+    joined: int
+    inputs: int
+    outputs: int
+
+    @property
+    def size(self) -> int:
+        return math.prod(self)
+
+
+def _joined(path: str, shapes: Mapping[str, Shape]) -> int:
+    """An attention's queries, keys and values are one matrix, which takes half the arithmetic."""
+    found = _OF_AN_ATTENTION.fullmatch(path)
+    trio = [f"{found[1]}{name}/kernel" for name in ("query", "key", "value")] if found else []
+    return len(trio) if {*map(shapes.get, trio)} == {shapes[path]} else 1
 
 
 def decays(path: str, shape: Shape) -> bool:
@@ -83,7 +107,8 @@ class Layout:
         def place(path: str) -> tuple[Any, ...]:
             shape = shapes[path]
             matrix = as_matrix(path, shape)
-            return part_of(path), matrix is None, not decays(path, shape), matrix or shape, path
+            kind = matrix is None, not decays(path, shape), matrix or shape, _joined(path, shapes)
+            return part_of(path), kind, path
 
         paths = tuple(sorted(shapes, key=place))
         every_pace = tuple(paces.get(path, 1.0) for path in paths) if paces else ()
@@ -107,10 +132,15 @@ class Layout:
         return found
 
     @property
-    def matrix_stacks(self) -> list[Shape]:
-        """The start of the vector, as shapes [matrices, inputs, outputs]."""
-        matrices = list(filter(None, map(as_matrix, self.paths, self.shapes)))
-        return [(matrices.count(shape), *shape) for shape in dict.fromkeys(matrices)]
+    def matrix_stacks(self) -> list[Stack]:
+        """The start of the vector."""
+        shapes = dict(zip(self.paths, self.shapes, strict=True))
+        counts = Counter(
+            (_joined(path, shapes), *matrix)
+            for path, shape in shapes.items()
+            if (matrix := as_matrix(path, shape))
+        )
+        return [Stack(count // kind[0], *kind) for kind, count in counts.items()]
 
     @property
     def decaying(self) -> int:
@@ -219,3 +249,20 @@ class FlatWeights(dict[str, ModuleWeights]):
             paces = {path: core.pace for path, one in learned.items() if id(one) in above}
         self[name] = ModuleWeights(Vector(learned, paces, new_rows), Vector(fixed, {}))
         return self[name]
+
+
+class Reading:
+    """The weights before one update. Its batches and its optimiser share each module's vectors."""
+
+    def __init__(self, vectors: FlatWeights) -> None:
+        self.learned = cache(lambda name: vectors[name].learned.read())
+        self._fixed = cache(lambda name: vectors[name].fixed.read())
+        self._copies: dict[tuple[str, str], tuple[tf.Tensor, tf.Tensor]] = {}
+
+    def on(self, device: str, name: str) -> tuple[tf.Tensor, tf.Tensor]:
+        """The learned vector and the fixed one."""
+        if (device, name) not in self._copies:
+            learned, fixed = self.learned(name), self._fixed(name)
+            with tf.device(device):
+                self._copies[device, name] = tf.identity(learned), tf.identity(fixed)
+        return self._copies[device, name]
