@@ -112,7 +112,7 @@ objective: # the loss is the weighted sum of these terms
   translation_weight: 1
   reconstruction: denoising # each language to itself: denoising, copying or none
   reconstruction_weight: 1
-  reconstruction_share: 0.1 # of the batches of parallel text; 1 unless all modules are tied
+  reconstruction_share: 0.05 # of the batches of parallel text; 1 unless all modules are tied
   drop: 0.1 # denoising drops this share of the tokens,
   shuffle: 4 # and moves the rest by less than this many places
   distance: contrastive # between parallel sentences: contrastive, correlation, maximum or none
@@ -125,8 +125,8 @@ objective: # the loss is the weighted sum of these terms
   back_translation: true # from synthetic text to real
   forward_translation: true # from real text to synthetic; follows back_translation
   synthesis_share: 0.5 # of the steps after synthesis_start; 0.8 unless all are tied
-  synthesis_start: 1500 # the step; three fifths of the steps
-  synthesis_every: 1000 # steps until new text is made; the rest of the run, from 100 to 10,000
+  synthesis_start: 2100 # the step; it follows from train.steps
+  synthesis_every: 400 # steps until new text is made; the rest of the run, from 100 to 10,000
   rehearsal_share: 0 # of the batches, on the parent's own translations [tuning]
   terms: [] # your own, as in [{type: MyTerm, weight: 0.1, options: {margin: 1}}]
 

@@ -13,5 +13,5 @@ data:
 model:
   transformer: {encoder_layers: 2, decoder_layers: 2, feed_forward: 256}
 train:
-  steps: 2800
+  steps: 3400
   weight_decay: 0.1

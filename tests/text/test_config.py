@@ -97,7 +97,7 @@ def test_a_gru_has_the_buckets_of_any_model(load):
 @pytest.mark.parametrize(
     ("assignment", "tied", "share"),
     [
-        ("train.steps=5", True, 0.1),
+        ("train.steps=5", True, 0.05),
         ("train.tied=false", False, 1),
         ("objective.reconstruction=copying", False, 1),
         ("model.encoders.de=gru", True, 1),
@@ -106,6 +106,15 @@ def test_a_gru_has_the_buckets_of_any_model(load):
 def test_only_modules_that_are_all_tied_denoise_seldom(load, assignment, tied, share):
     config = load(DATA, assignment)
     assert (config.train.tied, config.objective.reconstruction_share) == (tied, share)
+
+
+@pytest.mark.parametrize(
+    ("steps", "tied", "start"),
+    [(500, True, 300), (2500, True, 2100), (8000, True, 7000), (8000, False, 4800)],
+)
+def test_tied_modules_get_synthetic_text_only_near_the_end(load, steps, tied, start):
+    objective = load(DATA, f"train.steps={steps}", f"train.tied={tied}").objective
+    assert (objective.synthesis_start, objective.synthesis_every) == (start, steps - start)
 
 
 def test_a_config_saved_on_windows_reads_the_same(load):

@@ -35,6 +35,7 @@ _LEAST_STEPS, _STEPS_PER_ROOT_OF_ROWS = 120, 2.5
 CORRECTIONS = 200  # fewer rows than this are taken for corrections, which must all be learned
 _FEW_ROWS, _MANY_ROWS = 2000, 10_000
 _ROWS_PER_BATCH_OF_AN_UPDATE = 125_000
+_STEPS_FOR_UNTRAINED_PAIRS = 400  # of tied modules, which then have all but learned them
 _FEWEST_LANES, _TOKENS_IN_A_LANE = 2, 512
 
 # The schema's own defaults are `tiny`. The learning rate goes as 1 ÷ the Transformer's width.
@@ -118,35 +119,35 @@ def derived_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
         defaults["text.merges"] = 2 * config.text.merges
     if config.objective.distance in ("correlation", "maximum"):
         defaults["objective.distance_weight"] = 1.0  # as in Escolano et al.
-    defaults |= _tying_defaults(config, given)
     if model.architectures == {"gru"}:
         defaults["model.width"] = 2 * model.gru.state
     width = model.width if "model.width" in given else defaults.get("model.width", model.width)
     defaults["model.dvq.tables"] = width // math.gcd(width, 4)
     defaults["model.dvq.warmup_steps"] = min(train.steps // 2, 10_000)
-    defaults |= _synthesis_defaults(config, given)
+    defaults |= _composing_defaults(config, given)
     return {key: value for key, value in defaults.items() if key not in given}
 
 
-def _tying_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
-    """Modules that are not tied need far more steps of the terms that bring them together."""
-    model, is_escolanos = config.model, config.objective.reconstruction == "copying"
-    tied = config.train.tied if "train.tied" in given else not is_escolanos
+def _composing_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
+    """Modules that are not tied need far more steps of the terms that bring them together.
+
+    Synthetic text takes the place of denoising, so other objectives go without it.
+    """
+    model, objective, steps = config.model, config.objective, config.train.steps
+    tied = config.train.tied if "train.tied" in given else objective.reconstruction != "copying"
     alike = model.architectures <= set(ARCHITECTURES) and not (model.encoders or model.decoders)
     defaults: dict[str, Any] = {"train.tied": tied}
-    if not (tied and alike):
+    start = steps * 3 // 5
+    if tied and alike:
+        start = max(start, min(steps * 7 // 8, steps - _STEPS_FOR_UNTRAINED_PAIRS))
+    else:
         defaults |= {"objective.reconstruction_share": 1.0, "objective.synthesis_share": 0.8}
-    return defaults
-
-
-def _synthesis_defaults(config: Config, given: Container[str]) -> dict[str, Any]:
-    """Synthetic text takes the place of denoising, so other objectives go without it."""
-    objective, steps = config.objective, config.train.steps
+    if "objective.synthesis_start" in given:
+        start = objective.synthesis_start
     back = objective.reconstruction == "denoising"
     if "objective.back_translation" in given:
         back = objective.back_translation
-    start = objective.synthesis_start if "objective.synthesis_start" in given else steps * 3 // 5
-    return {
+    return defaults | {
         "objective.back_translation": back,
         "objective.forward_translation": back,
         "objective.synthesis_start": start,

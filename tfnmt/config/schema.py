@@ -152,7 +152,7 @@ class ObjectiveConfig(Section):
     translation_weight: NonNegativeFloat = 1.0
     reconstruction: Literal["denoising", "copying", "none"] = "denoising"
     reconstruction_weight: NonNegativeFloat = 1.0
-    reconstruction_share: Share = 0.1
+    reconstruction_share: Share = 0.05
     drop: Rate = 0.1
     shuffle: NonNegativeFloat = 4.0
     distance: Literal["contrastive", "correlation", "maximum", "none"] = "contrastive"
@@ -164,8 +164,8 @@ class ObjectiveConfig(Section):
     back_translation: bool = True
     forward_translation: bool = True
     synthesis_share: Share = 0.5
-    synthesis_start: NonNegativeInt = 1500
-    synthesis_every: PositiveInt = 1000
+    synthesis_start: NonNegativeInt = 2100
+    synthesis_every: PositiveInt = 400
     rehearsal_share: Rate = 0.0
     terms: list[TermConfig] = []
 

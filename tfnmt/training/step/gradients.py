@@ -1,6 +1,7 @@
 """A batch's gradients: split it over the replicas, run the compiled pass, and sum."""
 
 import logging
+import math
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
@@ -161,7 +162,8 @@ class Gradients:
         devices = self._devices
         terms = [one for one in self._terms if one.term.applies_to(task)]
         across = [one.term.name for one in terms if one.term.across_rows]
-        lanes = 1 if across else devices.lanes
+        chains = len({one.side for one in task.decodings})  # which run side by side already
+        lanes = 1 if across else math.ceil(devices.lanes / chains)
         own_tokens = self._config.train.batch_tokens // devices.replicas
         if across and devices.replicas > 1 and own_tokens < _ENOUGH_TOKENS and not self.programs:
             log.warning(
