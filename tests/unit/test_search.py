@@ -124,6 +124,13 @@ def test_width_cap_and_stopping_are_per_sentence(search):
         assert_same(found, search([beams[row]], [caps[row]], [row])[0])
 
 
+def test_a_large_batch_whose_done_sentences_stay_some_steps_gives_the_same(search):
+    beams, caps = [2, 5, 3], [4, 30, 9]
+    large = search(beams * 90, caps * 90, [0, 1, 2] * 90)
+    for found, expected in zip(large, search(beams, caps) * 90, strict=True):
+        assert_same(found, expected)
+
+
 def test_a_decoder_that_never_ends_is_stopped(search):
     bias = search.decoder.output_bias.numpy()
     search.decoder.output_bias.assign(np.where(np.arange(8) == EOS, -50, bias))

@@ -14,6 +14,10 @@ from tfnmt.decoding.scorers import GROUP, Scorer
 from tfnmt.models.arithmetic import shape_of
 from tfnmt.models.interface import Nest
 
+# The host must wait for a GPU to learn which sentences are done. So in a large batch, as a GPU
+# gets them, it looks only every few steps. A sentence that is done meanwhile changes no more.
+_ROWS_FOR_A_STEP_BETWEEN_LOOKS, _MOST_STEPS_BETWEEN_LOOKS = 32, 8
+
 
 class Hypotheses(NamedTuple):
     """Best first. A slot that holds no hypothesis has the score −inf."""
@@ -143,6 +147,7 @@ def beam_search(
     full beam of finished hypotheses, and none that is alive ranks above the worst of them.
     """
     batch, size, width = tf.shape(beam)[0], allowed.shape[1], tf.reduce_max(beam)
+    period = tf.clip_by_value(batch // _ROWS_FOR_A_STEP_BETWEEN_LOOKS, 1, _MOST_STEPS_BETWEEN_LOOKS)
     extending = allowed & (tf.range(size) != end)
     head = tf.reduce_max(tf.where(tf.reduce_all(extending, 0), 0, tf.range(size))) // GROUP + 1
     extending = tf.pad(extending, [[0, 0], [0, -size % GROUP]])
@@ -163,6 +168,7 @@ def beam_search(
         going = _penalized(scores[:, 0], position + 1, length_penalty) > _take(
             finished, now.beam - 1
         )
+        scores = tf.where(going[:, None], scores, NEVER)
         inherited = tf.nest.map_structure(lambda part: _take(part, origins), now.processed)
         later = now._replace(
             cache=scorer.reorder(cache, origins),
@@ -188,8 +194,8 @@ def beam_search(
     def step(position: tf.Tensor, now: _Open, kept: _Trail) -> tuple[tf.Tensor, _Open, _Trail]:
         later, new, going = advance(position, now)
         kept = _Trail(*(array.write(position, part) for array, part in zip(kept, new, strict=True)))
-        later = tf.cond(tf.reduce_all(going), lambda: later, lambda: _only(later, going))
-        return position + 1, later, kept
+        looks = (position + 1) % period == 0
+        return position + 1, _without_the_done(later, going, looks), kept
 
     one = tf.minimum(width, 1)  # a tensor, so that the loop does not take its shapes for fixed
     first = _Open(
@@ -197,7 +203,7 @@ def beam_search(
         beam,
         caps,
         tf.where(extending, 0.0, NEVER)[:, None],
-        *scorer.start(one, tf.reduce_max(caps) + 1),
+        *scorer.start(one, tf.reduce_max(caps) + period),
         processed=[processor.start(one) for processor in processors],
         previous=tf.zeros([batch, one], tf.int32) + tf.reshape(start, [-1, 1]),
         scores=tf.zeros([batch, one]),
@@ -238,6 +244,12 @@ def _spread(steps: _Trail, time: tf.Tensor, batch: tf.Tensor) -> _Trail:
     return _Trail(*(whole(part, blank) for part, blank in zip(steps, blanks, strict=True)))
 
 
-def _only(sentences: _Open, keep: tf.Tensor) -> _Open:
-    places = tf.where(keep)[:, 0]
-    return tf.nest.map_structure(lambda part: tf.gather(part, places), sentences)
+def _without_the_done(sentences: _Open, going: tf.Tensor, looks: tf.Tensor) -> _Open:
+    """Only `tf.where` waits for the device: the host has all sizes."""
+    count = tf.size(going, tf.int64)
+    places = tf.cond(looks, lambda: tf.where(going)[:, 0], lambda: tf.range(count))
+    return tf.cond(
+        tf.size(places) < tf.size(going),
+        lambda: tf.nest.map_structure(lambda part: tf.gather(part, places), sentences),
+        lambda: sentences,
+    )

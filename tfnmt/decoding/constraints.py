@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.decoding.limits import LOOPS
+from tfnmt.models.arithmetic import shape_of
 from tfnmt.models.interface import Nest
 from tfnmt.text.symbols import SPAN_COUNT, TAG_COUNT
 
@@ -56,15 +57,14 @@ class NoLoops:
         return _History(tf.fill(shape, self._unused), tf.zeros(shape, tf.int32))
 
     def process(self, state: _History, log_probs: tf.Tensor, room: tf.Tensor) -> tf.Tensor:
-        looping = state.runs >= _ONE_SHORT
-
-        def barred() -> tf.Tensor:
-            found = tf.where(looping)  # each place of a scatter is dear, so it gets only these
-            symbols = tf.cast(tf.gather_nd(state.recent, found), tf.int64)
-            places = tf.concat([found[:, :2], symbols[:, None]], 1)
-            return tf.tensor_scatter_nd_update(log_probs, places, tf.fill(tf.shape(symbols), NEVER))
-
-        return tf.cond(tf.reduce_any(looping), barred, lambda: log_probs)  # which is rare
+        """Without a branch, for which the host would wait for the device."""
+        rows, slots, periods = shape_of(state.recent)
+        starts = tf.range(tf.cast(rows * slots, tf.int64))[:, None] * log_probs.shape[-1]
+        places = starts + tf.cast(tf.reshape(state.recent, [-1, periods]), tf.int64)
+        bars = tf.reshape(tf.where(state.runs >= _ONE_SHORT, NEVER, 0.0), [-1])
+        flat = tf.reshape(log_probs, [-1])
+        barred = tf.tensor_scatter_nd_add(flat, tf.reshape(places, [-1, 1]), bars)
+        return tf.reshape(barred, shape_of(log_probs))
 
     def advance(self, state: _History, symbols: tf.Tensor) -> _History:
         newest = symbols[:, :, None]
@@ -100,7 +100,7 @@ class Owed:
         owed = tf.concat([spans < absent, paired, paired], 1)
         self._within = tf.where(owed, within, _PAID)
         self.counts = tf.reduce_sum(tf.cast(owed, tf.int32), 1)
-        self._any = tf.reduce_any(owed)
+        self._total = tf.shape(tf.where(owed))[0]  # on the host, so that no step waits for it
 
     def allow(self, allowed: tf.Tensor) -> tf.Tensor:
         """Add the reserved symbols to `allowed` [batch, symbols], in the rows that owe some."""
@@ -111,7 +111,9 @@ class Owed:
         return _Debts(within, tf.zeros_like(within[:, :, :1]))
 
     def process(self, state: _Debts, log_probs: tf.Tensor, room: tf.Tensor) -> tf.Tensor:
-        return tf.cond(self._any, lambda: self._held(state, log_probs, room), lambda: log_probs)
+        return tf.cond(
+            self._total > 0, lambda: self._held(state, log_probs, room), lambda: log_probs
+        )
 
     def _held(self, state: _Debts, log_probs: tf.Tensor, room: tf.Tensor) -> tf.Tensor:
         here = state.within == state.open_tags
@@ -125,7 +127,7 @@ class Owed:
         return _with_values(others, self._with_end, values)
 
     def advance(self, state: _Debts, symbols: tf.Tensor) -> _Debts:
-        return tf.cond(self._any, lambda: self._paid(state, symbols), lambda: state)
+        return tf.cond(self._total > 0, lambda: self._paid(state, symbols), lambda: state)
 
     def _paid(self, state: _Debts, symbols: tf.Tensor) -> _Debts:
         written = symbols[:, :, None] == self._ids
