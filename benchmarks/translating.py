@@ -23,8 +23,8 @@ from tfnmt.formats.lines import read_lines
 TENSORFLOW, FLOAT32, INT8 = "tensorflow", "float32", "int8"
 _FORMATS = {
     TENSORFLOW: [],
-    FLOAT32: ["--format=ctranslate2"],
-    INT8: ["--format=ctranslate2", "--quantization=int8"],
+    FLOAT32: ["--format=ctranslate2", "--quantization=float32"],
+    INT8: ["--format=ctranslate2"],
 }
 _TFNMT = Path(sys.executable).with_name("tfnmt")
 _CONFIG = Path(__file__).with_name("translating.yaml")

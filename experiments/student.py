@@ -60,7 +60,7 @@ def _compare(student: Translator, teacher: Translator) -> None:
 def main(run: str, teacher: str = "hf://google-t5/t5-small") -> None:
     logging.getLogger("tfnmt").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
-        tfnmt.export(run, folder, format="ctranslate2", quantization="int8")
+        tfnmt.export(run, folder, format="ctranslate2")
         _compare(tfnmt.load(folder), tfnmt.load(teacher))
 
 

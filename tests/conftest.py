@@ -92,7 +92,7 @@ def export(built):
 @pytest.fixture(scope="session")
 def converted(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("converted")
-    tfnmt.export(run, folder, format="ctranslate2")
+    tfnmt.export(run, folder, format="ctranslate2", quantization="float32")
     return folder
 
 

@@ -20,6 +20,7 @@ from tfnmt.engines.batching import Batcher
 from tfnmt.engines.ctranslate.device import choose_device
 from tfnmt.engines.ctranslate.search import Searcher
 from tfnmt.engines.ctranslate.stored import StoredModule
+from tfnmt.engines.manifest import read_manifest
 from tfnmt.engines.opening import open_engine
 
 TEXT = {code: [getattr(phrase, code) for phrase in UNSEEN] for code in ("de", "en", "fr")}
@@ -41,13 +42,8 @@ def test_it_translates_and_serves_without_tensorflow(model, converted, tmp_path)
         assert reply == (200, {"translatedText": expected})
 
 
-def test_int8_is_smaller_and_nearly_the_same(run, model, converted, tmp_path, cli):
-    assert (
-        cli(
-            "export", run, "--out", tmp_path, "--format", "ctranslate2", "--quantization", "int8"
-        ).status
-        == 0
-    )
+def test_a_new_export_is_in_int8_and_nearly_the_same(run, model, converted, tmp_path, cli):
+    assert cli("export", run, "--out", tmp_path, "--format", "ctranslate2").status == 0
     with np.load(tmp_path / "decoder-en/1/weights.npz") as stored:
         assert stored["decoder/embeddings"].dtype == np.int8
     rough, exact = (
@@ -59,11 +55,19 @@ def test_int8_is_smaller_and_nearly_the_same(run, model, converted, tmp_path, cl
     assert sum(map(str.__eq__, *outputs)) >= 12
 
 
+def test_an_export_keeps_its_quantization_unless_it_is_given_another(run, converted, tmp_path):
+    export, found = shutil.copytree(converted, tmp_path / "export"), []
+    for given in (None, "int8", None, "float32"):
+        tfnmt.export(run, export, format="ctranslate2", quantization=given)
+        found.append(read_manifest(export).quantization)
+    assert found == [None, "int8", "int8", None]
+
+
 def test_an_imported_marian_model_keeps_its_scores(tmp_path):
     with tarfile.open(ROOT / "tests/fixtures/marian.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     tfnmt.import_marian(tmp_path / "opus", tmp_path / "run", source="en", target="de")
-    tfnmt.export(tmp_path / "run", tmp_path / "out", format="ctranslate2")
+    tfnmt.export(tmp_path / "run", tmp_path / "out", format="ctranslate2", quantization="float32")
     engine, run = tfnmt.load(tmp_path / "out"), tfnmt.load(tmp_path / "run")
     expected = np.loadtxt(tmp_path / "scores.txt")[:20]
     assert_allclose(engine.score(TEXT["en"], TEXT["de"], "en", "de"), expected, atol=0.002)
@@ -122,7 +126,7 @@ def test_held_sentences_share_a_search_and_only_one_that_strays_or_loops_gets_an
 def test_a_shared_system_with_tags_and_language_coding_is_converted(tmp_path):
     with tarfile.open(ROOT / "tests/fixtures/format3-shared.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    tfnmt.export(tmp_path / "run", tmp_path / "out", format="ctranslate2")
+    tfnmt.export(tmp_path / "run", tmp_path / "out", format="ctranslate2", quantization="float32")
     both = tfnmt.load(tmp_path / "out"), tfnmt.load(tmp_path / "run")
     for source, target in (("en", "de"), ("de", "en")):
         scores = (one.score(TEXT[source], TEXT[target], source, target) for one in both)

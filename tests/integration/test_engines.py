@@ -119,7 +119,7 @@ def endless(run, tmp_path_factory):
         checkpoint = checkpoints.load(step)
         checkpoint.weights["decoder-de"]["decoder/output_bias"][EOS] = -50
         checkpoints.save(checkpoint, keep=9)
-    tfnmt.export(folder, folder / "converted", format="ctranslate2")
+    tfnmt.export(folder, folder / "converted", format="ctranslate2", quantization="float32")
     return folder
 
 

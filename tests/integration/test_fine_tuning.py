@@ -153,9 +153,11 @@ def test_best_is_the_parent_if_training_does_harm_and_export_warns_of_the_last(
     for name, weights in Run.open(run).weights("best")[1].items():
         np.testing.assert_equal(Run.open(tuned).weights("best")[1][name], weights)
     caplog.clear()
-    tfnmt.export(tuned, tmp_path / "best", format="ctranslate2")
+    tfnmt.export(tuned, tmp_path / "best", format="ctranslate2", quantization="float32")
     assert "has cost BLEU" not in caplog.text
-    tfnmt.export(tuned, tmp_path / "last", format="ctranslate2", checkpoint="last")
+    tfnmt.export(
+        tuned, tmp_path / "last", format="ctranslate2", quantization="float32", checkpoint="last"
+    )
     assert "Fine-tuning has cost BLEU: en->de fell from" in caplog.text
 
 
@@ -197,7 +199,9 @@ def test_low_rank_tuning_learns_resumes_and_is_merged_on_export(run, config, tmp
     tfnmt.train(config, tuned, settings, init_from=run)
     for path, value in newest(tuned).weights["decoder-de"].items():
         np.testing.assert_allclose(value, unbroken.weights["decoder-de"][path], atol=2e-3)
-    tfnmt.export(tuned, tmp_path / "out", format="ctranslate2", checkpoint="last")
+    tfnmt.export(
+        tuned, tmp_path / "out", format="ctranslate2", quantization="float32", checkpoint="last"
+    )
     held = read_splits(Run.open(tuned).config.data, ["valid"])["valid"]
     exported = Validation(Run.open(tuned), open_engine(tmp_path / "out"), held).validate(Progress())
     assert exported.means["loss"] == pytest.approx(unbroken.progress.loss[20], abs=1e-3)

@@ -52,7 +52,7 @@ def test_ids_and_scores_are_transformers_as_a_run_and_on_ctranslate2(imported, f
     tokens = tfnmt.load(run).tokenize(TEXT["en"], "en", target="fr")
     ids = [row[:length].tolist() for row, length in zip(tokens.ids, tokens.lengths, strict=True)]
     assert ids == [reference.ids(text, "", "fr")[0] for text in TEXT["en"]]
-    tfnmt.export(run, tmp_path, format="ctranslate2")
+    tfnmt.export(run, tmp_path, format="ctranslate2", quantization="float32")
     assert_same_scores(reference, run, "de")
     assert_same_scores(reference, tmp_path, "fr")
 
@@ -61,7 +61,7 @@ def test_ids_and_scores_are_transformers_as_a_run_and_on_ctranslate2(imported, f
 def test_a_search_gives_transformers_score_of_what_it_wrote(imported, family, tmp_path):
     reference, run = imported(family)
     tfnmt.export(run, tmp_path / "saved")
-    tfnmt.export(run, tmp_path / "converted", format="ctranslate2")
+    tfnmt.export(run, tmp_path / "converted", format="ctranslate2", quantization="float32")
     assert_same_scores(reference, tmp_path / "saved")
     vocabulary: Vocabulary = open_engine(run).loaded.tokenizers.of("decoder")
     saved, converted = open_engine(tmp_path / "saved"), open_engine(tmp_path / "converted")
@@ -263,7 +263,7 @@ def test_an_added_encoder_learns_and_old_outputs_stay(imported, family, tmp_path
         scores.append(sum(tfnmt.load(run).score(TEXT["de"], TEXT["fr"], "tlh", "fr")))
     assert scores[1] > scores[0] + 5
     assert_same_scores(reference, run)
-    tfnmt.export(run, tmp_path / "out", format="ctranslate2")
+    tfnmt.export(run, tmp_path / "out", format="ctranslate2", quantization="float32")
     converted = tfnmt.load(tmp_path / "out").score(TEXT["de"], TEXT["fr"], "tlh", "fr")
     assert sum(converted) == pytest.approx(scores[1], abs=0.01)
 
@@ -300,7 +300,9 @@ def test_fine_tuning_adds_what_the_vocabulary_lacks(imported, family, in_place, 
     assert len({row.tobytes() for row in first[rows.first :]}) >= len({*"Καλημέρα"})
     assert moved[rows.first :].max() / moved[: rows.first].max() == pytest.approx(rows.pace, 0.3)
     assert rows.pace > 5
-    tfnmt.export(run, tmp_path / "out", format="ctranslate2", checkpoint="last")
+    tfnmt.export(
+        run, tmp_path / "out", format="ctranslate2", quantization="float32", checkpoint="last"
+    )
     scores = [
         one.score(TEXT["en"][:1], german[:1], "en", "de")
         for one in (tuned, tfnmt.load(tmp_path / "out"))

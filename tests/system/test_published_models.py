@@ -51,7 +51,7 @@ def test_scores_are_transformers_on_every_engine(name, tmp_path):
             expected.append(-model(**inputs).loss.item() * inputs.labels.shape[1])
     tfnmt.import_hf(name, tmp_path / "run")
     for engine in ("savedmodel", "ctranslate2"):
-        tfnmt.export(tmp_path / "run", tmp_path / engine, format=engine)
+        tfnmt.export(tmp_path / "run", tmp_path / engine, format=engine, quantization="float32")
     for folder in ("run", "savedmodel", "ctranslate2"):
         found = tfnmt.load(tmp_path / folder).score(english, german, "en", "de")
         assert found == pytest.approx(expected, abs=0.01), folder

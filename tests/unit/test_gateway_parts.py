@@ -81,6 +81,15 @@ def test_jobs_that_wait_are_merged_by_their_work_and_fail_only_together(patient)
     assert work.batches == [["a", "c", "dd"]]
 
 
+def test_sentences_of_like_length_share_a_batch_when_there_is_a_choice(patient, monkeypatch):
+    monkeypatch.setattr(scheduling, "MAX_BATCH", 3)
+    rig, work = Rig(), Shouting()
+    for client, length in enumerate([20, 3, 22, 4, 2, 19]):
+        rig.ask(Ticket(str(client)), work, ["x" * length])
+    rig.finish()
+    assert [sorted(map(len, batch)) for batch in work.batches] == [[19, 20, 22], [2, 3, 4]]
+
+
 def test_clients_take_turns_and_so_do_the_requests_of_each(patient):
     rig, batches = Rig(), []
     for client, name in ("a1", "a2", "b3"):

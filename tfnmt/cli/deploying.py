@@ -20,7 +20,10 @@ def export(
     format: Annotated[
         Literal["savedmodel", "ctranslate2"], Option(help="The engine that is to run it.")
     ] = "savedmodel",
-    quantization: Annotated[Literal["int8"] | None, Option(help="With ctranslate2.")] = None,
+    quantization: Annotated[
+        Literal["int8", "float32"] | None,
+        Option(help="With ctranslate2. Default: int8, or what --out has already."),
+    ] = None,
     _: Plugins = None,
 ) -> None:
     """Write each encoder and decoder as a SavedModel, or for CTranslate2."""

@@ -54,18 +54,23 @@ def _require_room(out: Path) -> None:
         raise TfnmtError(f"{out} is neither empty nor an export. Choose another folder.")
 
 
-def _require_engine(out: Path, engine: str, quantization: str | None) -> None:
+def _in_int8(out: Path, engine: str, quantization: str | None) -> bool:
+    """Refuses what `out` cannot take. By default an export stays as it is; a new one is fast."""
     if engine not in get_args(ExportFormat):
         raise TfnmtError(
             f"The format must be {' or '.join(get_args(ExportFormat))}, not {engine!r}."
         )
-    if quantization and (engine, quantization) != ("ctranslate2", "int8"):
-        raise TfnmtError("The only quantization is int8, with the format ctranslate2.")
-    if (out / MANIFEST).exists() and (present := read_manifest(out).engine) != engine:
+    if quantization not in (None, "float32") and (engine, quantization) != ("ctranslate2", "int8"):
+        raise TfnmtError("The quantization is float32 or, with the format ctranslate2, int8.")
+    present = read_manifest(out) if (out / MANIFEST).exists() else None
+    if present and present.engine != engine:
         raise TfnmtError(
-            f"{out} is an export of the format {present}. Add to it with --format {present}, or "
-            "choose another folder."
+            f"{out} is an export of the format {present.engine}. Add to it with --format "
+            f"{present.engine}, or choose another folder."
         )
+    if quantization:
+        return quantization == "int8"
+    return bool(present.quantization) if present else engine == "ctranslate2"
 
 
 def _pairing(manifest: Manifest) -> tuple[object, ...]:
@@ -146,11 +151,12 @@ def export(
     beam: int | None = None,
     length_penalty: float | None = None,
     format: ExportFormat = "savedmodel",
-    quantization: Literal["int8"] | None = None,
+    quantization: Literal["int8", "float32"] | None = None,
 ) -> None:
     """Write each of the run's encoders and decoders to `out` as a SavedModel.
 
-    With `format="ctranslate2"`, the export is for that engine, which may compute in `int8`.
+    With `format="ctranslate2"`, the export is for that engine. A new one is in `int8`, unless
+    `quantization` is `float32`.
 
     If `out` is an export already, each model gets a new version and the old ones stay; but of
     a run that added a language to the exported one, only the new modules are written. The manifest
@@ -158,15 +164,15 @@ def export(
     """
     out = Path(out)
     _require_room(out)
-    _require_engine(out, format, quantization)
+    int8 = _in_int8(out, format, quantization)
     source = Run.open(locate(run))
     card, record = run_info(source, checkpoint), source.record
     search = changed(record.config.search, beam=beam, length_penalty=length_penalty)
     manifest, name = manifest_of(source, card.space, search), str(card.checkpoint)
-    manifest.engine, manifest.quantization = format, quantization
+    manifest.engine, manifest.quantization = format, "int8" if int8 else None
     tokenizers = Tokenizers(source.path / VOCABULARIES, record.system)
     if format == "ctranslate2":
-        write = _converted(source, name, tokenizers, int8=bool(quantization))
+        write = _converted(source, name, tokenizers, int8=int8)
     else:
         write = _saved_models(source, name, search)
     with sole_writer(out):

@@ -40,6 +40,10 @@ class _Job:
         self.done, self.since = threading.Event(), time.monotonic()
 
     @property
+    def next_length(self) -> int:
+        return self.tokens[self.waiting[0]]
+
+    @property
     def is_small(self) -> bool:
         return len(self.rows) * max(self.tokens) * self.work.beam <= _SMALL
 
@@ -126,12 +130,14 @@ class Scheduler:
         job.done.set()
 
     def _batch_of(self, first: _Job, others: list[_Job]) -> Taken:
-        batch = Batch(first.work.beam, MAX_BATCH, MAX_COST)
-        is_long = first.tokens[first.waiting[0]] > _LONG
-        for job in (first, *(job for job in others if job is not first and job.work == first.work)):
+        """Of the others with its work, those that are nearest in length ride along."""
+        batch, length = Batch(first.work.beam, MAX_BATCH, MAX_COST), first.next_length
+        riders = [job for job in others if job is not first and job.work == first.work]
+        riders.sort(key=lambda job: abs(job.next_length - length))
+        for job in (first, *riders):
             while job.waiting:
-                tokens = job.tokens[job.waiting[0]]
-                if (tokens > _LONG) != is_long or not batch.add((job, job.waiting[0]), tokens):
+                alike = (job.next_length > _LONG) == (length > _LONG)
+                if not (alike and batch.add((job, job.waiting[0]), job.next_length)):
                     break
                 job.waiting.popleft()
             if not job.waiting:
