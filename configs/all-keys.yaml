@@ -157,7 +157,7 @@ train:
   log_every: 25 # steps between points in TensorBoard
   replicas: null # all GPUs, or one CPU; a number splits the CPU if there is no GPU
   xla: auto # or true, false; auto is true on GPUs
-  precision: null # of matrix products: float32, or else bfloat16, which is untried
+  precision: null # of matrix products: float32, or else bfloat16
   profile: [] # the first and the last step to trace for TensorBoard, as in [20, 25]
   freeze: [] # modules whose weights stay, as in [decoder-de, encoder-*]
   pull_back: 0 # of the way to the parent's weights, after the last step [tuning]
@@ -166,7 +166,7 @@ train:
   callbacks: [] # your own, as in [MyCallback] or [{type: MyCallback, options: {every: 10}}]
 
 search:
-  beam: 4 # 1 is greedy; at most 64
+  beam: 3 # 1 is greedy; at most 64
   length_penalty: 1 # hypotheses are ranked by log-probability / length ** this
   length_ratio: 2 # an output has at most this × the source's length + 10 pieces
   target_symbols_only: true # with language coding, search only the target language's symbols

@@ -29,4 +29,4 @@ train:
   learning_rate: 0.01
 
 search:
-  beam: 4
+  beam: 3

@@ -210,6 +210,17 @@ def start_for_search() -> None:
     name_the_device()
 
 
+@contextlib.contextmanager
+def naming_the_cause_of_exhaustion() -> Iterator[None]:
+    """Round a translation on TensorFlow."""
+    try:
+        yield
+    except sys.modules["tensorflow"].errors.ResourceExhaustedError as error:
+        raise TfnmtError(
+            "Out of memory in translation. Lower the batch size or the beam."
+        ) from error
+
+
 def lacking(extra: str, purpose: str = "") -> str | None:
     """What to tell the user, unless the extra is installed."""
     if all(map(find_spec, _MODULES[extra])):

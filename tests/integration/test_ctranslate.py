@@ -137,7 +137,15 @@ def test_a_shared_system_with_tags_and_language_coding_is_converted(tmp_path):
         assert ours == theirs
 
 
-def test_once_warm_it_needs_its_folder_no_more(converted, tmp_path):
+def test_warming_up_starts_every_pair_of_a_small_system(converted, monkeypatch):
+    engine = open_engine(converted)
+    engine.warm_up()
+    monkeypatch.delattr(ctranslate2, "Translator")
+    assert all(tfnmt.Translator(engine).translate(TEXT["de"], "de", "fr"))
+
+
+def test_once_warm_it_needs_its_folder_no_more(converted, tmp_path, monkeypatch):
+    monkeypatch.setattr("tfnmt.engines.ctranslate.engine._MOST_PAIRS_STARTED", 4)
     engine = open_engine(shutil.copytree(converted, tmp_path / "export"))
     engine.warm_up()
     (tmp_path / "export").rename(tmp_path / "moved")
@@ -180,7 +188,9 @@ def test_a_gpu_is_asked_for_if_there_is_one_and_cublas_too(
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: gpus)
     monkeypatch.setattr("tfnmt.engines.ctranslate.engine.choose_device", choose_device.__wrapped__)
-    monkeypatch.setattr(ctranslate2, "Translator", translator := Mock())
+    real = ctranslate2.Translator
+    translator = Mock(side_effect=lambda folder, _, **threads: real(folder, "cpu", **threads))
+    monkeypatch.setattr(ctranslate2, "Translator", translator)
     engine = open_engine(converted)
     engine.warm_up()
     assert translator.call_args.args[1] == device

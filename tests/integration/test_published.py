@@ -16,6 +16,7 @@ from tests.helpers import PHRASES, UNSEEN, python, write_corpus, write_lines
 from tests.published import FAMILIES, Reference
 from tfnmt import TfnmtError
 from tfnmt.config.transformer import Variant, relative_buckets
+from tfnmt.engines.ctranslate.stored import StoredModule, read_description
 from tfnmt.engines.engine import Query, Search
 from tfnmt.engines.opening import open_engine
 from tfnmt.importers import hub
@@ -77,6 +78,56 @@ def test_a_search_gives_transformers_score_of_what_it_wrote(imported, family, tm
     greedy = (one.search(queries, Search("en", ("fr",), 1)) for one in (saved, converted))
     ours, theirs = ([output.pieces for ((output,),) in found] for found in greedy)
     assert ours == theirs
+
+
+def test_a_shortlisted_search_keeps_to_its_list_and_its_source(imported, tmp_path, cli):
+    reference, run = imported("flan")
+    tfnmt.export(run, tmp_path / "saved", shortlist=True)
+    options = "--format=ctranslate2", "--quantization=float32", "--shortlist"
+    assert cli("export", run, "--out", tmp_path / "converted", *options).status == 0
+    assert_same_scores(reference, tmp_path / "saved")
+    assert_same_scores(reference, tmp_path / "converted")
+    vocabulary = open_engine(run).loaded.tokenizers.of("decoder")
+    lists = read_description(tmp_path / "converted/decoder/1").shortlists
+    assert lists["de"] != lists["fr"] and len(lists["fr"]) <= vocabulary.size / 2
+
+    saved, converted = open_engine(tmp_path / "saved"), open_engine(tmp_path / "converted")
+    queries = list(map(Query, TEXT["en"]))
+    search = Search("en", ("fr",), beam=1, gaps=True, shortlist=True)
+    for query, ((output,),) in zip(queries, saved.search(queries, search), strict=True):
+        own = vocabulary.encode(query.text, "fr")
+        listed = [*{*lists["fr"], *own, vocabulary.spec.end, vocabulary.spec.unknown}]
+        ids = list(map(vocabulary.symbols.index, output.pieces))
+        rows = reference.log_probs(reference.ids(query.text, "", "fr")[0], ids)
+        among = torch.as_tensor(rows)[:, listed].log_softmax(1)
+        expected = among[range(len(ids)), list(map(listed.index, ids))].sum()
+        assert output.score == pytest.approx(float(expected), abs=0.005)
+    for query in queries[:3]:  # alone, since CTranslate2 joins the lists of a batch
+        ours, theirs = (engine.search([query], search)[0][0][0] for engine in (saved, converted))
+        assert ours.pieces == theirs.pieces
+    whole = saved.search(queries, search._replace(shortlist=False))
+    assert [one.pieces for ((one,),) in whole] != [
+        one.pieces for ((one,),) in saved.search(queries, search)
+    ]
+
+
+def test_a_shortlist_is_refused_where_it_cannot_be_learned(imported, run, tmp_path):
+    for model, cause in ((imported("nllb")[1], "name the target"), (run, "no published model")):
+        with pytest.raises(TfnmtError, match=cause):
+            tfnmt.export(model, tmp_path / "out", shortlist=True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_tag_chooses_the_shortlist(imported, tmp_path):
+    tfnmt.export(imported("marian")[1], tmp_path, format="ctranslate2", shortlist=True)
+    engine, decoder = open_engine(tmp_path), StoredModule(tmp_path / "decoder/1")
+    ids = decoder.vocabulary.ids
+    for target in ("de", "fr"):
+        search = Search("en", (target,), beam=64, n_best=64, gaps=True, shortlist=True)
+        ((outputs,),) = engine.search([Query("a")], search)
+        written = {ids[piece] for one in outputs for piece in one.pieces if piece in ids}
+        assert len(written) > 5
+        assert written <= {*decoder.shortlists[target], *map(ids.get, ("▁", "a", "▁a"))}
 
 
 def test_relative_positions_fall_into_t5s_buckets():

@@ -24,6 +24,9 @@ def export(
         Literal["int8", "float32"] | None,
         Option(help="With ctranslate2. Default: int8, or what --out has already."),
     ] = None,
+    shortlist: Annotated[
+        bool, Option("--shortlist", help="Search half of a published model's vocabulary.")
+    ] = False,
     _: Plugins = None,
 ) -> None:
     """Write each encoder and decoder as a SavedModel, or for CTranslate2."""
@@ -35,6 +38,7 @@ def export(
         length_penalty=length_penalty,
         format=format,
         quantization=quantization,
+        shortlist=shortlist,
     )
 
 

@@ -228,7 +228,7 @@ class TrainConfig(Section):
 
 
 class SearchConfig(Section):
-    beam: int = Field(default=4, ge=1, le=MAX_BEAM)
+    beam: int = Field(default=3, ge=1, le=MAX_BEAM)
     length_penalty: float = Field(default=1.0, ge=0, le=5)
     length_ratio: float = Field(default=2.0, gt=0, le=10)
     target_symbols_only: bool = True

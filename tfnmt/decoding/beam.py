@@ -81,12 +81,13 @@ def _best_extensions(
     the first `head` groups have barred symbols, so the others need no sweep to add them.
     """
     rows, slots = tf.unstack(tf.shape(scores))
-    groups = log_probs.shape[-1] // GROUP
+    groups = shape_of(log_probs)[-1] // GROUP
     first = log_probs[:, :, : head * GROUP] + barred[:, :, : head * GROUP]
     maxima = tf.concat([_group_maxima(first), _group_maxima(log_probs)[:, :, head:]], 2)
     _, chosen = _top(
         tf.reshape(maxima + scores[:, :, None], [rows, -1]), tf.minimum(width, slots * groups)
     )
+    groups = tf.cast(groups, tf.int64)
     members = _take(tf.reshape(log_probs, [rows, -1, GROUP]), chosen)
     members += _take(tf.reshape(barred, [rows, -1, GROUP]), chosen % groups)
     members += _take(scores, chosen // groups)[:, :, None]
@@ -146,7 +147,7 @@ def beam_search(
     A hypothesis ends if that is among the `beam` best extensions. A sentence is done when it has a
     full beam of finished hypotheses, and none that is alive ranks above the worst of them.
     """
-    batch, size, width = tf.shape(beam)[0], allowed.shape[1], tf.reduce_max(beam)
+    batch, size, width = tf.shape(beam)[0], shape_of(allowed)[1], tf.reduce_max(beam)
     period = tf.clip_by_value(batch // _ROWS_FOR_A_STEP_BETWEEN_LOOKS, 1, _MOST_STEPS_BETWEEN_LOOKS)
     extending = allowed & (tf.range(size) != end)
     head = tf.reduce_max(tf.where(tf.reduce_all(extending, 0), 0, tf.range(size))) // GROUP + 1

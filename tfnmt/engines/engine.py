@@ -14,8 +14,11 @@ from tfnmt.runtime import gpus
 from tfnmt.text.alignments import Alignment
 from tfnmt.text.habits import Habits
 
+WARM_UP_TEXT = "a b c"
 _BYTES_IN_A_PIECE = 3
 _ONLY_A_RUN = "Only a single run has Keras models and ids to give. Load the run."
+
+Shortlists = dict[str, list[int]]  # by target: the ids that its text mostly needs
 
 
 class Query(NamedTuple):
@@ -34,6 +37,7 @@ class Search(NamedTuple):
     n_best: int = 1
     held: bool = False  # to what each query owes, and out of loops
     gaps: bool = False  # unless it is held, a decoder that has them may write `UNKNOWN`
+    shortlist: bool = False  # a decoder that has one keeps to it. Only with `gaps`, and unheld.
 
 
 class Output(NamedTuple):

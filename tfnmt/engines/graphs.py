@@ -9,12 +9,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import SearchConfig
 from tfnmt.decoding.beam import Hypotheses
 from tfnmt.decoding.scorers import DecoderInput, mean_probability, opening_of, presence
 from tfnmt.decoding.search import length_caps, search
+from tfnmt.decoding.shortlist import search_among
+from tfnmt.engines.engine import Shortlists
 from tfnmt.engines.signatures import FOREIGN, OK, TRUNCATED, on_codes
 from tfnmt.models.dvq import Dvq
 from tfnmt.models.interface import ContextEdit
@@ -41,6 +44,12 @@ def _status(foreign: tf.Tensor, truncated: tf.Tensor) -> tf.Tensor:
     return tf.where(foreign, FOREIGN, tf.where(truncated, TRUNCATED, OK))
 
 
+def _number_among(language: tf.Tensor, codes: list[str]) -> tf.Tensor:
+    """For each row: from 1 on, or 0 if it is none of them."""
+    matches = tf.strings.lower(language)[:, None] == [code.lower() for code in codes]
+    return tf.reduce_max(tf.where(matches, tf.range(len(codes)) + 1, 0), 1)
+
+
 def without_padding(states: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     return tf.where(
         real_tokens(lengths, states)[:, :, None] > 0, states, tf.zeros([], states.dtype)
@@ -58,8 +67,7 @@ class _Graphs:
     def _habits(self, inputs: Tensors) -> Tensors:
         """Each row's as JSON. Empty, and foreign, for a language that the module does not have."""
         codes = self.system.spec.modules[self.name].languages
-        matches = tf.strings.lower(inputs["language"])[:, None] == [code.lower() for code in codes]
-        index = tf.reduce_max(tf.where(matches, tf.range(len(codes)) + 1, 0), 1)
+        index = _number_among(inputs["language"], codes)
         stored = ["", *(self.loaded.tokenizers.habits(code).model_dump_json() for code in codes)]
         return {"habits": tf.gather(stored, index), "status": tf.where(index > 0, OK, FOREIGN)}
 
@@ -168,9 +176,11 @@ class Received(NamedTuple):
 
 
 class DecoderGraphs(_Graphs):
-    def __init__(self, loaded: LoadedRun, name: str, settings: SearchConfig) -> None:
+    def __init__(
+        self, loaded: LoadedRun, name: str, settings: SearchConfig, shortlists: Shortlists
+    ) -> None:
         super().__init__(loaded, name)
-        self.settings = settings
+        self.settings, self._shortlists = settings, shortlists
         self.inputs = self.source_inputs() | self.language_inputs("target")
         kinds: list[tuple[str, Callable[[Tensors], Tensors], dict[str, tf.TensorSpec]]] = [
             ("serving_default", self._translate, {}),
@@ -180,6 +190,9 @@ class DecoderGraphs(_Graphs):
         ]
         if self.tokenizer.spec.gaps:
             kinds.append(("gaps", partial(self._search, gaps=True), {"beam": NUMBER}))
+        if shortlists:
+            more = {"beam": NUMBER, "text": TEXT, "language": TEXT}
+            kinds.append(("shortlist", self._search_a_shortlist, more))
         for kind, function, more in kinds:
             self.signatures[kind] = signature(function, **self.inputs, **more)
             if self.bottleneck:
@@ -253,6 +266,30 @@ class DecoderGraphs(_Graphs):
     ) -> Tensors:
         received = self.receive(inputs)
         found, caps = self._beam_search(received, inputs["beam"], edit, inputs.get("owed"), gaps)
+        return self._written(received, found, caps)
+
+    def _listed(self, text: tf.Tensor, language: tf.Tensor) -> tf.Tensor:
+        """[batch, vocabulary]: the language's shortlist, or else all, and the pieces of `text`."""
+        size, spec, lists = self.tokenizer.size, self.tokenizer.spec, self._shortlists
+        common = np.array([np.isin(range(size), ids) for ids in (range(size), *lists.values())])
+        target = _number_among(language, list(lists))
+        ids, _, _ = self.ids(text, target)
+        places = tf.stack([tf.zeros_like(ids) + tf.range(tf.size(text))[:, None], ids], 2)
+        own = tf.scatter_nd(places, tf.ones_like(ids), [tf.size(text), size]) > 0
+        allowed = self.tokenizer.allowed(target, own_symbols_only=False)
+        gap = (np.arange(size) == spec.unknown) & spec.gaps
+        return (tf.gather(common, target) | own) & allowed | gap
+
+    def _search_a_shortlist(self, inputs: Tensors) -> Tensors:
+        received = self.receive(inputs)
+        listed = self._listed(inputs["text"], inputs["language"])
+        (source,), caps = received.sources, length_caps(received.lengths, self.settings)
+        found = search_among(
+            listed, source, self.tokenizer.spec, self.settings, beam=inputs["beam"], caps=caps
+        )
+        return self._written(received, found, caps)
+
+    def _written(self, received: Received, found: Hypotheses, caps: tf.Tensor) -> Tensors:
         exists = tf.math.is_finite(found.scores)
         spoken = exists & (received.lengths > 0)[:, None]
         sizes = tf.where(spoken, found.lengths, 0)

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tfnmt.config import SearchConfig
 from tfnmt.decoding.scorers import DecoderInput
+from tfnmt.engines.engine import Shortlists
 from tfnmt.engines.graphs import (
     NUMBER,
     TEXT,
@@ -50,8 +51,10 @@ class InspectedEncoder(EncoderGraphs):
 
 
 class InspectedDecoder(DecoderGraphs):
-    def __init__(self, loaded: LoadedRun, name: str, settings: SearchConfig) -> None:
-        super().__init__(loaded, name, settings)
+    def __init__(
+        self, loaded: LoadedRun, name: str, settings: SearchConfig, shortlists: Shortlists
+    ) -> None:
+        super().__init__(loaded, name, settings, shortlists)
         width = self.system.spec.width
         affine = {"matrix": tf.TensorSpec([width, width]), "shift": tf.TensorSpec([width])}
         self.inspections = {
@@ -97,7 +100,7 @@ class EnsembleDecoder(DecoderGraphs):
     def __init__(self, runs: Sequence[LoadedRun], language: str, settings: SearchConfig) -> None:
         self._widths = [run.system.spec.width for run in runs]
         self._decoders = [run.system.module(run.system.spec.decoders[language]) for run in runs]
-        super().__init__(runs[0], runs[0].system.spec.decoders[language], settings)
+        super().__init__(runs[0], runs[0].system.spec.decoders[language], settings, {})
 
     def source_inputs(self) -> dict[str, tf.TensorSpec]:
         specs: dict[str, tf.TensorSpec] = {}

@@ -29,6 +29,7 @@ Feature = Literal[
     "habits",  # it has the signature of this name
     "constrained",  # likewise
     "gaps",  # likewise
+    "shortlist",  # likewise
 ]
 
 
@@ -91,7 +92,7 @@ class Manifest(BaseModel):
         return max(self.pins.values()) if self.versions else 0
 
 
-def _features(run: Run, name: str) -> list[Feature]:
+def _features(run: Run, name: str, *, shortlisted: bool) -> list[Feature]:
     module, tokenizer = run.record.system.modules[name], run.record.system.tokenizer_of(name)
     holds: dict[Feature, object] = {
         "habits": True,
@@ -99,15 +100,22 @@ def _features(run: Run, name: str) -> list[Feature]:
         "reserved": tokenizer.reserved,
         "constrained": module.role == "decoder",
         "gaps": module.role == "decoder" and tokenizer.gaps,
+        "shortlist": module.role == "decoder" and shortlisted,
         "languages": module.framing.languages,
         "targeted": module.role == "encoder" and module.framing.names_the_target,
     }
     return [feature for feature, has in holds.items() if has]
 
 
-def manifest_of(run: Run, space: str, search: SearchConfig) -> Manifest:
+def manifest_of(
+    run: Run, space: str, search: SearchConfig, *, shortlisted: bool = False
+) -> Manifest:
     model, text, system = run.config.model, run.config.text, run.record.system
-    features = {name: _features(run, name) for name, one in system.modules.items() if one.tokenizer}
+    features = {
+        name: _features(run, name, shortlisted=shortlisted)
+        for name, one in system.modules.items()
+        if one.tokenizer
+    }
     return Manifest(
         space=space,
         width=system.width,

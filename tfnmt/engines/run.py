@@ -2,8 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ import tensorflow as tf
 
 from tfnmt.config import SearchConfig
 from tfnmt.config.specs import Side
-from tfnmt.engines.engine import Query
+from tfnmt.engines.engine import Query, Shortlists
 from tfnmt.engines.inspection import (
     EnsembleDecoder,
     InspectedDecoder,
@@ -24,14 +23,13 @@ from tfnmt.engines.signatures import (
     Arrays,
     Inputs,
     SignatureEngine,
+    first_requests,
     spelled,
     unpadded,
-    warm_up_requests,
 )
-from tfnmt.errors import TfnmtError
 from tfnmt.languages import Direction
 from tfnmt.runs.loaded import LoadedRun
-from tfnmt.runtime import Once
+from tfnmt.runtime import Once, naming_the_cause_of_exhaustion
 from tfnmt.text.habits import Habits
 from tfnmt.tokenizers.collection import Pretokenizer
 
@@ -57,16 +55,6 @@ class Edit(NamedTuple):
         return cls(Affine(np.eye(len(vector), dtype=np.float32), vector))
 
 
-@contextmanager
-def naming_the_cause_of_exhaustion() -> Iterator[None]:
-    try:
-        yield
-    except tf.errors.ResourceExhaustedError as error:
-        raise TfnmtError(
-            "Out of memory in translation. Lower the batch size or the beam."
-        ) from error
-
-
 def _execute(function: Callable[..., Any], inputs: Inputs) -> Arrays:
     with _tracing:
         traced = function.get_concrete_function()  # type: ignore[attr-defined]
@@ -76,8 +64,12 @@ def _execute(function: Callable[..., Any], inputs: Inputs) -> Arrays:
 
 
 class RunEngine(SignatureEngine):
-    def __init__(self, loaded: LoadedRun, search: SearchConfig) -> None:
-        self.loaded, self.manifest = loaded, manifest_of(loaded.run, loaded.space, search)
+    def __init__(
+        self, loaded: LoadedRun, search: SearchConfig, shortlists: Shortlists | None = None
+    ) -> None:
+        """Only the graphs that are to be exported have `shortlists`."""
+        self.loaded, self._shortlists = loaded, shortlists or {}
+        self.manifest = manifest_of(loaded.run, loaded.space, search, shortlisted=bool(shortlists))
         self.graphs = Once(self._make_graphs)
         self._ensembles = dict[Any, EnsembleDecoder]()
         self._edits: Mapping[Direction, Edit] = {}
@@ -91,7 +83,7 @@ class RunEngine(SignatureEngine):
     def _make_graphs(self, model: str) -> InspectedEncoder | InspectedDecoder:
         if self.loaded.system.spec.modules[model].role == "encoder":
             return InspectedEncoder(self.loaded, model)
-        return InspectedDecoder(self.loaded, model, self.manifest.search)
+        return InspectedDecoder(self.loaded, model, self.manifest.search, self._shortlists)
 
     def call(self, model: str, signature: str, inputs: Inputs) -> Arrays:
         graphs = self.graphs(model)
@@ -141,9 +133,8 @@ class RunEngine(SignatureEngine):
 
     def warm_up(self) -> None:
         for model in self.manifest.models:
-            for signature, inputs in warm_up_requests(self.manifest, model).items():
-                if signature in (DEFAULT, "search", "gaps"):
-                    self.call(model, signature, inputs)
+            for signature, inputs in first_requests(self.manifest, model).items():
+                self.call(model, signature, inputs)
 
     def keras_model(self, side: Side, language: str) -> Any:
         return self.loaded.system.module(self.manifest.model(side, language))

@@ -11,11 +11,10 @@ from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from tfnmt.engines.exports import ExportEngine
 from tfnmt.engines.manifest import Manifest, folder_of
-from tfnmt.engines.run import naming_the_cause_of_exhaustion
-from tfnmt.engines.signatures import Arrays, Inputs, warm_up_requests
+from tfnmt.engines.signatures import Arrays, Inputs, first_requests
 from tfnmt.errors import TfnmtError
 from tfnmt.files import reading
-from tfnmt.runtime import Once, gpus
+from tfnmt.runtime import Once, gpus, naming_the_cause_of_exhaustion
 
 _IN_THE_CALLERS_THREAD = -1
 
@@ -81,9 +80,8 @@ class SavedModelEngine(ExportEngine):
         for model in self.manifest.models:  # first, since loading takes long
             folder_of(self.path, self.manifest, model)
         for model in self.manifest.models:
-            for signature, inputs in warm_up_requests(self.manifest, model).items():
-                if not signature.startswith("score") and "codes" not in signature:
-                    self.call(model, signature, inputs)
+            for signature, inputs in first_requests(self.manifest, model).items():
+                self.call(model, signature, inputs)
         super().warm_up()
 
     def call(self, model: str, signature: str, inputs: Inputs) -> Arrays:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfnmt.config.specs import Side
-from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
+from tfnmt.engines.engine import WARM_UP_TEXT, Embedding, Engine, Output, Query, Score, Search
 from tfnmt.engines.manifest import Manifest
 from tfnmt.errors import TfnmtError
 from tfnmt.text.alignments import Alignment, without_prefix
@@ -34,7 +34,7 @@ def on_codes(signature: str) -> str:
 def warm_up_requests(manifest: Manifest, model: str) -> dict[str, Inputs]:
     """A row for each signature. A graph is optimised at its first call, which takes seconds."""
     language, tables = manifest.languages_of(model)[:1], manifest.dvq_tables
-    told, text = manifest.has(model, "languages"), {"text": ["a b c"]}
+    told, text = manifest.has(model, "languages"), {"text": [WARM_UP_TEXT]}
     requests: dict[str, Inputs] = {}
     if manifest.has(model, "habits"):
         requests["habits"] = {"language": language}
@@ -53,12 +53,20 @@ def warm_up_requests(manifest: Manifest, model: str) -> dict[str, Inputs]:
         kinds["constrained"] = beam | {"owed": [""]}
     if manifest.has(model, "gaps"):
         kinds["gaps"] = beam
+    if manifest.has(model, "shortlist"):
+        kinds["shortlist"] = beam | text | {"language": language}
     states = common | {"states": np.ones((1, _WARM_UP_PIECES, manifest.width), np.float32)}
     requests |= {name: {**states, **more} for name, more in kinds.items()}
     if tables:
         codes = common | {"codes": np.zeros((1, _WARM_UP_PIECES, tables), np.int32)}
         requests |= {on_codes(name): {**codes, **more} for name, more in kinds.items()}
     return requests
+
+
+def first_requests(manifest: Manifest, model: str) -> dict[str, Inputs]:
+    """Those of `warm_up_requests` that translating in this process needs."""
+    requests = warm_up_requests(manifest, model).items()
+    return {name: one for name, one in requests if "score" not in name and "codes" not in name}
 
 
 def unpadded(padded: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
@@ -159,6 +167,9 @@ class SignatureEngine(Engine):
         more: dict[str, Any] = {"beam": np.full(len(queries), search.beam, np.int32)}
         if search.held and self.manifest.has(decoder, "constrained"):
             signature, more["owed"] = "constrained", [query.owed for query in queries]
+        elif search.shortlist and self.manifest.has(decoder, "shortlist"):
+            signature, more["text"] = "shortlist", [query.text for query in queries]
+            more["language"] = [target] * len(queries)
         elif search.gaps and self.manifest.has(decoder, "gaps"):
             signature = "gaps"
         found = self.search_states(signature, encoded, (search.source, target), **more)

@@ -14,6 +14,7 @@ from typing import Literal, get_args
 from tfnmt.config import SearchConfig, changed
 from tfnmt.engines.ctranslate.runs import RunModule, require_convertible
 from tfnmt.engines.ctranslate.stored import Description, write_arrays, write_description
+from tfnmt.engines.engine import Shortlists
 from tfnmt.engines.manifest import (
     MANIFEST,
     MOSES_ASSETS,
@@ -25,6 +26,7 @@ from tfnmt.engines.manifest import (
 from tfnmt.engines.opening import open_run
 from tfnmt.errors import TfnmtError
 from tfnmt.evaluation.info import run_info
+from tfnmt.exporting.shortlists import learn_shortlists
 from tfnmt.exporting.versions import CARD, CONFIGS, HISTORY, put_in_service
 from tfnmt.files import LOCK, PARTIAL, sole_writer
 from tfnmt.importers.published import locate
@@ -110,19 +112,26 @@ def _announce_losses(out: Path, old: Manifest, new: Manifest) -> None:
         )
 
 
-def _saved_models(run: Run, checkpoint: str, search: SearchConfig) -> Writer:
-    engine = open_run(run.path, checkpoint, search.beam, search.length_penalty)
-    from tfnmt.exporting.saved_model import save_module  # TensorFlow has been started
+def _saved_models(
+    run: Run, checkpoint: str, search: SearchConfig, shortlists: Shortlists
+) -> Writer:
+    loaded = open_run(run.path, checkpoint).loaded  # which starts TensorFlow
+    from tfnmt.engines.run import RunEngine
+    from tfnmt.exporting.saved_model import save_module
 
-    return partial(save_module, engine)
+    return partial(save_module, RunEngine(loaded, search, shortlists))
 
 
-def _converted(run: Run, checkpoint: str, tokenizers: Tokenizers, *, int8: bool) -> Writer:
+def _converted(
+    run: Run, checkpoint: str, tokenizers: Tokenizers, shortlists: Shortlists, *, int8: bool
+) -> Writer:
     require_convertible(run)
     _, weights = run.weights(checkpoint)
 
     def write(model: str, folder: Path) -> None:
         module = RunModule(run, model, tokenizers, weights.__getitem__)
+        if module.spec.role == "decoder":
+            module.shortlists = shortlists
         write_description(folder, Description.of(module), tokenizers.folder / module.spec.tokenizer)
         write_arrays(folder, module.arrays(), int8=int8)
 
@@ -152,11 +161,13 @@ def export(
     length_penalty: float | None = None,
     format: ExportFormat = "savedmodel",
     quantization: Literal["int8", "float32"] | None = None,
+    shortlist: bool = False,
 ) -> None:
     """Write each of the run's encoders and decoders to `out` as a SavedModel.
 
     With `format="ctranslate2"`, the export is for that engine. A new one is in `int8`, unless
-    `quantization` is `float32`.
+    `quantization` is `float32`. With `shortlist`, a published model searches only half of its
+    vocabulary, which is faster and now and then garbles a word.
 
     If `out` is an export already, each model gets a new version and the old ones stay; but of
     a run that added a language to the exported one, only the new modules are written. The manifest
@@ -168,13 +179,14 @@ def export(
     source = Run.open(locate(run))
     card, record = run_info(source, checkpoint), source.record
     search = changed(record.config.search, beam=beam, length_penalty=length_penalty)
-    manifest, name = manifest_of(source, card.space, search), str(card.checkpoint)
+    name, shortlists = str(card.checkpoint), learn_shortlists(source) if shortlist else {}
+    manifest = manifest_of(source, card.space, search, shortlisted=bool(shortlists))
     manifest.engine, manifest.quantization = format, "int8" if int8 else None
     tokenizers = Tokenizers(source.path / VOCABULARIES, record.system)
     if format == "ctranslate2":
-        write = _converted(source, name, tokenizers, int8=int8)
+        write = _converted(source, name, tokenizers, shortlists, int8=int8)
     else:
-        write = _saved_models(source, name, search)
+        write = _saved_models(source, name, search, shortlists)
     with sole_writer(out):
         old = read_manifest(out) if (out / MANIFEST).exists() else None
         versions, models = deepcopy(old.versions) if old else {}, manifest.models

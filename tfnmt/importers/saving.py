@@ -21,6 +21,7 @@ from tfnmt.tokenizers.vocabulary import write_foreign
 Halves = Mapping[Side, tuple[dict[str, Any], dict[str, np.ndarray]]]  # options and weights
 
 _FRAME = 3  # positions for the ids round a sentence, in a model that has only so many
+_BEAM_OF_T5 = 2  # it gains less from a wider one than our small models do
 
 
 class Tokenizer(NamedTuple):
@@ -88,7 +89,9 @@ def _config(halves: Halves, name: str) -> Config:
     if encoder["positions"] == "learned":
         longest = min(longest, encoder["variant"]["position_rows"] - _FRAME)
     model = {"width": encoder["hidden_dim"], "transformer": transformer}
-    tree = {"model": model, "text": {"max_length": longest}}
+    tree: dict[str, Any] = {"model": model, "text": {"max_length": longest}}
+    if encoder["positions"] == "relative":
+        tree["search"] = {"beam": _BEAM_OF_T5}
     return resolve(Settings(tree, Path(), name), IMPORTED)
 
 

@@ -75,7 +75,7 @@ def by_rows(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> tf.Tens
     if x.shape.rank == 2:
         return function(x)
     rows = function(tf.reshape(x, [-1, x.shape[-1]]))
-    return tf.reshape(rows, [*shape_of(x)[:-1], rows.shape[-1]])
+    return tf.reshape(rows, [*shape_of(x)[:-1], shape_of(rows)[-1]])
 
 
 def project(

@@ -101,7 +101,7 @@ class Repairer:
             queries = [
                 Query(r.text, r.owed, self._aligned or r.needs_attention) for r in own.values()
             ]
-            search = self._search._replace(targets=targets, held=held)
+            search = self._search._replace(targets=targets, held=held, shortlist=not held)
             found |= dict(zip(own, self._batcher.search(queries, search), strict=True))
         return [found[row] for row in range(len(readings))]
 

@@ -8,6 +8,7 @@ from ctranslate2 import specs
 
 from tfnmt.config.transformer import Variant, waves
 from tfnmt.decoding.limits import length_limit
+from tfnmt.engines.ctranslate.search import tokens
 from tfnmt.engines.ctranslate.stored import Arrays, Module
 from tfnmt.engines.manifest import Manifest
 
@@ -126,6 +127,23 @@ def _narrow_the_weights(spec: Any) -> None:
                 rows[:] = np.rint(rows * share)  # in parts, to save memory
 
 
+def _write_vocabulary_map(encoder: Module, decoder: Module, folder: Path) -> None:
+    """A line has some source tokens, and the target tokens that a batch with those may write."""
+    end, ids = encoder.vocabulary.spec.end, decoder.vocabulary.ids
+    lines = [
+        (encoder.spec.framing.ids("en", target, end)[0], listed)  # a prefix, a tag, or nothing
+        for target, listed in decoder.shortlists.items()
+    ]
+    prefixes = [key for key, _ in lines]
+    lines += [
+        ([index], [ids[piece]])
+        for piece, index in encoder.vocabulary.ids.items()
+        if piece in ids and [index] not in prefixes
+    ]
+    text = "".join(f"{' '.join(tokens(key))}\t{' '.join(tokens(own))}\n" for key, own in lines)
+    (folder / "vmap.txt").write_text(text, "utf-8")
+
+
 def assemble(modules: list[Module], manifest: Manifest, folder: Path) -> None:
     """Write a translator of an encoder and a decoder, or an encoder alone."""
     encoder, last = _encoder(modules[0], manifest), modules[-1]
@@ -145,3 +163,5 @@ def assemble(modules: list[Module], manifest: Manifest, folder: Path) -> None:
     spec.optimize(manifest.quantization)
     _narrow_the_weights(spec)
     spec.save(str(folder))
+    if last.shortlists:
+        _write_vocabulary_map(modules[0], last, folder)

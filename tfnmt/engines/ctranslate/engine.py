@@ -1,9 +1,10 @@
 """Modules on CTranslate2. That takes no states, so each pair of modules becomes one model."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,13 +15,16 @@ from tfnmt.config.specs import Side
 from tfnmt.engines.ctranslate.device import choose_device
 from tfnmt.engines.ctranslate.search import Hypothesis, Ids, Searcher, tokens
 from tfnmt.engines.ctranslate.stored import Module
-from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
+from tfnmt.engines.engine import WARM_UP_TEXT, Embedding, Engine, Output, Query, Score, Search
 from tfnmt.engines.manifest import Manifest
+from tfnmt.languages import Direction
 from tfnmt.runtime import Once, chains, cores
 from tfnmt.text.alignments import Alignment, without_prefix
 from tfnmt.text.habits import Habits
 from tfnmt.text.symbols import RESERVED
 from tfnmt.tokenizers.collection import Pretokenizer
+
+_MOST_PAIRS_STARTED = 12  # as four languages have
 
 
 class _Text(NamedTuple):
@@ -71,15 +75,22 @@ class CTranslateEngine(Engine):
         allowed = vocabulary.allowed(own_symbols_only=self.manifest.search.target_symbols_only)
         return set(np.flatnonzero(~allowed[vocabulary.index(target)]).tolist())
 
+    def _directions_by_pair(self, ways: Iterable[Direction]) -> dict[tuple[str, str], Direction]:
+        """One for each pair of modules."""
+        encoders, decoders = self.manifest.encoders, self.manifest.decoders
+        return {(encoders[x], decoders[y]): (x, y) for x, y in ways if x != y}
+
     def warm_up(self) -> None:
-        """Assembles the trained pairs. There may be too many others to keep them all in memory."""
+        """Starts every pair of modules or, if those would fill the memory, the trained ones."""
         for code in self.manifest.encoders:
             self._pretokenizers(("encoder", code))
         for code in self.manifest.decoders:
             self._pretokenizers(("decoder", code))
-        for source, target in self.manifest.trained:
-            if source != target:
-                self._pair(source, target)
+        pairs = self._directions_by_pair(product(self.manifest.encoders, self.manifest.decoders))
+        if len(pairs) > _MOST_PAIRS_STARTED:
+            pairs = self._directions_by_pair(self.manifest.trained)
+        for source, target in pairs.values():
+            self.search([Query(WARM_UP_TEXT)], Search(source, (target,), beam=1))
         assembled = {model for pair in self._models.made for model in pair}
         for model in {*self.manifest.models} - assembled:
             self._modules(model).arrays()
@@ -152,6 +163,7 @@ class CTranslateEngine(Engine):
             settings=self.manifest.search.model_copy(update={"beam": search.beam}),
             barred=sorted(self._barred(target) - freed),
             attention=any(query.aligned for query in queries),
+            shortlist=search.shortlist,
         )
         if not search.held:
             return searcher.search(sources)
@@ -193,6 +205,11 @@ class CTranslateEngine(Engine):
             )
             for value, text, answer in zip(values, texts, answers, strict=True)
         ]
+
+    def logits(self, queries: Sequence[Query], source: str, target: str) -> np.ndarray:
+        """As `Searcher.logits`."""
+        framed = self._framed(self._sources(queries, source), source, target)
+        return self._searcher(source, target).logits(framed)
 
     def embed(self, queries: Sequence[Query], language: str) -> list[Embedding]:
         texts = self._sources(queries, language)

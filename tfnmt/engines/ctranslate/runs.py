@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from tfnmt.config import SearchConfig
 from tfnmt.engines.ctranslate.stored import Arrays
+from tfnmt.engines.engine import Shortlists
 from tfnmt.engines.manifest import Manifest, manifest_of
 from tfnmt.errors import TfnmtError
 from tfnmt.runs.folder import VOCABULARIES, Run
@@ -38,6 +39,7 @@ class RunModule:
         """`read` gives the weights of a module."""
         self.spec, self.vocabulary = run.record.system.modules[name], tokenizers.of(name)
         self._name, self._tokenizers, self._read = name, tokenizers, read
+        self.shortlists: Shortlists = {}
 
     def habits(self, language: str) -> Habits:
         return self._tokenizers.habits(language)

@@ -4,6 +4,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+from ctranslate2 import Device
+
 from tfnmt.config import SearchConfig
 from tfnmt.decoding.limits import has_loop, length_limit
 
@@ -38,6 +41,7 @@ class Searcher:
     barred: Sequence[int] = ()
     attention: bool = False
     no_repeat: int = 0
+    shortlist: bool = False  # if the model has one
 
     def score(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
         """`targets` lack the end symbol."""
@@ -47,6 +51,16 @@ class Searcher:
             max_input_length=0,
         )
         return [sum(one.log_probs[len(self.forced) :]) for one in found]
+
+    def logits(self, sources: Sequence[Ids]) -> np.ndarray:
+        """[steps, vocabulary]: of all the steps of greedy searches, in which nothing is forced."""
+        found = self.model.translate_batch(
+            list(map(tokens, sources)),
+            beam_size=1,
+            max_decoding_length=max(map(len, sources)),
+            return_logits_vocab=True,
+        )
+        return np.array([step.to_device(Device.cpu) for one in found for step in one.logits[0]])
 
     def search(self, sources: Sequence[Ids]) -> list[list[Hypothesis]]:
         """A whole beam for each source.
@@ -106,6 +120,7 @@ class Searcher:
             max_decoding_length=first + max(limits) + 1,
             suppress_sequences=[[token] for token in tokens(self.barred)],
             no_repeat_ngram_size=self.no_repeat,
+            use_vmap=self.shortlist,
             return_end_token=True,
             return_scores=True,
             return_attention=self.attention,

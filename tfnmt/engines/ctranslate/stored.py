@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from tfnmt.config.specs import ModuleSpec, TokenizerSpec
+from tfnmt.engines.engine import Shortlists
 from tfnmt.engines.manifest import MOSES_ASSETS
 from tfnmt.files import atomic_file, read_record, reading, write_record
 from tfnmt.runs.migrations import frame_module_of_format_3
@@ -26,6 +27,7 @@ Arrays = dict[str, np.ndarray]
 class Module(Protocol):
     spec: ModuleSpec
     vocabulary: Vocabulary
+    shortlists: Shortlists
 
     def habits(self, language: str) -> Habits: ...
 
@@ -41,6 +43,7 @@ class Description(BaseModel):
     tokenizer: TokenizerSpec
     pieces: list[str]  # by id
     habits: dict[str, Habits]  # by language
+    shortlists: Shortlists = {}
     variables: list[str] = []  # of a SavedModel, in their order; blank for one that is no weight
 
     @classmethod
@@ -51,6 +54,7 @@ class Description(BaseModel):
             tokenizer=module.vocabulary.spec,
             pieces=module.vocabulary.pieces,
             habits={code: module.habits(code) for code in module.spec.languages},
+            shortlists=module.shortlists,
         )
 
 
@@ -95,7 +99,7 @@ class StoredModule:
 
     def __init__(self, folder: Path) -> None:
         found = read_description(folder)
-        self.spec, self._habits = found.module, found.habits
+        self.spec, self._habits, self.shortlists = found.module, found.habits, found.shortlists
         self.vocabulary = Vocabulary(folder, found.tokenizer, found.pieces)
         self._path, self._lock = folder / WEIGHTS, threading.Lock()
         with reading(self._path):

@@ -1,14 +1,12 @@
 """Keeping what the parent knows: it translates other text, which is trained on beside the new.
 
-The text is of the parent's own kind. Where that is unknown, it is `general.en.txt`, whose sentences
-are model-written.
+The text is of the parent's own kind. Where that is unknown, it is the general sample.
 """
 
 import random
-from functools import cache
-from importlib.resources import files
 
 from tfnmt.corpus import Corpus
+from tfnmt.corpus.general import general_english
 from tfnmt.corpus.hashes import among, hashes_of, sentences_in
 from tfnmt.evaluation.pairs import parallel_text
 from tfnmt.languages import Direction, label
@@ -25,11 +23,6 @@ _TOKENS_IN_A_ROW = 20
 _FEWEST_REHEARSED = 200  # sentences in a direction
 _MOST_COMPARED, _MOST_COMPARED_IN_ALL = 1000, 4000
 _EVERY = 5  # of so many general sentences, one is compared on, and the others are rehearsed
-
-
-@cache
-def _general_english() -> list[str]:
-    return (files(__package__) / "general.en.txt").read_text("utf-8").splitlines()
 
 
 def directions_at_risk(run: Run, parent: Run, tuned: set[Direction]) -> list[Direction]:
@@ -93,7 +86,7 @@ class Rehearsal:
                 self._drawn(sample.get("en", []), share), language
             )
         if self._run.record.system.is_published or not found:
-            general = [one for number, one in enumerate(_general_english()) if number % _EVERY]
+            general = [one for number, one in enumerate(general_english()) if number % _EVERY]
             found += self._from_english(general, language)
         if language not in self._taken:
             return found
@@ -138,7 +131,7 @@ class Rehearsal:
                     OtherText(text="parent's", direction=way, pairs=evenly(own[way], most))
                 )
                 continue
-            general = _general_english()[::_EVERY]
+            general = general_english()[::_EVERY]
             sentences = self._from_english(general, way[0]) or self._sentences_of(
                 self._valid, way[0], len(general)
             )
