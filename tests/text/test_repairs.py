@@ -6,7 +6,8 @@ import re
 import pytest
 
 from tests.text.stand_in import LEARNED, StandIn, own
-from tfnmt.engines.batching import Batcher
+from tfnmt.engines.batching import Batcher, Work
+from tfnmt.engines.engine import Query
 from tfnmt.errors import NoRoute
 from tfnmt.formats.text import read_line
 from tfnmt.text.gaps import fill_gaps
@@ -260,3 +261,13 @@ def test_characters_that_fine_tuning_added_keep_their_safety_net():
 def test_a_span_that_touched_a_number_is_joined_to_no_word(text, written, expected):
     engine = StandIn(lambda _: written)
     assert engine(text, "en", "de") == expected
+
+
+@pytest.mark.parametrize(("rows", "sizes"), [(6, [6]), (41, [20, 21]), (130, [2, 64, 64])])
+def test_even_a_few_sentences_keep_every_core_busy(monkeypatch, rows, sizes):
+    monkeypatch.setenv("TFNMT_THREADS", "2")
+    batches = []
+    work = Work(lambda queries: batches.append(len(queries)) or queries)
+    queries = [Query(str(number)) for number in range(rows)]
+    assert Batcher(StandIn()).run(work, queries, "en") == queries
+    assert sorted(batches) == sizes

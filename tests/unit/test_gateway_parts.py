@@ -90,6 +90,13 @@ def test_sentences_of_like_length_share_a_batch_when_there_is_a_choice(patient, 
     assert [sorted(map(len, batch)) for batch in work.batches] == [[19, 20, 22], [2, 3, 4]]
 
 
+def test_one_request_is_divided_among_the_threads(patient):
+    rig, work = Rig(), Shouting()
+    rig.ask(Ticket("a"), work, ["x" * length for length in range(30, 0, -1)])
+    rig.finish()
+    assert [(len(batch[0]), len(batch[-1])) for batch in work.batches] == [(1, 16), (17, 30)]
+
+
 def test_clients_take_turns_and_so_do_the_requests_of_each(patient):
     rig, batches = Rig(), []
     for client, name in ("a1", "a2", "b3"):

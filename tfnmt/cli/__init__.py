@@ -1,5 +1,7 @@
 """The `tfnmt` and `tfnmt-train` programs. They parse and print; `tfnmt`'s functions do the work."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -33,6 +35,9 @@ def _app() -> typer.Typer:
 
 
 def _run(app: typer.Typer) -> None:
+    # TensorFlow has very many objects, among which Python would look for cycles at every turn.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     for name in ("tensorflow", "absl"):

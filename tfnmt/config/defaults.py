@@ -240,7 +240,7 @@ def for_this_machine(config: Config) -> Config:
     defaults = {
         "buckets": 8 if train.compiles(gpu) else 32,
         "lanes": max(lanes, _FEWEST_LANES),
-        "precision": "float32",  # no model has been trained in bfloat16, on any device
+        "precision": "float32",  # bfloat16 gains little on a CPU, and is untried on a GPU
     }
     unset = {key: value for key, value in defaults.items() if getattr(train, key) is None}
     return config.model_copy(update={"train": train.model_copy(update=unset)})

@@ -1,12 +1,13 @@
 """From any number of sentences to an engine's batches, and back to results in their order."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 from tfnmt.engines.engine import Embedding, Engine, Output, Query, Score, Search
 from tfnmt.errors import TfnmtError
-from tfnmt.runtime import side_by_side
+from tfnmt.runtime import chains, side_by_side
 
 Result = TypeVar("Result")
 
@@ -14,6 +15,7 @@ MAX_COST = 16_384
 # A GPU waits for the host at each step of a search, however many sentences the step has.
 _SIZE, _SIZE_ON_A_GPU = 64, 256
 _FEW_BATCHES = 2
+_FEWEST_SHARED = 8  # rows. A smaller batch is hardly quicker.
 
 
 class Work(NamedTuple):
@@ -42,6 +44,11 @@ class Batch:
         self.rows.append(row)
         self._longest = longest
         return True
+
+
+def share_of_a_chain(rows: int) -> int:
+    """One batch keeps one core busy, so even a few rows are divided among them."""
+    return max(math.ceil(rows / chains()), _FEWEST_SHARED)
 
 
 def in_batches(work: Work, rows: Sequence[Any], lengths: Sequence[int], size: int) -> list[Any]:
@@ -89,5 +96,5 @@ class Batcher:
         lengths = list(map(self.engine.estimated_length, queries))
         if len(queries) > _FEW_BATCHES * self.size:  # sorted by bytes, a third would be padding
             lengths = in_batches(Work(self.engine.lengths, (source,)), queries, lengths, self.size)
-
-        return in_batches(work, queries, lengths, self.size)
+        size = self.size if self.engine.is_on_a_gpu else share_of_a_chain(len(queries))
+        return in_batches(work, queries, lengths, min(size, self.size))
