@@ -1,4 +1,4 @@
-"""`make bench`: tfnmt beside OpenNMT-tf, Marian and CTranslate2. Prints Markdown tables.
+"""`make bench`: tfnmt beside OpenNMT-tf, Marian, CTranslate2 and transformers. Prints Markdown.
 
 The arguments name the parts to run. Without any, all run.
 """
@@ -6,6 +6,8 @@ The arguments name the parts to run. Without any, all run.
 import logging
 import sys
 
+from benchmarks.gateway import compare_with_offline
+from benchmarks.published import compare_t5
 from benchmarks.training import compare_gru, compare_small, compare_tiny
 from benchmarks.translating import compare_translation
 
@@ -14,6 +16,8 @@ PARTS = {
     "small": compare_small,
     "gru": compare_gru,
     "translating": compare_translation,
+    "t5": compare_t5,
+    "gateway": compare_with_offline,
 }
 
 

@@ -1,6 +1,6 @@
-"""`make bench-published`: t5-small beside transformers and CTranslate2, and NLLB-600M's size.
+"""t5-small beside transformers and CTranslate2, and a model of NLLB-600M's size.
 
-Usage: python -m benchmarks.published [speed] [tuning] [size].
+`make bench` compares translation. For the rest: python -m benchmarks.published [tuning] [size].
 It prints Markdown, and reads data/flores200 and data/office.
 """
 
@@ -15,42 +15,54 @@ from pathlib import Path
 
 import tfnmt
 from benchmarks.markdown import print_heading, print_row
+from benchmarks.task import WORK, emptied
 from benchmarks.texts import write_lines
 from benchmarks.turns import Contender, ratio, take_turns
 from tfnmt.formats.lines import read_lines
 
 MODEL = "google-t5/t5-small"
-LINES, ROUNDS = 32, 4
+LINES, ROUNDS = 128, 4
 WORKER = [sys.executable, "-m", "benchmarks.workers.published"]
 
 
-def speed(folder: Path) -> None:
-    write_lines(source := folder / "source", read_lines(Path("data/flores200/dev.en.gz"))[:LINES])
-    tfnmt.import_hf(MODEL, folder / "run")
+def _converted_by_ctranslate2(folder: Path, quantization: str) -> Path:
     converter = Path(sys.executable).with_name("ct2-transformers-converter")
-    options = "--model", MODEL, "--quantization", "int8", "--output_dir", folder / "theirs"
+    options = (
+        "--model",
+        MODEL,
+        "--quantization",
+        quantization,
+        "--output_dir",
+        folder / quantization,
+    )
     subprocess.run([converter, *options], check=True, capture_output=True)
-    jobs = {
-        "transformers": ("transformers", MODEL),
-        "Ours, TensorFlow": ("ours", folder / "run"),
-        "CTranslate2, int8": ("ctranslate2", folder / "theirs"),
-        "Ours, int8": ("ours", f"hf://{MODEL}"),
-        "Ours, int8, raw": ("raw", f"hf://{MODEL}"),
+    return folder / quantization
+
+
+def compare_t5() -> None:
+    folder, model = emptied(WORK / "t5"), f"hf://{MODEL}"
+    write_lines(source := folder / "source", read_lines(Path("data/flores200/dev.en.gz"))[:LINES])
+    tfnmt.export(model, folder / "saved")
+    tfnmt.export(model, folder / "short", format="ctranslate2", shortlist=True)
+    float32, int8 = "CTranslate2 alone, float32", "CTranslate2 alone, int8"
+    jobs: dict[str, tuple[str, str | Path, list[str]]] = {  # with the peers
+        "transformers": ("transformers", MODEL, []),
+        float32: ("ctranslate2", _converted_by_ctranslate2(folder, "float32"), []),
+        int8: ("ctranslate2", _converted_by_ctranslate2(folder, "int8"), []),
+        "tfnmt, TensorFlow": ("ours", folder / "saved", [float32]),
+        "tfnmt, CTranslate2, int8": ("ours", model, [int8]),
+        "tfnmt, defaults": ("defaults", model, [int8, "transformers"]),
+        "tfnmt, defaults and a shortlist": ("defaults", folder / "short", [int8]),
     }
     contenders = {
-        name: Contender([*WORKER, kind, str(model), source], folder / "log")
-        for name, (kind, model) in jobs.items()
+        name: Contender([*WORKER, kind, str(path), source], folder / "log")
+        for name, (kind, path, _) in jobs.items()
     }
     take_turns(list(contenders.values()), ROUNDS)
-    peers = {
-        "Ours, TensorFlow": "transformers",
-        "Ours, int8": "CTranslate2, int8",
-        "Ours, int8, raw": "Ours, int8",
-    }
-    print_heading("", "Lines a second", "Ratio", "To")
+    print_heading("t5-small", "Lines a second", "Ratio")
     for name, one in contenders.items():
-        peer = peers.get(name, "")
-        print_row(name, f"{one.speed:.1f}", peer and ratio(one, contenders[peer]), peer)
+        compared = (f"{ratio(one, contenders[peer])} of {peer}" for peer in jobs[name][2])
+        print_row(name, f"{one.speed:.1f}", "; ".join(compared))
 
 
 def tuning(folder: Path) -> None:
@@ -103,10 +115,7 @@ def size(folder: Path) -> None:
             run,
             "--out",
             folder / "out",
-            "--format",
-            "ctranslate2",
-            "--quantization",
-            "int8",
+            "--format=ctranslate2",
         ),
     }
     weights = sum(path.stat().st_size for path in (folder / "hub").glob("*.safetensors")) / 1e9
@@ -118,6 +127,6 @@ def size(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["speed", "tuning", "size"]:
+    for part in sys.argv[1:] or ["tuning", "size"]:
         with tempfile.TemporaryDirectory() as temporary:
-            {"speed": speed, "tuning": tuning, "size": size}[part](Path(temporary))
+            {"tuning": tuning, "size": size}[part](Path(temporary))

@@ -5,7 +5,7 @@ import statistics
 
 from benchmarks.task import SMALL, TINY, Size, Task
 from benchmarks.training import race_with_opennmt
-from benchmarks.translating import ALONE, FLOAT32, TENSORFLOW, WAYS, Exports, Model
+from benchmarks.translating import TENSORFLOW, WAYS, Exports, Model
 from benchmarks.turns import Contender, ratios
 
 
@@ -19,22 +19,25 @@ def _training(size: Size, turns: int) -> float:
 
 
 def _translating(model: Model, *names: str) -> tuple[Exports, dict[str, float]]:
-    exports = Exports(model, [WAYS[name] for name in names])
+    ways = {name: WAYS[name] for name in names}
+    exports = Exports(model, ways.values())
     raced = exports.race()
-    return exports, {name: _median(raced[WAYS[name]], raced[ALONE]) for name in names}
+    return exports, {
+        name: _median(raced[way], raced[way.peer]) for name, way in ways.items() if way.peer
+    }
 
 
 def main() -> None:
     training = {"tiny": _training(TINY, turns=5), "small": _training(SMALL, turns=3)}
     model = Model("tiny", steps=300, batch_tokens=1024, sentences=1000, passes=4)
     exports, tiny = _translating(model, "tensorflow", "tensorflow_raw")
-    start = exports.first_sentence(FLOAT32) / exports.first_sentence(TENSORFLOW)
+    _, start = exports.first_sentence(TENSORFLOW)
     model = Model("small", steps=80, batch_tokens=1024, sentences=400, passes=3)
-    _, small = _translating(model, "int8", "int8_beam_3")
+    _, small = _translating(model, "int8", "defaults")
     figures = {
         "training_over_opennmt": training,
         "translating_over_ctranslate2": {"tiny": tiny, "small": small},
-        "first_sentence_engine_over_tensorflow": round(start, 2),
+        "first_sentence_over_importing_tensorflow": round(start, 2),
     }
     print(json.dumps(figures, indent=2))
 

@@ -1,4 +1,4 @@
-"""Training beside OpenNMT-tf and Marian, which each try three learning rates."""
+"""Training beside OpenNMT-tf and Marian, which each try several learning rates."""
 
 import sys
 from collections.abc import Sequence
@@ -9,7 +9,9 @@ from benchmarks.toolkits import CHECKPOINT_EVERY, Marian, OpenNmt, Tfnmt, Toolki
 from benchmarks.turns import Mark, ratio, take_turns
 from tfnmt.formats.lines import read_lines
 
-RATES = (0.002, 0.004, 0.008)
+OPENNMT_RATES = (0.001, 0.002, 0.004, 0.008)
+MARIAN_RATES = (0.001, 0.002, 0.004)
+MARIAN_GRU_RATES = (0.004, 0.008, 0.016, 0.032)
 OUR_ADAM_RATE = 0.003  # the default
 STEPS = 300  # that BLEU is compared at
 GOAL = 27
@@ -38,6 +40,9 @@ def _print_speeds(title: str, groups: Sequence[Sequence[Toolkit]]) -> None:
             f"{scores[toolkit]:.1f}",
             ", ".join(f"{one.rate}: {scores[one]:.1f}" for one in group) if group[1:] else "",
         )
+    for toolkit, group in zip(best, groups, strict=True):
+        if group[1:] and toolkit in (group[0], group[-1]):
+            print(f"\n{toolkit.name} does best at an end of its rates. Widen them, to be fair.")
 
 
 def _at_the_goal(toolkit: Toolkit) -> tuple[Mark, float]:
@@ -84,8 +89,8 @@ def _print_saved_models(opennmt: OpenNmt, ours: Tfnmt) -> None:
 
 def compare_tiny() -> None:
     data = Task("tiny", TINY)
-    opennmt = [OpenNmt(data, OPENNMT_STEPS, rate) for rate in RATES]
-    marian = [Marian(data, STEPS, rate) for rate in RATES]
+    opennmt = [OpenNmt(data, OPENNMT_STEPS, rate) for rate in OPENNMT_RATES]
+    marian = [Marian(data, STEPS, rate) for rate in MARIAN_RATES]
     adam, ours = Tfnmt(data, STEPS, OUR_ADAM_RATE), Tfnmt(data, OUR_STEPS)
     _train(*opennmt, ours, adam, *marian)
     _print_speeds("`tiny`", [opennmt, marian, [adam], [ours]])
@@ -95,7 +100,7 @@ def compare_tiny() -> None:
 
 def compare_gru() -> None:
     data = Task("gru", TINY)
-    marian = [Marian(data, STEPS, rate, "gru") for rate in RATES]
+    marian = [Marian(data, STEPS, rate, "gru") for rate in MARIAN_GRU_RATES]
     ours = Tfnmt(data, STEPS, architecture="gru")
     _train(*marian, ours)
     _print_speeds("GRU", [marian, [ours]])
@@ -103,7 +108,7 @@ def compare_gru() -> None:
 
 def race_with_opennmt(data: Task, turns: int) -> tuple[OpenNmt, Tfnmt]:
     """For speed alone, which does not depend on the rate."""
-    opennmt, ours = OpenNmt(data, OPENNMT_STEPS, RATES[0]), Tfnmt(data, OUR_STEPS)
+    opennmt, ours = OpenNmt(data, OPENNMT_STEPS, OPENNMT_RATES[0]), Tfnmt(data, OUR_STEPS)
     take_turns([opennmt.training, ours.training], turns)
     return opennmt, ours
 

@@ -33,17 +33,19 @@ _CONFIG = Path(__file__).with_name("translating.yaml")
 class Way(NamedTuple):
     name: str
     export: str
-    beam: int = BEAM
+    peer: "Way | None" = None  # a way that has none is CTranslate2 alone
+    beam: int | None = BEAM
     raw: bool = False
 
 
-ALONE = Way("CTranslate2 alone, float32", FLOAT32)
+_ALONE = Way("CTranslate2 alone, float32", FLOAT32)
+_ALONE_IN_INT8 = Way("CTranslate2 alone, int8", INT8)
 WAYS = {
-    "tensorflow": Way("tfnmt, TensorFlow", TENSORFLOW),
-    "tensorflow_raw": Way("tfnmt, TensorFlow, raw", TENSORFLOW, raw=True),
-    "float32": Way("tfnmt, CTranslate2", FLOAT32),
-    "int8": Way("tfnmt, CTranslate2, int8", INT8),
-    "int8_beam_3": Way("tfnmt, CTranslate2, int8, beam 3", INT8, beam=3),
+    "tensorflow": Way("tfnmt, TensorFlow", TENSORFLOW, _ALONE),
+    "tensorflow_raw": Way("tfnmt, TensorFlow, raw", TENSORFLOW, _ALONE, raw=True),
+    "float32": Way("tfnmt, CTranslate2, float32", FLOAT32, _ALONE),
+    "int8": Way("tfnmt, CTranslate2, int8", INT8, _ALONE_IN_INT8),
+    "defaults": Way("tfnmt, CTranslate2, defaults", INT8, _ALONE_IN_INT8, beam=None),
 }
 
 
@@ -69,20 +71,20 @@ class Model(NamedTuple):
         return run
 
 
-MODELS = [
-    Model("tiny", steps=1000, batch_tokens=1024, sentences=1000, passes=8),
-    Model("small", steps=400, batch_tokens=2048, sentences=1000, passes=4),
-    Model("base", steps=100, batch_tokens=1024, sentences=400, passes=3),
-]
+MODELS = {
+    "tiny": Model("tiny", steps=1000, batch_tokens=1024, sentences=1000, passes=8),
+    "small": Model("small", steps=400, batch_tokens=2048, sentences=1000, passes=4),
+}
 
 
 class Exports:
-    """A model in the formats that `ways` and `ALONE` need, and sentences for it to translate."""
+    """A model in the formats that `ways` and their peers need, and sentences to translate."""
 
     def __init__(self, model: Model, ways: Iterable[Way]) -> None:
         run, text = model.trained(), multi30k("test")
         self._folder = emptied(WORK / f"translating-{run.name}")
-        self._ways, self._passes = [ALONE, *ways], model.passes
+        self._ways = list(dict.fromkeys(one for way in ways for one in (way.peer or way, way)))
+        self._passes = model.passes
         self._sources, self._references = (text[code][: model.sentences] for code in ("en", "de"))
         write_lines(self._folder / "source.en", self._sources)
         for export in dict.fromkeys(way.export for way in self._ways):
@@ -101,7 +103,7 @@ class Exports:
         contenders = {}
         for way in self._ways:
             files = self._folder / way.export, self._folder / "source.en", self._outputs(way)
-            if way is ALONE:
+            if not way.peer:
                 command = worker("ctranslate", *files)
             else:
                 options = json.dumps({"beam": way.beam, "raw": way.raw})
@@ -114,33 +116,31 @@ class Exports:
         """Of its outputs in the race."""
         return sacrebleu.corpus_bleu(read_lines(self._outputs(way)), [self._references])
 
-    def first_sentence(self, export: str) -> float:
-        """The seconds that `tfnmt translate` takes with one line."""
+    def first_sentence(self, export: str) -> tuple[float, float]:
+        """The seconds of `tfnmt translate` with one line, and those ÷ importing TensorFlow's."""
         start = time.perf_counter()
-        folder = self._folder / export
+        subprocess.run([sys.executable, "-c", "import tensorflow"], check=True, capture_output=True)
+        imported, folder = time.perf_counter(), self._folder / export
         self._tfnmt("translate", folder, "--from=en", "--to=de", text=self._sources[0])
-        return time.perf_counter() - start
+        seconds = time.perf_counter() - imported
+        return seconds, seconds / (imported - start)
 
 
 def _compare(model: Model) -> None:
     exports = Exports(model, WAYS.values())
     contenders = exports.race()
-    starts = [{export: exports.first_sentence(export) for export in _FORMATS} for _ in range(3)]
-    columns = "Sentences/s", "Ratio", "BLEU", "Words", "First sentence", "Ratio"
-    print_heading(f"`{model.size}`", *columns)
+    print_heading(f"`{model.size}`", "Sentences/s", "÷ CTranslate2 alone", "BLEU", "Words")
     for way, contender in contenders.items():
-        speed_ratio, start, start_ratio = "", "", ""
-        if way is not ALONE:
-            speed_ratio = ratio(contender, contenders[ALONE])
-        if way is not ALONE and way.beam == BEAM and not way.raw:
-            start = f"{statistics.median(one[way.export] for one in starts):.1f} s"
-        if start and way.export != TENSORFLOW:
-            start_ratio = spread([one[way.export] / one[TENSORFLOW] for one in starts])
-        speed, bleu = f"{contender.speed:,.0f}", exports.bleu(way)
+        compared = ratio(contender, contenders[way.peer]) if way.peer else ""
+        bleu = exports.bleu(way)
         quality = f"{bleu.score:.1f}", f"{bleu.sys_len:,}"
-        print_row(way.name, speed, speed_ratio, *quality, start, start_ratio)
+        print_row(way.name, f"{contender.speed:,.0f}", compared, *quality)
+    print_heading("First sentence", "Time", "÷ importing TensorFlow")
+    for export in (TENSORFLOW, INT8):
+        seconds, shares = zip(*(exports.first_sentence(export) for _ in range(3)), strict=True)
+        print_row(export, f"{statistics.median(seconds):.1f} s", spread(list(shares)))
 
 
 def compare_translation() -> None:
-    for model in MODELS:
+    for model in MODELS.values():
         _compare(model)

@@ -27,9 +27,7 @@ def main(export: str, source: str, out: str) -> None:
     )
     reading, writing = encoder.vocabulary, decoder.vocabulary
     with tempfile.TemporaryDirectory() as folder:
-        assemble(
-            [encoder, decoder], manifest.model_copy(update={"quantization": None}), Path(folder)
-        )
+        assemble([encoder, decoder], manifest, Path(folder))
         threads = {"inter_threads": chains(), "intra_threads": cores() // chains()}
         translator = ctranslate2.Translator(folder, **threads)
     lines = Path(source).read_text("utf-8").splitlines()

@@ -6,6 +6,7 @@ The peers get their lines sorted by length, as ours sorts them. The kind `nllb` 
 import itertools
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.workers import reports
@@ -57,11 +58,10 @@ def _ctranslate2(folder: str) -> Translate:
     return translate
 
 
-def _ours(name: str, *, raw: bool) -> Translate:
+def _ours(name: str, beam: int | None = reports.BEAM) -> Translate:
     import tfnmt
 
-    model = tfnmt.load(name)
-    return lambda lines: model.translate(lines, "en", "de", beam=reports.BEAM, raw=raw)
+    return partial(tfnmt.load(name).translate, source="en", target="de", beam=beam)
 
 
 def _make_nllb(folder: Path) -> None:
@@ -82,8 +82,13 @@ def main(kind: str, model: str, source: str) -> None:
     if kind == "nllb":
         _make_nllb(Path(model))
         return
-    peers = {"transformers": _transformers, "ctranslate2": _ctranslate2}
-    translate = peers[kind](model) if kind in peers else _ours(model, raw=kind == "raw")
+    kinds: dict[str, Callable[[str], Translate]] = {
+        "transformers": _transformers,
+        "ctranslate2": _ctranslate2,
+        "ours": _ours,
+        "defaults": partial(_ours, beam=None),
+    }
+    translate = kinds[kind](model)
     lines = Path(source).read_text("utf-8").splitlines()
     for number in itertools.count(1):
         translate(lines)
