@@ -42,7 +42,7 @@ def test_the_figures_are_sacrebleus_on_the_kept_hypotheses(run, model, cli):
             x, y = (model.embed([getattr(p, c) for p in UNSEEN], c) for c in (source, target))
             cosines = x @ y.T / np.outer(*(np.linalg.norm(v, axis=1) for v in (x, y)))
             assert pair["retrieval"] == np.mean(cosines.argmax(1) == np.arange(len(x)))
-    events = EventAccumulator(str(run / "evaluations/tensorboard/test-beam4-penalty1"))
+    events = EventAccumulator(str(run / "evaluations/tensorboard/test-beam3-penalty1"))
     events.Reload()
     figures = ("bleu", "a_t_bleu", "autoencoding_bleu", "pivot_ratio", "off_target", "retrieval")
     assert {f"{figure}/de->fr" for figure in figures} <= set(events.Tags()["tensors"])

@@ -208,8 +208,9 @@ def test_each_replica_is_given_the_weights_on_its_own_device_once_in_an_update(t
     ((task, (names, program)),), given = rig.gradients._tasks.items(), []
     noting = program._replace(run=lambda shards: given.append(shards) or program.run(shards))
     rig.gradients._tasks[task] = names, noting
+    reading = Reading(rig.vectors)
     for index in (1, 2):
-        rig.gradients(Reading(rig.vectors), *rig.draws[0], index)
+        rig.gradients(reading, *rig.draws[0], index)
     first, second = ([lanes[0].learned[0] for lanes in shards] for shards in given)
     assert [one.device[-5:] for one in first] == ["CPU:0", "CPU:1"]
     assert list(map(id, first)) == list(map(id, second))

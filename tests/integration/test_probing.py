@@ -136,7 +136,7 @@ def test_the_report_in_a_browser(run, tmp_path, cli, page):
     write_corpus(run.parent, "test", ["en", "de", "fr"], [hostile, *UNSEEN[1:]])
     options = ["--data", run.parent / "config.yaml", "--split", "test"]
     assert cli("report", run, *options, "--out", tmp_path / "r.html").status == 0
-    (results,) = run.glob("evaluations/config-test-300-beam4-*/results.json")
+    (results,) = run.glob("evaluations/config-test-300-beam3-*/results.json")
     untrained = [pair for pair in json.loads(results.read_text())["pairs"] if pair["zero_shot"]]
 
     page.goto((tmp_path / "r.html").as_uri())

@@ -271,10 +271,8 @@ assert not {"tensorflow", "torch", "huggingface_hub"} & set(sys.modules)"""
     assert (again.returncode, again.stdout) == (0, first.out), again.stderr
     card = cli("info", "hf://some/t5").out
     assert "Revision: 0123abc" in card and "may limit" in card
-    assert (
-        cli("export", "hf://some/t5", "--out", tmp_path / "out", "--format", "ctranslate2").status
-        == 0
-    )
+    options = "--format=ctranslate2", "--quantization=float32"
+    assert cli("export", "hf://some/t5", "--out", tmp_path / "out", *options).status == 0
     assert_same_scores(reference, tmp_path / "out")
     model = tfnmt.load("hf://some/t5")
     expected = tfnmt.load(run).encode(TEXT["en"], "en", target="de").states

@@ -99,9 +99,10 @@ def test_a_stopped_run_is_finished_with_its_modules_still_tied(stored):
 @pytest.mark.parametrize("stored", ["format3-tied-stopped"], indirect=True)
 def test_a_key_that_a_run_lacks_has_its_default(stored):
     record = json.loads((stored / "run/run.json").read_bytes())
+    assert Run.open(stored / "run").config.search.beam == 4  # the default when it was made
     del record["config"]["search"]["beam"]
     (stored / "run/run.json").write_text(json.dumps(record))
-    assert Run.open(stored / "run").config.search.beam == 4
+    assert Run.open(stored / "run").config.search.beam == 3
 
 
 @pytest.mark.parametrize("stored", ARCHIVES[:1], indirect=True)
