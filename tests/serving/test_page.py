@@ -88,7 +88,10 @@ def test_a_long_text_goes_in_parts_and_every_alignment_is_in_words(model, form):
 
 
 def test_a_glossary_a_file_and_a_doubtful_sentence(export, form, tmp_path):
-    doubtful = "Le chat de ma voisine dort toujours dans la cuisine pendant la journée."
+    doubtful = (  # far longer than anything that this model writes
+        "Le chat de ma voisine dort toujours dans la cuisine pendant la journée et ne sort "
+        "jamais avant la nuit même quand il fait très beau dehors."
+    )
     (details,) = tfnmt.load(export).translate_with_details([doubtful], "de", "en")
     assert "omission" in details.flags
     form.get_by_label("Text", exact=True).fill(f"{GERMAN[0]} {doubtful}")
