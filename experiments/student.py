@@ -30,14 +30,16 @@ THESIS = {
 }
 
 
-def _measured(model: Translator, source: str, target: str, beam: int) -> tuple[float, float]:
+def _measured(
+    model: Translator, source: str, target: str, beam: int, via: str | None = None
+) -> tuple[float, float]:
     """BLEU, and lines a second once the model is loaded."""
     stem = f"data/iwslt17/IWSLT17.TED.dev2010.{source}-{target}"
     sides = read_sides({code: Path(f"{stem}.{code}.xml") for code in (source, target)})
     lines, references = list(sides[source]), list(sides[target])
     model.translate(lines[:2], source, target)
     start = time.perf_counter()
-    outputs = model.translate(lines, source, target, beam=beam)
+    outputs = model.translate(lines, source, target, beam=beam, via=via)
     speed = len(lines) / (time.perf_counter() - start)
     return sacrebleu.corpus_bleu(outputs, [references]).score, speed
 
@@ -50,6 +52,12 @@ def _compare(student: Translator, teacher: Translator) -> None:
         rows[f"Student, beam {beam}"] = [_measured(student, *way, beam)[0] for way in ways]
     for name, scores in rows.items():
         print_row(name, *(f"{score:.1f}" for score in (*scores, fmean(scores))))
+    print_heading("Through English", "de→ro", "ro→de")
+    for beam in (1, 4):
+        pivots = (
+            _measured(student, x, y, beam, via="en")[0] for x, y in permutations(("de", "ro"))
+        )
+        print_row(f"Student, beam {beam}", *(f"{score:.1f}" for score in pivots))
     print_heading("en→de", "BLEU", "Lines a second")
     for name, model in (("Teacher", teacher), ("Student", student)):
         for beam in (1, 4):
