@@ -96,6 +96,23 @@ def test_only_what_was_lost_is_held():
         assert (found.text, found.flags) == (text, [])
 
 
+@pytest.mark.parametrize(
+    ("target", "written", "passes"),
+    [
+        ("en", "Trondheimer", False),
+        ("en", "Trondheim's", True),
+        ("en", "Trondheims", True),
+        ("de", "Trondheimer", True),
+    ],
+)
+def test_a_name_may_have_an_ending_only_in_a_language_that_declines_it(target, written, passes):
+    engine = own(lambda text: text.replace("Trondheim", written))
+    source, text = {"de": ("en", "A man in Trondheim."), "en": ("de", "Ein Mann in Trondheim.")}[
+        target
+    ]
+    assert engine(text, source, target).endswith(f" {written if passes else 'Trondheim'}.")
+
+
 def test_a_sign_must_come_out_as_often_as_it_went_in():
     habits = {"en": LEARNED["en"].model_copy(update={"characters": LEARNED["en"].characters + "+"})}
     engine = own(lambda text: text.replace("+ ", "", 1), habits=habits)

@@ -54,6 +54,32 @@ def test_most_rows_hide_placeholders_and_keep_names_and_signs_as_translation_doe
     assert english.translate(SHOWN) == "See [0] with Kiran Oduya + 1."
 
 
+def english_habits(rows):
+    text = {code: [*TEXT[code], *(row[i] for row in rows)] for i, code in enumerate(TEXT)}
+    return habits_of([corpus_of(text, [("en", "fr")])], list(text))["en"]
+
+
+def visits(english, french, count):
+    return [(f"See {english} at {n}.", f"Vois {french} à {n}.") for n in range(count)]
+
+
+@patch("tfnmt.training.data.spans._ROWS_READ", 1000)
+def test_a_name_is_found_at_the_end_of_a_corpus_of_which_only_a_sample_is_read():
+    habits = english_habits(visits("Oduya", "Oduya", 19) + visits("London", "Londres", 19))
+    assert (habits.usual("Oduya"), habits.usual("London")) == (None, "London")
+
+
+def test_a_name_stays_one_if_it_once_stood_in_capitals():
+    habits = english_habits(visits("Oduya", "Oduya", 5) + visits("ODUYA", "Oduya", 1))
+    assert habits.usual("Oduya") is None
+
+
+def test_in_a_larger_corpus_a_commoner_name_is_still_rare():
+    rows = visits("Oduya", "Oduya", 22)
+    assert english_habits(rows).usual("Oduya") == "Oduya"
+    assert english_habits(rows + visits("it", "cela", 45_000)).usual("Oduya") is None
+
+
 def test_alignment_follows_words_that_trade_places():
     english, french = ([line.rstrip(" .?").split() for line in TEXT[code]] for code in TEXT)
     links = align_words(english, french)

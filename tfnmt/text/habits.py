@@ -163,7 +163,7 @@ def is_title_case(words: list[str]) -> bool:
 
 
 def learn_habits(language: str, sentences: Iterable[str], names: Container[str] = ()) -> Habits:
-    """`names` are left out of its words."""
+    """`names`, which are case-folded, are left out of its words wherever they have a capital."""
     sentences_with = Counter[str]()
     anywhere, mid_sentence, characters = Counter[str](), Counter[str](), Counter[str]()
     titles, abbreviated, endings = [], Counter[str](), Counter[str]()
@@ -187,11 +187,13 @@ def learn_habits(language: str, sentences: Iterable[str], names: Container[str] 
     # A capital that only the start of a sentence has explained is no habit of the word's.
     inside = {word.casefold() for word in mid_sentence}
     lowered = [
-        w.lower() for w in anywhere if w.istitle() and w.casefold() not in inside and w not in names
+        word.lower()
+        for word in anywhere
+        if word.istitle() and word.casefold() not in inside and word.casefold() not in names
     ]
     ranked = [word for word, _ in mid_sentence.most_common()]
     headings = sum(mid_sentence[last.lower()] > mid_sentence[last] for last in titles)
-    forms = (word for word in (*ranked, *lowered, *anywhere) if word not in names)
+    forms = (w for w in (*ranked, *lowered, *anywhere) if w.islower() or w.casefold() not in names)
     common = {word for word, count in sentences_with.items() if count >= LEAST_OF_A_WORD}
     return Habits(
         language=language,

@@ -5,6 +5,7 @@ from functools import cache
 
 import regex
 
+from tfnmt.languages import primary
 from tfnmt.text.habits import WORDS, Habits, is_title_case
 from tfnmt.text.segments import MARKS, Range
 
@@ -15,6 +16,7 @@ _WORD_OR_SIGN = regex.compile(
 _SHORTEST_PART, _LONGEST_WORD = 4, 60
 _ENDING = regex.compile(r"(?<=.{5})(ing|ion|able)$")
 _LINKS = ("", "s", "e", "n", "es", "en", "er", "ed")
+_NOT_DECLINING = ("ca", "en", "es", "fr", "gl", "it", "pt")  # a name takes at most an s there
 
 
 def unreadable(text: str, source: Habits) -> Iterator[Range]:
@@ -71,3 +73,11 @@ def names_in(text: str, source: Habits, target: Habits) -> Iterator[Range]:
             is_name = True
         if is_name and (_LATIN.fullmatch(word) or target.reads(word)):
             yield Range(*match.span())
+
+
+def has_name(output: str, name: str, language: str) -> bool:
+    """In most languages it may have an ending, or be part of a compound."""
+    if primary(language) not in _NOT_DECLINING:
+        return name.casefold() in output.casefold()
+    words = WORDS.findall(output.casefold())
+    return name.casefold() in words or f"{name.casefold()}s" in words

@@ -11,7 +11,7 @@ from tfnmt.text.cleaning import clean
 from tfnmt.text.glossary import Glossary, lost_terms
 from tfnmt.text.habits import Habits
 from tfnmt.text.masking import BRACKETS, mask
-from tfnmt.text.names import names_in, unreadable
+from tfnmt.text.names import has_name, names_in, unreadable
 from tfnmt.text.restoring import restore
 from tfnmt.text.segments import Range, Segment
 from tfnmt.text.spans import identifiers_in, inventions, merge, without_empty_tags
@@ -71,10 +71,11 @@ def words_to_keep(text: str, source: Habits, target: Habits) -> list[Range]:
     return [*names_in(text, source, target), *(Range(*sign.span()) for sign in signs)]
 
 
-def _lacks(folded: str, word: str, text: str) -> bool:
+def _lacks(output: str, word: str, text: str, language: str) -> bool:
     """A name may give way to a pronoun, but a sign must come as often as `text` has it."""
-    wanted = text.count(word) if _SIGNS.fullmatch(word) else 1
-    return folded.count(word.casefold()) < wanted
+    if _SIGNS.fullmatch(word):
+        return output.count(word) < text.count(word)
+    return bool(word) and not has_name(output, word, language)
 
 
 class Reading:
@@ -121,16 +122,18 @@ class Reading:
         if self._stage == ALL_HELD:
             return []
         text, source = self.sentence.text, self._rules.source
-        languages, folded = (source.language, target.language), output.casefold()
-        words = words_to_keep(text, source, target)
+        languages = source.language, target.language
         # A term's translation may lack the digits and brackets that the term has.
         free = text
         for term in self._terms:
             free = free[: term.start] + "_" * (term.end - term.start) + free[term.end :]
+        words = {
+            one: free[one.start : one.end].strip("_") for one in words_to_keep(text, source, target)
+        }
         return [
             *lost_terms(self._terms, output, target.language),
             *numbers.lost_numbers(free, output, *languages, literal=source.is_learned),
-            *(one for one in words if _lacks(folded, free[one.start : one.end].strip("_"), free)),
+            *(one for one, word in words.items() if _lacks(output, word, free, target.language)),
             *checks.lost_pairs(free, output),
             *checks.lost_single_quotes(free, output),
         ]

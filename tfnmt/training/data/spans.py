@@ -27,10 +27,12 @@ from tfnmt.text.spans import compile_patterns, hide_verbatim, merge
 from tfnmt.tokenizers.learning import distinct_sample
 from tfnmt.training.data.made_up import ExampleMaker
 
-_ROWS_READ = 250_000  # of a language for its habits, and of a corpus for its names
+_ROWS_READ = 250_000  # of a language, for its habits and its names
 _ROWS_ALIGNED, _MOST_MADE_UP = 30_000, 30_000
 _TAGGED = 2000  # lines are enough to learn tags from, and so is one line in fifty
-_RARE, _MOSTLY = 20, 0.7
+_MOSTLY = 0.7
+# A name is rare below this count or this share of the sentences, as a large text gets few passes.
+_RARE, _RARE_SHARE = 20, 1 / 2000
 # Of the rows that have some. Translation hides a number or a name only after the model has lost it.
 _WITH_WORDS_HIDDEN, _WITH_TAGS = 0.3, 0.8
 
@@ -47,20 +49,23 @@ class _Sample(NamedTuple):
     names: set[str]
 
 
-def _copied_names(corpora: Iterable[Corpus], language: str) -> set[str]:
-    """Rare words with a capital that translators left as they were."""
+def _copied_names(corpora: Iterable[Corpus], language: str, sample: set[str]) -> set[str]:
+    """Rare words of `sample` with a capital that translators left as they were, case-folded."""
     seen, copied = Counter[str](), Counter[str]()
     for corpus in corpora:
         if language not in corpus.columns or len(corpus.columns) < 2:
             continue
         side = list(corpus.columns).index(language)
-        for row in islice(corpus.rows(), _ROWS_READ):
+        for row in corpus.rows():
+            if row[side] not in sample:
+                continue
             others = [text for text in row if text and text != row[side]]
             for word in WORDS.findall(row[side]) if others else ():
                 if not word.islower():
-                    seen[word] += 1
-                    copied[word] += all(word in text for text in others)
-    return {word for word, count in seen.items() if _MOSTLY * count <= copied[word] < _RARE}
+                    seen[word.casefold()] += 1
+                    copied[word.casefold()] += all(word in text for text in others)
+    rare = max(_RARE, _RARE_SHARE * len(sample))
+    return {word for word, count in seen.items() if _MOSTLY * count <= copied[word] < rare}
 
 
 def _habits(sample: _Sample) -> Habits:
@@ -74,8 +79,8 @@ def habits_of(corpora: Sequence[Corpus], languages: Sequence[str]) -> dict[str, 
     """Rare names are left out of their words, so that they are names in training too."""
 
     def sample(code: str) -> _Sample:
-        text = chain(*(one.columns.get(code, ()) for one in corpora))
-        return _Sample(code, distinct_sample(text, _ROWS_READ), _copied_names(corpora, code))
+        text = distinct_sample(chain(*(one.columns.get(code, ()) for one in corpora)), _ROWS_READ)
+        return _Sample(code, text, _copied_names(corpora, code, set(text)))
 
     learned = in_processes(_habits, map(sample, languages), sum(map(len, corpora)))
     return dict(zip(languages, learned, strict=True))
