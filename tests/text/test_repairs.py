@@ -10,8 +10,10 @@ from tfnmt.engines.batching import Batcher, Work
 from tfnmt.engines.engine import Query
 from tfnmt.errors import NoRoute
 from tfnmt.formats.text import read_line
+from tfnmt.text.checks import lost_pairs
 from tfnmt.text.gaps import fill_gaps
-from tfnmt.text.habits import Habits
+from tfnmt.text.habits import Habits, learn_habits
+from tfnmt.text.segments import CLOSE, OPEN
 from tfnmt.translation.pipeline import Pipeline, Request
 
 
@@ -130,6 +132,19 @@ def test_a_model_that_has_met_no_brackets_translates_their_words_apart():
     engine = own(lambda text: text.replace("red", "blue"), habits=habits)
     assert engine('A man (red) says "red dogs".') == 'A man (blue) says "blue dogs".'
     assert sorted(engine.read) == ["A man [0] says [1].", "red", "red dogs"]
+
+
+@pytest.mark.parametrize("quoted", ["« a man », says", "»a man« says", "“a man”, says"])
+def test_quotes_that_the_training_text_seldom_has_are_read_as_plain_ones(quoted):
+    text = ['So "a man", says the dog.'] * 40 + [f"So {quoted} the dog."] * 3
+    engine = own(habits={"en": learn_habits("en", text)})
+    engine(f"So {quoted} the dog.")
+    assert engine.read == [f'So "a man"{"," * ("," in quoted)} says the dog.']
+
+
+@pytest.mark.parametrize("text", ["« Oui », dit-il.", "Il dit l'« eau ».", "Er sagt »ja« dazu."])
+def test_lost_guillemets_open_and_close_in_both_their_uses(text):
+    assert [one.mark for one in lost_pairs(text, "")] == [OPEN, CLOSE]
 
 
 def test_unseen_capitals_that_are_made_of_known_words_are_no_names():

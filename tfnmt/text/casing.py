@@ -5,7 +5,7 @@ from typing import NamedTuple
 import regex
 
 from tfnmt.languages import primary
-from tfnmt.text.habits import ENDED, ENDING, WORDS, Habits, is_title_case
+from tfnmt.text.habits import ENDED, ENDING, TYPESET_QUOTES, WORDS, Habits, is_title_case
 from tfnmt.text.segments import CLOSE, UNSPACED, WORD
 
 FRAGMENT = 2  # words; so few get neither a capital nor a full stop
@@ -14,9 +14,9 @@ _FIRST_WORD = regex.compile(rf"^[^\p{{L}}\p{{N}}{WORD}]*\K[\p{{L}}\p{{M}}]+")
 _WHOLE_WORDS = regex.compile(r"[\p{L}\p{M}]+(?:['’\-][\p{L}\p{M}]+)*")
 _WORDS_OR_SPANS = regex.compile(rf"{UNSPACED}|[\p{{L}}\p{{M}}'’\-]+|{WORD}")
 _LAST_STOP = regex.compile(rf" ?[.。](?={CLOSE}*$)(?<!\.\.)")
-_QUOTES = "“”„«»"
+_SPACED_QUOTE = regex.compile(r"(?<![\w\p{STerm},])« | »(?!\w)")  # as in French, and not »so«
 _APOSTROPHE = regex.compile(r"(?<=\p{L})['’ʼ´]")
-_QUOTE_OR_APOSTROPHE = regex.compile(f"['’ʼ´{_QUOTES}]")
+_QUOTE_OR_APOSTROPHE = regex.compile(f"['’ʼ´{TYPESET_QUOTES}]")
 _LONG_LOWER_CASE_WORD = regex.compile(r" \p{Ll}{5}")
 _CAPITALS = regex.compile(r"\p{Lu}{2}")
 
@@ -63,7 +63,9 @@ def _usual_punctuation(text: str, habits: Habits) -> str:
     if habits.is_learned or not habits.reads("’"):
         text = _APOSTROPHE.sub(habits.apostrophe, text)
     if habits.reads('"'):
-        text = text.translate({ord(quote): '"' for quote in _QUOTES if not habits.reads(quote)})
+        if not habits.reads("«»"):
+            text = _SPACED_QUOTE.sub('"', text)
+        text = text.translate({ord(one): '"' for one in TYPESET_QUOTES if not habits.reads(one)})
     return text
 
 

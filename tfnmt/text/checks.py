@@ -34,14 +34,19 @@ def _counts(marks: list[regex.Match], characters: str) -> int:
     return sum(mark[0] in characters for mark in marks)
 
 
+def _opens_a_quote(mark: regex.Match) -> bool:
+    before, after = mark.string[: mark.start()][-1:], mark.string[mark.end() :][:1]
+    if mark[0] == "«" and after == " ":  # French opens so, and German closes so
+        return before in " ([—-:'’"
+    if mark[0] == "»" and before == " ":
+        return after.isalnum()
+    return before in " ([—-:" and after not in " "
+
+
 def _as_tags(marks: list[regex.Match], kind: str) -> Iterator[Range]:
     """One without a partner in the sentence is a tag too, and stays beside its word."""
     for mark in marks:
-        if kind in _BRACKETS:
-            opens = mark[0] in _BRACKETS[kind][0]
-        else:
-            before, after = mark.string[: mark.start()][-1:], mark.string[mark.end() :][:1]
-            opens = (before in " ([—-:" and after not in " ") or (mark[0] == "«" and after == " ")
+        opens = mark[0] in _BRACKETS[kind][0] if kind in _BRACKETS else _opens_a_quote(mark)
         yield Range(mark.start(), mark.end(), OPEN if opens else CLOSE, kind)
 
 

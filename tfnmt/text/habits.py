@@ -27,7 +27,9 @@ ENDING = regex.compile(r"[.!?:;,…]+$")
 _ABBREVIATED = regex.compile(r"\b(\p{L}+)\. [\p{Ll}\d]")
 
 _PAIRED = '()（）"“”„«»「」'
+TYPESET_QUOTES = "“”„«»"
 _LEAST_OF_A_CHARACTER = 3
+_LEAST_OF_A_QUOTE = 0.1  # of the plain ones
 LEAST_OF_A_WORD = 3  # sentences. A model has not learned a rarer word, and it may be private.
 _COMMON_SHARE = 0.4  # of the words of a corpus, about so many are as common as that
 _HASH_BYTES = 3
@@ -162,6 +164,16 @@ def is_title_case(words: list[str]) -> bool:
     )
 
 
+def _learned(characters: Counter[str]) -> str:
+    """A model does better with the plain quote than with one that it has seldom met."""
+    least = dict.fromkeys(TYPESET_QUOTES, _LEAST_OF_A_QUOTE * characters['"'])
+    return "".join(
+        character
+        for character, count in sorted(characters.items())
+        if count >= max(_LEAST_OF_A_CHARACTER, least.get(character, 0))
+    )
+
+
 def learn_habits(language: str, sentences: Iterable[str], names: Container[str] = ()) -> Habits:
     """`names`, which are case-folded, are left out of its words wherever they have a capital."""
     sentences_with = Counter[str]()
@@ -201,7 +213,7 @@ def learn_habits(language: str, sentences: Iterable[str], names: Container[str] 
             (word for word in forms if word.casefold() in common),
             (w for w, n in abbreviated.items() if 2 * n > anywhere[w] and w.casefold() in common),
         ),
-        characters="".join(sorted(c for c, n in characters.items() if n >= _LEAST_OF_A_CHARACTER)),
+        characters=_learned(characters),
         capitals=capitals > _NEARLY_ALL * total,
         stops=stops > _NEARLY_ALL * total,
         endings=sorted(one for one, n in endings.items() if one != "." and n > _SOME * total),
