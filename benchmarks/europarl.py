@@ -9,10 +9,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import sacrebleu
+
 import tfnmt
 from benchmarks.markdown import print_heading, print_row
 from benchmarks.task import FAST, WORK, Task, emptied
+from benchmarks.texts import write_lines
 from benchmarks.toolkits import OpenNmt
+from benchmarks.workers.reports import BEAM
 from tfnmt.config import read_settings, resolve
 from tfnmt.corpus import Split
 from tfnmt.corpus.splits import read_splits
@@ -29,6 +33,16 @@ def _text(split: Split) -> dict[str, list[str]]:
     return {code: list(column) for code, column in corpus.columns.items()}
 
 
+def _score_ours(run: Path) -> None:
+    """Its translations are left beside the run, to be read."""
+    model, text = tfnmt.load(run), _text("test")
+    for source, target in (("en", "fr"), ("fr", "en")):
+        outputs = model.translate(text[source], source, target, beam=BEAM)
+        write_lines(run.with_suffix(f".{target}"), outputs)
+        bleu = sacrebleu.corpus_bleu(outputs, [text[target]]).score
+        print_row("tfnmt", f"{source}→{target}", "best", f"{bleu:.1f}")
+
+
 def _ours(seconds: float) -> None:
     """Its time includes cleaning the text, learning the vocabularies, and validating."""
     run = emptied(WORK / "europarl")
@@ -39,14 +53,7 @@ def _ours(seconds: float) -> None:
                 raise SystemExit("The training failed.")
         except subprocess.TimeoutExpired:
             training.terminate()  # on which it saves a checkpoint
-
-    def validation_bleu(checkpoint: str) -> float:
-        return tfnmt.evaluate(run, split="valid", checkpoint=checkpoint).trained_bleu or 0.0
-
-    chosen = max(("last", "average"), key=validation_bleu)
-    for pair in tfnmt.evaluate(run, checkpoint=chosen).pairs:
-        if pair.source != pair.target:
-            print_row("tfnmt", f"{pair.source}→{pair.target}", chosen, f"{pair.bleu:.1f}")
+    _score_ours(run)
 
 
 def _opennmt(source: str, target: str, seconds: float) -> None:
