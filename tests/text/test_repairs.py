@@ -147,6 +147,11 @@ def test_lost_guillemets_open_and_close_in_both_their_uses(text):
     assert [one.mark for one in lost_pairs(text, "")] == [OPEN, CLOSE]
 
 
+def test_lost_quotes_come_back_as_the_target_writes_them():
+    found = own(forgetful).details("« A man is riding », says the woman.")
+    assert (found.text, found.flags) == ('"A man is riding", says the woman.', [])
+
+
 def test_unseen_capitals_that_are_made_of_known_words_are_no_names():
     engine = own(lambda _: "A helmet.")
     assert engine("Ein Fahrradhelm.", "de", "en") == "A helmet." and len(engine.read) == 1

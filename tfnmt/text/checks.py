@@ -67,6 +67,13 @@ def lost_pairs(text: str, output: str) -> list[Range]:
     return lost
 
 
+def as_plain_quote(text: str, quote: Range) -> Range:
+    """Without the space that French has on its inner side."""
+    start = quote.start - (quote.mark == CLOSE and text[: quote.start].endswith(" "))
+    end = quote.end + (quote.mark == OPEN and text.startswith(" ", quote.end))
+    return quote._replace(start=start, end=end, replacement='"')
+
+
 def lost_single_quotes(text: str, output: str) -> list[Range]:
     """Round a span, as in `'%s'`. Elsewhere they cannot be told from apostrophes."""
     given = list(_QUOTED_SPAN.finditer(text))

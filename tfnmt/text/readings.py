@@ -78,6 +78,12 @@ def _lacks(output: str, word: str, text: str, language: str) -> bool:
     return bool(word) and not has_name(output, word, language)
 
 
+def _in_the_targets_way(lost: Range, text: str, target: Habits) -> Range:
+    """A quote that the target's training text lacks comes out as the plain one."""
+    is_foreign = lost.name == "quote" and not target.reads(text[lost.start])
+    return checks.as_plain_quote(text, lost) if is_foreign and target.reads('"') else lost
+
+
 class Reading:
     """`text` is what the model reads, and `owed` the symbols that it must write."""
 
@@ -169,5 +175,6 @@ class Reading:
             lost = [*lost, *self._lost("", target)]
         elif self._stage == TERMS_TRANSLATED:  # which the model lost without help
             lost = [*self._terms, *lost]
+        lost = [_in_the_targets_way(one, sentence.text, target) for one in lost]
         held = without_empty_tags(sentence.hide(apart(lost)))
         return type(self)(held, rules, stage, self._ending)
