@@ -165,7 +165,7 @@ def is_title_case(words: list[str]) -> bool:
 
 
 def _learned(characters: Counter[str]) -> str:
-    """A model does better with the plain quote than with one that it has seldom met."""
+    """A typeset quote that is rare beside the plain one is left out, and so is read as that."""
     least = dict.fromkeys(TYPESET_QUOTES, _LEAST_OF_A_QUOTE * characters['"'])
     return "".join(
         character

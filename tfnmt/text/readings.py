@@ -71,8 +71,9 @@ def words_to_keep(text: str, source: Habits, target: Habits) -> list[Range]:
     return [*names_in(text, source, target), *(Range(*sign.span()) for sign in signs)]
 
 
-def _lacks(output: str, word: str, text: str, language: str) -> bool:
+def _lacks(output: str, kept: Range, text: str, language: str) -> bool:
     """A name may give way to a pronoun, but a sign must come as often as `text` has it."""
+    word = text[kept.start : kept.end].strip("_")  # empty within a glossary's term
     if _SIGNS.fullmatch(word):
         return output.count(word) < text.count(word)
     return bool(word) and not has_name(output, word, language)
@@ -129,17 +130,15 @@ class Reading:
             return []
         text, source = self.sentence.text, self._rules.source
         languages = source.language, target.language
+        words = words_to_keep(text, source, target)
         # A term's translation may lack the digits and brackets that the term has.
         free = text
         for term in self._terms:
             free = free[: term.start] + "_" * (term.end - term.start) + free[term.end :]
-        words = {
-            one: free[one.start : one.end].strip("_") for one in words_to_keep(text, source, target)
-        }
         return [
             *lost_terms(self._terms, output, target.language),
             *numbers.lost_numbers(free, output, *languages, literal=source.is_learned),
-            *(one for one, word in words.items() if _lacks(output, word, free, target.language)),
+            *(one for one in words if _lacks(output, one, free, target.language)),
             *checks.lost_pairs(free, output),
             *checks.lost_single_quotes(free, output),
         ]
