@@ -152,6 +152,28 @@ def test_lost_quotes_come_back_as_the_target_writes_them():
     assert (found.text, found.flags) == ('"A man is riding", says the woman.', [])
 
 
+@pytest.mark.parametrize(
+    ("text", "output"),
+    [
+        ("« A man is riding. »", '"A man is riding."'),
+        ("«\u202fA man is riding.\xa0»", '"A man is riding."'),
+        ("„A man is riding.“", '"A man is riding."'),
+        (
+            "A man says: « We flew. Two dogs are walking. »",
+            'A man says: "We flew. Two dogs are walking."',
+        ),
+        ("Two dogs are walking. »", 'Two dogs are walking."'),
+        ("« We flew. Two dogs »", '"We flew. Two dogs"'),
+        ("« To the park", "« To the park"),
+        ("We flew. To the park »", "We flew. To the park »"),
+        ("To the park... »", "To the park... »"),
+        ("« 12 »", "« 12 »"),
+    ],
+)
+def test_quotes_round_sentences_become_the_targets_and_arrows_stay(text, output):
+    assert own()(text) == output
+
+
 def test_unseen_capitals_that_are_made_of_known_words_are_no_names():
     engine = own(lambda _: "A helmet.")
     assert engine("Ein Fahrradhelm.", "de", "en") == "A helmet." and len(engine.read) == 1

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import regex
 
 from tfnmt.languages import primary
+from tfnmt.text import quotes
 from tfnmt.text.habits import ENDED, ENDING, TYPESET_QUOTES, WORDS, Habits, is_title_case
 from tfnmt.text.segments import CLOSE, UNSPACED, WORD
 
@@ -14,7 +15,6 @@ _FIRST_WORD = regex.compile(rf"^[^\p{{L}}\p{{N}}{WORD}]*\K[\p{{L}}\p{{M}}]+")
 _WHOLE_WORDS = regex.compile(r"[\p{L}\p{M}]+(?:['’\-][\p{L}\p{M}]+)*")
 _WORDS_OR_SPANS = regex.compile(rf"{UNSPACED}|[\p{{L}}\p{{M}}'’\-]+|{WORD}")
 _LAST_STOP = regex.compile(rf" ?[.。](?={CLOSE}*$)(?<!\.\.)")
-_SPACED_QUOTE = regex.compile(r"(?<![\w\p{STerm},])« | »(?!\w)")  # as in French, and not »so«
 _APOSTROPHE = regex.compile(r"(?<=\p{L})['’ʼ´]")
 _QUOTE_OR_APOSTROPHE = regex.compile(f"['’ʼ´{TYPESET_QUOTES}]")
 _LONG_LOWER_CASE_WORD = regex.compile(r" \p{Ll}{5}")
@@ -62,11 +62,7 @@ def _usual_punctuation(text: str, habits: Habits) -> str:
         return text
     if habits.is_learned or not habits.reads("’"):
         text = _APOSTROPHE.sub(habits.apostrophe, text)
-    if habits.reads('"'):
-        if not habits.reads("«»"):
-            text = _SPACED_QUOTE.sub('"', text)
-        text = text.translate({ord(one): '"' for one in TYPESET_QUOTES if not habits.reads(one)})
-    return text
+    return quotes.as_in(habits, text)
 
 
 def normalize(text: str, habits: Habits) -> tuple[str, Form]:

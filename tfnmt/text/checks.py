@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import regex
 
 from tfnmt.languages import primary
+from tfnmt.text import quotes
 from tfnmt.text.segments import CLOSE, OPEN, WORD, Range
 
 # By kind: the characters that open it, and those that close it. A quote may do either.
@@ -34,19 +35,13 @@ def _counts(marks: list[regex.Match], characters: str) -> int:
     return sum(mark[0] in characters for mark in marks)
 
 
-def _opens_a_quote(mark: regex.Match) -> bool:
-    before, after = mark.string[: mark.start()][-1:], mark.string[mark.end() :][:1]
-    if mark[0] == "«" and after == " ":  # French opens so, and German closes so
-        return before in " ([—-:'’"
-    if mark[0] == "»" and before == " ":
-        return after.isalnum()
-    return before in " ([—-:" and after not in " "
-
-
 def _as_tags(marks: list[regex.Match], kind: str) -> Iterator[Range]:
     """One without a partner in the sentence is a tag too, and stays beside its word."""
     for mark in marks:
-        opens = mark[0] in _BRACKETS[kind][0] if kind in _BRACKETS else _opens_a_quote(mark)
+        if kind in _BRACKETS:
+            opens = mark[0] in _BRACKETS[kind][0]
+        else:
+            opens = quotes.opens(mark.string, mark.start())
         yield Range(mark.start(), mark.end(), OPEN if opens else CLOSE, kind)
 
 
@@ -65,13 +60,6 @@ def lost_pairs(text: str, output: str) -> list[Range]:
     if added < 0 or added % 2:
         lost += _as_tags([mark for mark in given if mark[0] in _QUOTES], "quote")
     return lost
-
-
-def as_plain_quote(text: str, quote: Range) -> Range:
-    """Without the space that French has on its inner side."""
-    start = quote.start - (quote.mark == CLOSE and text[: quote.start].endswith(" "))
-    end = quote.end + (quote.mark == OPEN and text.startswith(" ", quote.end))
-    return quote._replace(start=start, end=end, replacement='"')
 
 
 def lost_single_quotes(text: str, output: str) -> list[Range]:

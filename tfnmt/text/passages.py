@@ -6,7 +6,7 @@ from itertools import islice
 import regex
 
 from tfnmt.languages import is_unspaced
-from tfnmt.text import numbers, sentences, wrapping
+from tfnmt.text import numbers, quotes, sentences, wrapping
 from tfnmt.text.cleaning import without_invisibles
 from tfnmt.text.habits import Habits
 from tfnmt.text.readings import Reading, Rules, apart, hide_unreadable, words_to_keep
@@ -50,6 +50,7 @@ class _Lines:
     def __init__(self, segment: Segment, rules: Rules, to_cut: Mapping[str, int]) -> None:
         self.readings: list[Reading] = []
         self._rules, self._gaps = rules, [[segment._replace(text="", spans=())]]
+        self._has_quotes = quotes.any_in(segment.text)
         for part in sentences.split(segment, rules.source):
             before, inner, after = sentences.peel(part, brackets=rules.source.is_learned)
             self._gaps[-1].append(before)
@@ -81,13 +82,15 @@ class _Lines:
                 None if clause is clauses[-1] else regex.search("[,;:]?$", inner.text)[0],
             )
 
-    def joined(self, translations: Iterator[Segment], target: str) -> Segment:
+    def joined(self, translations: Iterator[Segment], target: Habits) -> Segment:
         parts, source = [], self._rules.source.language
         for index, own in enumerate(self._gaps):
             gap = Segment.join([self._gaps[0][0], *own])
-            gap = gap.with_text(numbers.localize(gap.text, gap.text, source, target))
+            gap = gap.with_text(numbers.localize(gap.text, gap.text, source, target.language))
+            if self._has_quotes and self.readings:
+                gap = gap.with_text(quotes.as_in(target, gap.text))
             if 0 < index < len(self.readings) and not gap.text.strip(" "):
-                gap = gap.with_text("" if is_unspaced(target) else gap.text or " ")
+                gap = gap.with_text("" if is_unspaced(target.language) else gap.text or " ")
             parts += [gap, *islice(translations, index < len(self.readings))]
         return Segment.join(parts)
 
@@ -126,7 +129,7 @@ class Passage:
         own = {one.text: to_cut[one.text] for one in self.readings if one.text in to_cut}
         return Passage(self._segment, self._rules, self._to_cut | own) if own else self
 
-    def joined(self, translations: Sequence[Segment], target: str) -> Segment:
+    def joined(self, translations: Sequence[Segment], target: Habits) -> Segment:
         """The whole translation, from one for each of `readings`."""
         remaining, parts = iter(translations), []
         asides = {

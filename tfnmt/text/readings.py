@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import regex
 
-from tfnmt.text import casing, checks, numbers
+from tfnmt.text import casing, checks, numbers, quotes
 from tfnmt.text.cleaning import clean
 from tfnmt.text.glossary import Glossary, lost_terms
 from tfnmt.text.habits import Habits
@@ -77,12 +77,6 @@ def _lacks(output: str, kept: Range, text: str, language: str) -> bool:
     if _SIGNS.fullmatch(word):
         return output.count(word) < text.count(word)
     return bool(word) and not has_name(output, word, language)
-
-
-def _in_the_targets_way(lost: Range, text: str, target: Habits) -> Range:
-    """A quote that the target's training text lacks comes out as the plain one."""
-    is_foreign = lost.name == "quote" and not target.reads(text[lost.start])
-    return checks.as_plain_quote(text, lost) if is_foreign and target.reads('"') else lost
 
 
 class Reading:
@@ -174,6 +168,9 @@ class Reading:
             lost = [*lost, *self._lost("", target)]
         elif self._stage == TERMS_TRANSLATED:  # which the model lost without help
             lost = [*self._terms, *lost]
-        lost = [_in_the_targets_way(one, sentence.text, target) for one in lost]
+        lost = [
+            quotes.held_as_in(target, sentence.text, one) if one.name == "quote" else one
+            for one in lost
+        ]
         held = without_empty_tags(sentence.hide(apart(lost)))
         return type(self)(held, rules, stage, self._ending)

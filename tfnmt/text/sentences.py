@@ -8,9 +8,10 @@ import regex
 
 from tfnmt.languages import primary
 from tfnmt.text.habits import Habits
+from tfnmt.text.quotes import SPACED_CLOSING
 from tfnmt.text.segments import BREAK, CLOSE, ICON, LETTER, MARK, OPEN, WORD, Segment
 
-_CLOSERS = rf"""(?:[\p{{Pe}}\p{{Pf}}"'“‘«{ICON}]|\s?{CLOSE}|\s»(?!\w)){{0,10}}"""
+_CLOSERS = rf"""(?:[\p{{Pe}}\p{{Pf}}"'“‘«{ICON}]|\s?{CLOSE}|{SPACED_CLOSING}){{0,10}}"""
 _END = regex.compile(
     rf"(?P<line>[\n\t{BREAK}]|(?<=\S)   +)"
     rf"|(?<![\p{{STerm}}…])(?P<stop>[\p{{STerm}}…]++){_CLOSERS}(?=\s)"

@@ -15,6 +15,7 @@ from tfnmt.text import icu
 from tfnmt.text.cleaning import clean
 from tfnmt.text.detection import NONE, detect, prose_in
 from tfnmt.text.glossary import Glossary
+from tfnmt.text.habits import Habits
 from tfnmt.text.passages import Passage
 from tfnmt.text.readings import NO_GLOSSARY, Rules
 from tfnmt.text.segments import Segment
@@ -79,7 +80,7 @@ def _again_in_clauses(
             passages[row], found[row] = cut[row], again
 
 
-def _joined(passage: Passage, sentences: list[Candidates], target: str) -> SegmentResult:
+def _joined(passage: Passage, sentences: list[Candidates], target: Habits) -> SegmentResult:
     versions = [
         passage.joined([ranked(some, rank).sentence for some in sentences], target)
         for rank in range(max(map(len, sentences), default=1))
@@ -269,7 +270,8 @@ class Pipeline:
         found = _translated(repairer, passages)
         if self._request.repairs and not rules.source.is_learned:
             _again_in_clauses(repairer, passages, found)
+        habits = [batcher.engine.habits("decoder", code) for code in targets]
         return [
-            [_joined(passage, [each[i] for each in own], code) for i, code in enumerate(targets)]
+            [_joined(passage, [each[i] for each in own], one) for i, one in enumerate(habits)]
             for passage, own in zip(passages, found, strict=True)
         ]
