@@ -26,7 +26,7 @@ from tfnmt.training.origin import Origin
 
 log = logging.getLogger(__name__)
 
-_CHARACTERS_IN_A_PIECE, _PIECES_SHOWN = 4, 30
+_PIECES_SHOWN = 30
 _RATE_OF_A_NEW_ROW = 0.005  # of the size of an embedding
 
 
@@ -106,8 +106,7 @@ def _own_copy(system: SystemSpec, tokenizers: Tokenizers, name: str) -> str:
 def _passes(config: Config, corpora: list[Corpus]) -> float:
     """About how often training goes through the text."""
     train, share = config.train, 1 - config.objective.rehearsal_share
-    new = (next(iter(corpus.columns.values())) for corpus in corpora)
-    tokens = sum(len(sentence) for column in new for sentence in column) / _CHARACTERS_IN_A_PIECE
+    tokens = sum(corpus.tokens_in_a_pass for corpus in corpora)
     return share * train.steps * train.accumulate * min(train.batch_tokens / max(tokens, 1), 1)
 
 
