@@ -1,6 +1,6 @@
 # A small English, German and Romanian system, distilled from English text alone:
 #     tfnmt train configs/ted-student.yaml --run runs/ted --teacher hf://google-t5/t5-small
-# Sized for two and a quarter hours on two cores, of which the teacher takes a third.
+# Sized for one to two hours on two cores, of which the teacher takes a third.
 # docs/distilling.md says where the text in data/ comes from.
 data:
   train:
