@@ -8,6 +8,7 @@ import tfnmt
 from tests.helpers import ROOT, SHARED, needs_shared, write_lines
 from tfnmt.config import read_settings
 from tfnmt.formats.lines import read_lines
+from tfnmt.text.cleaning import clean
 
 pytestmark = [pytest.mark.slow, needs_shared]
 
@@ -50,7 +51,8 @@ def test_multi30k_its_nine_exported_pairs_and_czech_added(tmp_path):
     for pair in evaluation.pairs:
         sentences = read_lines(CORPORA / f"multi30k/test_2016_flickr.{pair.source}.gz")
         kept = read_lines(Path(evaluation.hypotheses, f"{pair.source}_{pair.target}.direct.txt"))
-        assert exported.translate(sentences, pair.source, pair.target) == kept
+        # Evaluation cleans its lines, while `translate` keeps the spaces round one.
+        assert exported.translate(map(clean, sentences), pair.source, pair.target) == kept
 
     tfnmt.add_language(tmp_path / "run", ROOT / "configs/multi30k-add-cs.yaml", tmp_path / "cs")
     untrained = [pair for pair in tfnmt.evaluate(tmp_path / "cs").pairs if pair.zero_shot]
