@@ -34,8 +34,9 @@ def _plain(line: str) -> str:
     return html.unescape(_TAG.sub("", line))
 
 
-def _bleu(outputs: list[str], references: list[str]) -> str:
-    return f"{sacrebleu.corpus_bleu(outputs, [references]).score:.1f}"
+def _bleu(outputs: list[str], references: list[str], language: str) -> str:
+    tokenize = "char" if is_unspaced(language) else "13a"
+    return f"{sacrebleu.corpus_bleu(outputs, [references], tokenize=tokenize).score:.1f}"
 
 
 def _is_well_formed(line: str) -> bool:
@@ -79,9 +80,9 @@ def tagged_text(model: tfnmt.Translator, target: str, split: str) -> dict[str, s
         )
         right += (wanted & _enclosed(outputs[row])).total()
     return {
-        "BLEU, plain text": _bleu(model.translate(plain, "en", target), plain_references),
+        "BLEU, plain text": _bleu(model.translate(plain, "en", target), plain_references, target),
         "BLEU, HTML with its tags stripped afterwards": _bleu(
-            list(map(_plain, outputs)), plain_references
+            list(map(_plain, outputs)), plain_references, target
         ),
         "Lines that have their source's tags, well formed": f"{sum(whole)} of {len(whole)}",
         "Tags round exactly the reference's words": f"{right / total:.0%} of {total}",

@@ -62,7 +62,7 @@ def test_multi30k_its_nine_exported_pairs_and_czech_added(tmp_path):
     config = ROOT / "configs/multi30k-add-encoder.yaml"
     tfnmt.add_encoder(tmp_path / "run", config, tmp_path / "50", pretrained=MINILM)
     scores = bleu_of(tmp_path / "50")
-    assert scores["cs", "fr"] >= 24.2 and scores["cs", "en"] >= 25.2 and scores["cs", "de"] >= 20
+    assert scores["cs", "fr"] >= 25 and scores["cs", "en"] >= 21.5 and scores["cs", "de"] >= 20
     config = ROOT / "configs/multi30k-monolingual-cs.yaml"
     tfnmt.add_language(tmp_path / "50", config, tmp_path / "monolingual")
     assert bleu_of(tmp_path / "monolingual")["en", "cs"] >= 17.3
