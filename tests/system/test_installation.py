@@ -35,7 +35,7 @@ def test_the_installed_demo_translates_a_pair_never_trained(tmp_path, environmen
     report = shell(shlex.join([str(environment / "bin/tfnmt"), "demo"]))
     table = next(row for row, line in enumerate(report) if line.startswith("Zero-shot"))
     direct = {pair: float(bleu) for pair, bleu, *_ in map(str.split, report[table + 1 : table + 3])}
-    assert direct.keys() == {"de->fr", "fr->de"} and min(direct.values()) > 70
+    assert direct.keys() == {"de->fr†", "fr->de†"} and min(direct.values()) > 70
     first_example = next(line for line in report if line.startswith("    -> "))
     suggested = report[report.index("Try next:") + 1]
     assert shell(suggested) == [first_example.removeprefix("    -> ")]
