@@ -79,7 +79,8 @@ def test_the_office_system_cleaned(tmp_path):
 def test_the_long_multi30k_config(tmp_path):
     tfnmt.train(ROOT / "configs/multi30k-long.yaml", tmp_path)
     there, back = (pair for pair in tfnmt.evaluate(tmp_path).pairs if pair.zero_shot)
-    assert there.bleu + back.bleu >= max(2 * 35, there.pivot_bleu + back.pivot_bleu)
+    assert there.bleu + back.bleu >= 2 * 35
+    assert min(there.pivot_ratio, back.pivot_ratio) >= 0.98
 
 
 def test_the_bilingual_transformer(tmp_path):
