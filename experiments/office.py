@@ -14,11 +14,11 @@ from pathlib import Path
 from statistics import fmean
 
 import polib
-import sacrebleu
 from lxml import etree
 
 import tfnmt
 from benchmarks.markdown import print_columns
+from tfnmt.evaluation.metrics import Metrics
 from tfnmt.formats.lines import read_lines
 from tfnmt.languages import is_unspaced
 
@@ -35,8 +35,8 @@ def _plain(line: str) -> str:
 
 
 def _bleu(outputs: list[str], references: list[str], language: str) -> str:
-    tokenize = "char" if is_unspaced(language) else "13a"
-    return f"{sacrebleu.corpus_bleu(outputs, [references], tokenize=tokenize).score:.1f}"
+    score, _ = Metrics(tokenized=False).bleu(outputs, references, language)
+    return f"{score:.1f}"
 
 
 def _is_well_formed(line: str) -> bool:
