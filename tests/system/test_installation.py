@@ -33,9 +33,8 @@ def test_the_installed_demo_translates_a_pair_never_trained(tmp_path, environmen
         return done.stdout.splitlines()
 
     report = shell(shlex.join([str(environment / "bin/tfnmt"), "demo"]))
-    table = next(row for row, line in enumerate(report) if line.startswith("Zero-shot"))
-    direct = {pair: float(bleu) for pair, bleu, *_ in map(str.split, report[table + 1 : table + 3])}
-    assert direct.keys() == {"de->fr†", "fr->de†"} and min(direct.values()) > 70
+    zero_shot = [float(line.split()[1]) for line in report if line.startswith(("de->fr", "fr->de"))]
+    assert len(zero_shot) == 6 and min(zero_shot) > 70  # direct in two tables, then autoencoding
     first_example = next(line for line in report if line.startswith("    -> "))
     suggested = report[report.index("Try next:") + 1]
     assert shell(suggested) == [first_example.removeprefix("    -> ")]
