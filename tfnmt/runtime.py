@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import logging
 import os
@@ -27,6 +28,7 @@ Result = TypeVar("Result")
 _MOST_CHAINS = 8  # each spends some of its time in Python, which runs one thread at a time
 _ROWS_WORTH_PROCESSES = 10_000  # each takes a second or two to start
 _SECONDS_IDLE = 30  # after which such a process ends, also if its parent was killed
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _WORKER = "side by side"
 _CPU_FEATURES = Path("/proc/cpuinfo")
 _NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
@@ -44,6 +46,8 @@ _MODULES = {
         "prometheus_client",
     ],
 }
+
+_malloc_options: dict[int, int] = {}
 
 
 class Once(Generic[Item, Result]):
@@ -156,7 +160,19 @@ def keep_freed_memory(*, to_train: bool = False) -> None:
     if to_train:  # each arena keeps its own blocks, and threads that share one wait for each other
         options = {trim_threshold: 2**31 - 1, mmap_max: 0, arena_max: max(cores() // 2, 1)}
     for option, value in options.items():
-        ctypes.CDLL(None).mallopt(option, value)
+        # A training's teacher or parent must not lower what the training has set.
+        _malloc_options[option] = max(value, _malloc_options.get(option, value))
+        ctypes.CDLL(None).mallopt(option, _malloc_options[option])
+
+
+def collect_cycles_later() -> None:
+    """A translation makes many objects and nearly no cycles.
+
+    Python would look for those among all of TensorFlow's objects, which takes as long as a small
+    model needs for a hundred sentences. A threshold of 0 is a wish for no collections.
+    """
+    if 0 < gc.get_threshold()[0] < _OBJECTS_BETWEEN_COLLECTIONS:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def return_freed_memory() -> None:

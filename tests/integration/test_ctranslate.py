@@ -176,7 +176,7 @@ def test_an_export_says_which_languages_it_takes_out_of_service(converted, tmp_p
 
 @pytest.mark.parametrize(
     ("gpus", "has_cublas", "device", "batch"),
-    [(1, True, "cuda", 256), (1, False, "cpu", 64), (0, True, "cpu", 64)],
+    [(1, True, "cuda", 256), (1, False, "cpu", 32), (0, True, "cpu", 32)],
 )
 def test_a_gpu_is_asked_for_if_there_is_one_and_cublas_too(
     converted, tmp_path, monkeypatch, caplog, gpus, has_cublas, device, batch

@@ -330,3 +330,12 @@ def test_even_a_few_sentences_keep_every_core_busy(monkeypatch, rows, sizes):
     queries = [Query(str(number)) for number in range(rows)]
     assert Batcher(StandIn()).run(work, queries, "en") == queries
     assert sorted(batches) == sizes
+
+
+def test_the_cores_get_equal_shares_of_the_pieces_and_not_of_the_rows(monkeypatch):
+    monkeypatch.setenv("TFNMT_THREADS", "2")
+    batches = []
+    work = Work(lambda queries: batches.append(len(queries)) or queries)
+    queries = [Query("long " * 18), *[Query("a short one" + " " * 16)] * 3] * 10
+    assert Batcher(StandIn()).run(work, queries, "en") == queries
+    assert sorted(batches) == [10, 30]

@@ -1,3 +1,4 @@
+import gc
 import os
 from types import SimpleNamespace
 
@@ -97,3 +98,13 @@ def test_a_lone_job_starts_no_process(monkeypatch):
     monkeypatch.setenv("TFNMT_THREADS", "2")
     assert list(runtime.in_processes(lambda _: os.getpid(), iter("a"), rows=10**6)) == [os.getpid()]
     assert os.getpid() not in runtime.in_processes(lambda _: os.getpid(), iter("ab"), rows=10**6)
+
+
+@pytest.mark.parametrize(("before", "after"), [(700, 50_000), (0, 0), (10**6, 10**6)])
+def test_cycles_are_never_collected_sooner_than_the_program_wants(before, after):
+    own = gc.get_threshold()
+    gc.set_threshold(before)
+    runtime.collect_cycles_later()
+    found = gc.get_threshold()[0]
+    gc.set_threshold(*own)
+    assert found == after

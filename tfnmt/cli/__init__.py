@@ -11,7 +11,7 @@ import typer
 
 from tfnmt.cli import commands
 from tfnmt.errors import TfnmtError, WorkerLost
-from tfnmt.runtime import is_still_working
+from tfnmt.runtime import collect_cycles_later, is_still_working
 
 _INTERRUPTED = 130
 
@@ -35,8 +35,7 @@ def _app() -> typer.Typer:
 
 
 def _run(app: typer.Typer) -> None:
-    # TensorFlow has very many objects, among which Python would look for cycles at every turn.
-    gc.set_threshold(50_000)
+    collect_cycles_later()
     atexit.register(gc.freeze)
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -35,7 +35,7 @@ Beam = Annotated[int | None, Option(help="1 is greedy search. Default: the model
 LengthPenalty = Annotated[
     float | None, Option(help="Rank by score / length ** this. Default: search.length_penalty.")
 ]
-BatchSize = Annotated[int | None, Option(min=1, help="Sentences in a batch: 64, or 256 on a GPU.")]
+BatchSize = Annotated[int | None, Option(min=1, help="The most sentences in a batch.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the config.")
 ]

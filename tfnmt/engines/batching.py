@@ -1,6 +1,5 @@
 """From any number of sentences to an engine's batches, and back to results in their order."""
 
-import math
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
@@ -13,9 +12,9 @@ Result = TypeVar("Result")
 
 MAX_COST = 16_384
 # A GPU waits for the host at each step of a search, however many sentences the step has.
-_SIZE, _SIZE_ON_A_GPU = 64, 256
+_SIZE_ON_A_GPU = 256
 _FEW_BATCHES = 2
-_FEWEST_SHARED = 8  # rows. A smaller batch is hardly quicker.
+FEWEST_SHARED = 8  # rows. A smaller batch is hardly quicker.
 
 
 class Work(NamedTuple):
@@ -46,20 +45,24 @@ class Batch:
         return True
 
 
-def share_of_a_chain(rows: int) -> int:
-    """One batch keeps one core busy, so even a few rows are divided among them."""
-    return max(math.ceil(rows / chains()), _FEWEST_SHARED)
+def _divided(lengths: Sequence[int], beam: int, size: int, among: int) -> list[Batch]:
+    """The places of the rows, longest first, so that no thread is left working alone at the end."""
+    batches, share, pieces = list[Batch](), sum(lengths) / among, 0
+    for place in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
+        has_its_share = not batches or (pieces >= share and len(batches[-1].rows) >= FEWEST_SHARED)
+        if has_its_share or not batches[-1].add(place, lengths[place]):
+            batches.append(Batch(beam, size))
+            batches[-1].add(place, lengths[place])
+            pieces = 0
+        pieces += lengths[place]
+    return batches
 
 
-def in_batches(work: Work, rows: Sequence[Any], lengths: Sequence[int], size: int) -> list[Any]:
-    """Batches of like length, side by side.
-
-    The slowest batches go first, so that no thread is left working alone.
-    """
-    batches = list[Batch]()
-    for place in sorted(range(len(rows)), key=lambda i: -lengths[i]):
-        while not (batches and batches[-1].add(place, lengths[place])):
-            batches.append(Batch(work.beam, size))
+def in_batches(
+    work: Work, rows: Sequence[Any], lengths: Sequence[int], size: int, among: int = 1
+) -> list[Any]:
+    """Batches of like length, side by side. Even a few rows are shared `among` so many threads."""
+    batches = _divided(lengths, work.beam, size, among)
     done = side_by_side(lambda batch: work([rows[place] for place in batch.rows]), batches)
     results = dict(zip(chain(*(batch.rows for batch in batches)), chain(*done), strict=True))
     return [results[place] for place in range(len(rows))]
@@ -72,7 +75,8 @@ class Batcher:
         if size is not None and size < 1:
             raise TfnmtError(f"The batch size must be at least 1, not {size}.")
         self.engine = engine
-        self.size = min(size or (_SIZE_ON_A_GPU if engine.is_on_a_gpu else _SIZE), engine.max_rows)
+        usual = _SIZE_ON_A_GPU if engine.is_on_a_gpu else engine.rows_on_a_cpu
+        self.size = min(size or usual, engine.max_rows)
 
     def search(self, queries: Sequence[Query], search: Search) -> list[list[list[Output]]]:
         return self.run(Work(self.engine.search, (search,), search.beam), queries, search.source)
@@ -96,5 +100,5 @@ class Batcher:
         lengths = list(map(self.engine.estimated_length, queries))
         if len(queries) > _FEW_BATCHES * self.size:  # sorted by bytes, a third would be padding
             lengths = in_batches(Work(self.engine.lengths, (source,)), queries, lengths, self.size)
-        size = self.size if self.engine.is_on_a_gpu else share_of_a_chain(len(queries))
-        return in_batches(work, queries, lengths, min(size, self.size))
+        among = 1 if self.engine.is_on_a_gpu else chains()  # one batch keeps one core busy
+        return in_batches(work, queries, lengths, self.size, among)

@@ -70,6 +70,7 @@ class Engine(ABC):
 
     manifest: Manifest
     max_rows = sys.maxsize  # in a batch
+    rows_on_a_cpu = 64  # in the fastest batch
     holds_to_spans = True  # if not, a held search only keeps other reserved symbols out
     gives_states = False
 

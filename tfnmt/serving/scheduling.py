@@ -1,5 +1,6 @@
 """Serving clients in turn, and merging the sentences of their requests into batches."""
 
+import math
 import queue
 import threading
 import time
@@ -8,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
-from tfnmt.engines.batching import Batch, Work, share_of_a_chain
+from tfnmt.engines.batching import FEWEST_SHARED, Batch, Work
 from tfnmt.runtime import chains
 
 MAX_BATCH = 64
@@ -131,7 +132,8 @@ class Scheduler:
 
     def _batch_of(self, first: _Job, others: list[_Job]) -> Taken:
         """Of the others with its work, those that are nearest in length ride along."""
-        most_rows = min(share_of_a_chain(max(*self._peaks, len(first.rows))), MAX_BATCH)
+        share = math.ceil(max(*self._peaks, len(first.rows)) / chains())
+        most_rows = min(max(share, FEWEST_SHARED), MAX_BATCH)
         batch, length = Batch(first.work.beam, most_rows, MAX_COST), first.next_length
         riders = [job for job in others if job is not first and job.work == first.work]
         riders.sort(key=lambda job: abs(job.next_length - length))

@@ -1,6 +1,5 @@
 """`tfnmt.serve`."""
 
-import gc
 import logging
 import re
 import socket
@@ -13,7 +12,7 @@ from pathlib import Path
 from tfnmt.engines.tf_serving import TIMEOUT, Servers
 from tfnmt.errors import TfnmtError
 from tfnmt.formats.glossaries import Glossaries
-from tfnmt.runtime import require
+from tfnmt.runtime import collect_cycles_later, require
 from tfnmt.serving.deployment import POLL_SECONDS, Deployment
 from tfnmt.serving.scheduling import Scheduler
 from tfnmt.serving.suggestions import Suggestions
@@ -33,12 +32,6 @@ def _keep_doing(chores: list[Callable[[], None]], stopped: threading.Event) -> N
             chore()
         if stopped.wait(POLL_SECONDS):
             return
-
-
-def _tune_python() -> None:
-    """For many short requests beside a few threads that search."""
-    sys.setswitchinterval(0.0003)  # or a search waits 5 ms each time that it returns to Python
-    gc.set_threshold(50_000)  # a request makes many objects, and nearly no cycles
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -146,7 +139,8 @@ def serve(
             shown,
             listener.getsockname()[1],
         )
-        _tune_python()
+        sys.setswitchinterval(0.0003)  # or a search waits 5 ms each time that it returns to Python
+        collect_cycles_later()
         server = uvicorn.Server(config)
         service.is_stopping = lambda: server.should_exit
         try:

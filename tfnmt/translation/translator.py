@@ -14,6 +14,7 @@ from tfnmt.formats.glossaries import Terms
 from tfnmt.formats.html import read_html
 from tfnmt.formats.text import read_line
 from tfnmt.languages import Direction
+from tfnmt.runtime import collect_cycles_later
 from tfnmt.text.alignments import Alignment, join_alignments
 from tfnmt.text.detection import detect, prose_of
 from tfnmt.translation.memory import Memory, Paths, memory_of
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 Format = Literal["text", "html"]
 
-_WINDOW = 32  # batches that are read ahead, to sort them by length
+_WINDOW = 64  # batches that are read ahead, to sort them by length
 _MOST_READ_AHEAD = 8192  # lines
 
 
@@ -39,6 +40,7 @@ class Translator(Parts):
     def __init__(self, engine: Engine, *, warn: bool = True) -> None:
         super().__init__(engine)
         self._warn = warn
+        collect_cycles_later()
 
     @property
     def sources(self) -> list[str]:

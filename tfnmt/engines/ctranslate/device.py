@@ -9,7 +9,7 @@ from typing import Literal
 
 import ctranslate2
 
-from tfnmt.runtime import name_the_cpu
+from tfnmt.runtime import keep_freed_memory, name_the_cpu
 
 log = logging.getLogger(__name__)
 
@@ -34,5 +34,6 @@ def choose_device() -> Literal["cpu", "cuda"]:
         else:
             log.info("Device: the first GPU.")
             return "cuda"
+    keep_freed_memory()
     name_the_cpu()
     return "cpu"

@@ -34,6 +34,7 @@ class _Text(NamedTuple):
 
 class CTranslateEngine(Engine):
     holds_to_spans = False
+    rows_on_a_cpu = 32
 
     def __init__(self, manifest: Manifest, read: Callable[[str], Module]) -> None:
         """`read` gives a module by its name."""
