@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.serving.servers import COMPOSE, eventually
+from tfnmt.engines.batching import Work
 from tfnmt.serving import downloads, scheduling
 from tfnmt.serving.scheduling import MAX_BATCH, MAX_COST, Scheduler, Ticket
 from tfnmt.text.alignments import Alignment, by_words
@@ -148,6 +149,19 @@ def test_a_thread_waits_for_its_share_of_the_recent_load_and_no_more(monkeypatch
         list(threads.map(lambda row: run(scheduler, Ticket(""), work, [row]), "efgh"))
     scheduler.close()
     assert list(map(len, work.batches)) == [1, 1, 8, 4]
+
+
+def test_one_request_has_the_floor_until_it_waits_and_none_waits_for_it_for_ever(patient):
+    scheduler, floor = Scheduler(100, 100, lambda _: None), Ticket._floor
+    work = Work(lambda rows: [floor.acquire(timeout=60) and not floor.release()])
+    with (first := Ticket("a")):
+        with Ticket("b"):
+            pass
+        assert floor.locked()
+        assert scheduler.run(first, work, ["x"], [1]) == [True]
+        assert floor.locked()
+    scheduler.close()
+    assert not floor.locked()
 
 
 def test_a_download_is_forgotten_when_it_is_old_or_room_is_needed(monkeypatch):

@@ -53,7 +53,8 @@ GONE = 499  # nginx's status for a client that left
 
 
 def _as_json(work: Callable[[Ticket], Any], ticket: Ticket) -> str:
-    reply = work(ticket)
+    with ticket:
+        reply = work(ticket)
     if isinstance(reply, Reply):
         return reply.as_json()
     return json.dumps([one.model_dump() for one in reply])

@@ -20,13 +20,35 @@ _LONGEST_WAIT = 0.03
 _REMEMBERED = 4  # batches, whose load tells how many sentences to wait for
 # A batch cannot be interrupted. So a spare thread takes a small job that has waited this long.
 _SMALL, _PATIENCE = 1024, 0.25
+_WAIT_FOR_THE_FLOOR = 0.05  # at most, since the text of a large request takes seconds
 
 
 class Ticket:
-    """One request of a client."""
+    """One request of a client. Within `with`, it has the floor, except while its rows wait.
+
+    A batch's requests all wake at once. If they then shared Python, which changes threads at each
+    match of a pattern, that would cost several times their work.
+    """
+
+    _floor = threading.Lock()
 
     def __init__(self, client: str) -> None:
-        self.client, self.gone = client, False
+        self.client, self.gone, self._has_floor = client, False, False
+
+    def __enter__(self) -> None:
+        self._has_floor = self._floor.acquire(timeout=_WAIT_FOR_THE_FLOOR)
+
+    def __exit__(self, *_: object) -> None:
+        if self._has_floor:
+            self._has_floor = False
+            self._floor.release()
+
+    def wait_for(self, event: threading.Event) -> None:
+        had_floor = self._has_floor
+        self.__exit__()
+        event.wait()
+        if had_floor:
+            self.__enter__()
 
 
 class _Job:
@@ -88,7 +110,7 @@ class Scheduler:
             self.waiting += len(rows)
             self._peaks[-1] = max(self._peaks[-1], self.waiting + self._running)
             self._change.notify_all()
-        job.done.wait()
+        ticket.wait_for(job.done)
         if job.error:
             raise job.error
         return [job.results[index] for index in range(len(rows))]
