@@ -4,7 +4,8 @@ import json
 import statistics
 
 from benchmarks.task import SMALL, TINY, Size, Task
-from benchmarks.training import race_with_opennmt
+from benchmarks.toolkits import Tfnmt
+from benchmarks.training import OUR_STEPS, race_with_opennmt
 from benchmarks.translating import TENSORFLOW, WAYS, Exports, Model
 from benchmarks.turns import Contender, ratios
 
@@ -14,8 +15,9 @@ def _median(ours: Contender, theirs: Contender) -> float:
 
 
 def _training(size: Size, turns: int) -> float:
-    opennmt, ours = race_with_opennmt(Task("quick", size), turns)
-    return _median(ours.training, opennmt.training)
+    data = Task("quick", size)
+    ours = Tfnmt(data, OUR_STEPS)
+    return _median(ours.training, race_with_opennmt(data, turns, ours).training)
 
 
 def _translating(model: Model, *names: str) -> tuple[Exports, dict[str, float]]:

@@ -61,9 +61,15 @@ class Tfnmt(Toolkit):
     """With the defaults, or with Adam at `rate`."""
 
     def __init__(
-        self, data: Task, steps: int, rate: float | None = None, architecture: str = "transformer"
+        self,
+        data: Task,
+        steps: int,
+        rate: float | None = None,
+        architecture: str = "transformer",
+        precision: str | None = None,
     ) -> None:
-        super().__init__("tfnmt, Adam" if rate else "tfnmt", data, steps, rate)
+        name = ", ".join(filter(None, ["tfnmt", "Adam" if rate else "", precision]))
+        super().__init__(name, data, steps, rate)
         size = data.size
         files = {code: (data.folder / f"train.{code}").resolve() for code in ("en", "de")}
         config = {
@@ -82,6 +88,7 @@ class Tfnmt(Toolkit):
             "train": {
                 "steps": steps,
                 "batch_tokens": size.batch_tokens,
+                "precision": precision,
                 "schedule": "inverse_sqrt",
                 "warmup_steps": task.WARMUP,
                 "checkpoint_every": CHECKPOINT_EVERY,

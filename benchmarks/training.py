@@ -15,6 +15,7 @@ MARIAN_GRU_RATES = (0.004, 0.008, 0.016, 0.032)
 OUR_ADAM_RATE = 0.003  # the default
 STEPS = 300  # that BLEU is compared at
 GOAL = 27
+_FAR_BELOW = 3  # the goal. No checkpoint before such a one is scored.
 OUR_STEPS, OPENNMT_STEPS = 500, 1000  # on the way to the goal
 PASSES = 4
 
@@ -47,12 +48,13 @@ def _print_speeds(title: str, groups: Sequence[Sequence[Toolkit]]) -> None:
 
 def _at_the_goal(toolkit: Toolkit) -> tuple[Mark, float]:
     """The first checkpoint there, or else the last, and its BLEU. Scoring is on no one's clock."""
-    for mark in toolkit.training.marks:
-        if mark.step >= STEPS and mark.step % CHECKPOINT_EVERY == 0:
-            found = mark, toolkit.bleu(mark.step, "valid")
-            if found[1] >= GOAL:
+    scored = []
+    for mark in reversed(toolkit.training.marks):
+        if mark.step % CHECKPOINT_EVERY == 0:
+            scored.append((mark, toolkit.bleu(mark.step, "valid")))
+            if scored[-1][1] < GOAL - _FAR_BELOW:
                 break
-    return found
+    return next((one for one in reversed(scored) if one[1] >= GOAL), scored[0])
 
 
 def _print_times_to_goal(peers: Sequence[Toolkit], ours: Toolkit) -> None:
@@ -106,17 +108,19 @@ def compare_gru() -> None:
     _print_speeds("GRU", [marian, [ours]])
 
 
-def race_with_opennmt(data: Task, turns: int) -> tuple[OpenNmt, Tfnmt]:
+def race_with_opennmt(data: Task, turns: int, *ours: Tfnmt) -> OpenNmt:
     """For speed alone, which does not depend on the rate."""
-    opennmt, ours = OpenNmt(data, OPENNMT_STEPS, OPENNMT_RATES[0]), Tfnmt(data, OUR_STEPS)
-    take_turns([opennmt.training, ours.training], turns)
-    return opennmt, ours
+    opennmt = OpenNmt(data, OPENNMT_STEPS, OPENNMT_RATES[0])
+    take_turns([one.training for one in (opennmt, *ours)], turns)
+    return opennmt
 
 
 def compare_small() -> None:
-    opennmt, ours = race_with_opennmt(Task("small", SMALL), turns=7)
+    data = Task("small", SMALL)
+    ours = Tfnmt(data, OUR_STEPS, precision="float32"), Tfnmt(data, OUR_STEPS)
+    opennmt = race_with_opennmt(data, 7, *ours)
     print_heading("`small`", "Tokens/s", "Ratio", "Start-up")
-    for toolkit in (opennmt, ours):
+    for toolkit in (opennmt, *ours):
         training = toolkit.training
-        compared = ratio(training, opennmt.training) if toolkit is ours else ""
+        compared = "" if toolkit is opennmt else ratio(training, opennmt.training)
         print_row(toolkit.name, f"{training.speed:,.0f}", compared, f"{training.start_up:.0f} s")

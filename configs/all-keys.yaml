@@ -157,7 +157,7 @@ train:
   log_every: 25 # steps between points in TensorBoard
   replicas: null # all GPUs, or one CPU; a number splits the CPU if there is no GPU
   xla: auto # or true, false; auto is true on GPUs
-  precision: null # of matrix products: float32, or else bfloat16
+  precision: null # of matrix products: float32 or bfloat16; by default as suits the CPU
   profile: [] # the first and the last step to trace for TensorBoard, as in [20, 25]
   freeze: [] # modules whose weights stay, as in [decoder-de, encoder-*]
   pull_back: 0 # of the way to the parent's weights, after the last step [tuning]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.helpers import python, small_config
 from tfnmt import TfnmtError, runtime
-from tfnmt.config.defaults import for_this_machine
+from tfnmt.config.defaults import for_this_machine, precision_here
 from tfnmt.files import sole_writer
 from tfnmt.progress import Meter
 
@@ -52,23 +52,29 @@ def test_a_driver_without_a_gpu_is_reported(tmp_path, monkeypatch, caplog, visib
 
 
 @pytest.mark.parametrize(
-    ("flags", "gpus", "given", "chosen", "warned"),
+    ("flags", "gpus", "settings", "chosen", "warned"),
     [
-        ("avx2 avx512_bf16", [], None, "float32", False),
-        ("avx2 avx512_bf16", [], "bfloat16", "bfloat16", False),
-        ("amx_bf16 amx_tile", [], "bfloat16", "bfloat16", False),
-        ("avx2", ["a GPU"], "bfloat16", "bfloat16", False),
-        ("avx2", [], "bfloat16", "bfloat16", True),
+        ("avx2 avx512_bf16", [], {}, "bfloat16", False),
+        ("amx_bf16 amx_tile", [], {}, "bfloat16", False),
+        ("avx2", [], {}, "float32", False),
+        ("avx512_bf16", ["a GPU"], {}, "float32", False),
+        ("avx512_bf16", [], {"model.width": 192}, "float32", False),
+        ("avx512_bf16", [], {"model.decoder": "gru"}, "float32", False),
+        ("avx512_bf16", [], {"train.xla": True}, "float32", False),
+        ("avx512_bf16", [], {"train.precision": "float32"}, "float32", False),
+        ("avx2", ["a GPU"], {"train.precision": "bfloat16"}, "bfloat16", False),
+        ("avx2", [], {"train.precision": "bfloat16"}, "bfloat16", True),
     ],
 )
-def test_bfloat16_must_be_asked_for_and_warns_where_the_cpu_lacks_it(
-    tmp_path, monkeypatch, caplog, flags, gpus, given, chosen, warned
+def test_bfloat16_is_chosen_only_where_it_was_tried_and_no_run_stores_the_choice(
+    tmp_path, monkeypatch, caplog, flags, gpus, settings, chosen, warned
 ):
     (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n")
     monkeypatch.setattr(runtime, "_CPU_FEATURES", tmp_path / "cpuinfo")
     monkeypatch.setattr(runtime, "gpus", lambda: gpus)
-    config = for_this_machine(small_config({"model.size": "small", "train.precision": given}))
-    assert config.train.precision == chosen
+    config = for_this_machine(small_config({"model.width": 256, "train.xla": "auto"} | settings))
+    assert precision_here(config) == chosen
+    assert config.train.precision == settings.get("train.precision")
     assert ("Found no bfloat16" in caplog.text) == warned
 
 

@@ -37,6 +37,7 @@ _FEW_ROWS, _MANY_ROWS = 2000, 10_000
 _ROWS_PER_BATCH_OF_AN_UPDATE = 125_000
 _STEPS_FOR_UNTRAINED_PAIRS = 400  # of tied modules, which then have all but learned them
 _FEWEST_LANES, _TOKENS_IN_A_LANE = 2, 512
+_WIDTH_FOR_BFLOAT16 = 256  # in a narrower model, the casts cost what the products gain
 
 # The schema's own defaults are `tiny`. The learning rate goes as 1 ÷ the Transformer's width.
 _SMALL = {
@@ -180,6 +181,7 @@ def inherited_defaults(
     return kept | {
         "train.tied": False,  # which would overwrite one module's weights with another's
         "objective.sampled_symbols": None,  # its noise could undo what the parent has learned
+        "train.precision": "float32",  # likewise
     }
 
 
@@ -237,13 +239,20 @@ def for_this_machine(config: Config) -> Config:
     if train.precision == "bfloat16" and not (gpu or runtime.cpu_has_bfloat16()):
         log.warning("Found no bfloat16 in this CPU. Set train.precision to float32 if it is slow.")
     lanes = min(runtime.cores(), train.batch_tokens // _TOKENS_IN_A_LANE)
-    defaults = {
-        "buckets": 8 if train.compiles(gpu) else 32,
-        "lanes": max(lanes, _FEWEST_LANES),
-        "precision": "float32",  # bfloat16 gains little on a CPU, and is untried on a GPU
-    }
+    defaults = {"buckets": 8 if train.compiles(gpu) else 32, "lanes": max(lanes, _FEWEST_LANES)}
     unset = {key: value for key, value in defaults.items() if getattr(train, key) is None}
     return config.model_copy(update={"train": train.model_copy(update=unset)})
+
+
+def precision_here(config: Config) -> str:
+    """No run stores this choice, since bfloat16 is slow on a CPU that lacks it.
+
+    It is untried on a GPU, under XLA and for a GRU.
+    """
+    model, train, gpu = config.model, config.train, bool(runtime.gpus())
+    is_tried = model.architectures == {"transformer"} and not (gpu or train.compiles(gpu))
+    gains = model.width >= _WIDTH_FOR_BFLOAT16 and runtime.cpu_has_bfloat16()
+    return train.precision or ("bfloat16" if is_tried and gains else "float32")
 
 
 def backbone_layers(config: Config, depth: int) -> list[int]:

@@ -211,7 +211,7 @@ class TrainConfig(Section):
     log_every: PositiveInt = 25
     replicas: PositiveInt | None = None
     xla: Literal["auto"] | bool = "auto"
-    precision: Literal["float32", "bfloat16"] | None = None  # a run stores the one chosen
+    precision: Literal["float32", "bfloat16"] | None = None  # chosen on each machine
     profile: list[PositiveInt] = Field(default=[], max_length=2)
     freeze: list[str] = []
     pull_back: Rate = 0.0

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import TrainConfig
+from tfnmt.config.defaults import precision_here
 from tfnmt.config.specs import BOTTLENECK
 from tfnmt.corpus import Corpus
 from tfnmt.errors import TfnmtError
@@ -145,11 +146,12 @@ class Trainer:
     def _announce(self) -> None:
         weights = sum(sum(self._vectors[name].learned.layout.sizes) for name in self._learning)
         log.info(
-            "Training %d modules with %s weights on %d replica(s)%s, from step %d to %d.",
+            "Training %d modules with %s weights on %d replica(s)%s, in %s, from step %d to %d.",
             len(self._learning),
             f"{weights:,}",
             self._devices.replicas,
             ", compiled by XLA" if self._devices.xla else "",
+            precision_here(self._loaded.config),
             self.progress.step,
             self._settings.steps,
         )

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import Config, DvqConfig
+from tfnmt.config.defaults import precision_here
 from tfnmt.errors import TfnmtError
 from tfnmt.models.arithmetic import precision, staggering
 from tfnmt.models.dvq import Dvq, Usage, perplexity, running_means
@@ -94,10 +95,9 @@ class Pass:
         self.names: list[str] = []  # of the losses, once it is traced
 
     def __call__(self, inputs: Inputs) -> Outputs:
-        products = self._config.train.precision or "float32"
         # Staggering copies matrices, and low-rank tuning is for when memory is short.
         staggers = not (self._static_shapes or self._config.train.low_rank)
-        with precision(products), staggering(staggers):
+        with precision(precision_here(self._config)), staggering(staggers):
             return self._differentiate(inputs)
 
     def _differentiate(self, inputs: Inputs) -> Outputs:
