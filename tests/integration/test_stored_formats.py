@@ -12,8 +12,9 @@ import tarfile
 import pytest
 
 import tfnmt
-from tests.helpers import ROOT, python, updates_of
+from tests.helpers import ROOT, contents, newest, python, updates_of
 from tfnmt.runs.folder import Run
+from tfnmt.translation import history
 
 ARCHIVES = ["format1-transformer", "format1-shared-gru-moses", "format2-dvq-added"]
 # From format 3 on, `outputs.json` has figures for each model in the archive.
@@ -22,6 +23,10 @@ MODELS = {
     "format3-shared": ["run", "export"],
     "format3-pretrained": ["run", "export"],
     "format3-imported": ["run", "ctranslate2"],
+    "format4-stopped": ["run", "export", "ctranslate2"],
+    "format4-distilled": ["run", "ctranslate2"],
+    "format4-tuned": ["run"],
+    "format4-shortlist": ["run", "export", "ctranslate2"],
 }
 
 
@@ -53,7 +58,7 @@ def test_scores_embeddings_and_greedy_outputs_are_unchanged(stored, kind):
     sentences, expected = outputs["sentences"], outputs[kind]
     scores = model.score(sentences, outputs["references"], "en", "de")
     if '"int8"' in "".join(path.read_text() for path in (stored / kind).glob("manifest.json")):
-        # Its stored scores are from a CPU that clipped the sums, and are far off.
+        # Sums of bytes differ from one CPU to the next. Format 3's stored scores are far off.
         assert scores == pytest.approx(outputs["run"]["scores"], rel=0.05)
         return
     assert scores == pytest.approx(expected["scores"], abs=1e-3)
@@ -85,7 +90,7 @@ def test_a_removed_key_is_refused_and_the_run_goes_on_without_it(stored):
     assert updates_of(stored / "run") == {"encoder": {201}, "decoder": {201}}
 
 
-@pytest.mark.parametrize("stored", ["format3-tied-stopped"], indirect=True)
+@pytest.mark.parametrize("stored", ["format3-tied-stopped", "format4-stopped"], indirect=True)
 def test_a_stopped_run_is_finished_with_its_modules_still_tied(stored):
     tfnmt.train(stored / "config.yaml", stored / "run")
     last = Run.open(stored / "run").checkpoints.newest()
@@ -120,3 +125,34 @@ def test_an_added_language_trains_on_from_its_stored_synthetic_text(stored, capl
     tfnmt.train(stored / "config.yaml", stored / "run", {"train.steps": before.progress.step + 1})
     assert sum(checkpoints.newest().progress.drawn) == sum(before.progress.drawn) + 1
     assert "Translating" not in caplog.text and "Encoding" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("stored", "steps"), [("format4-distilled", 501), ("format4-tuned", 20)], indirect=["stored"]
+)
+def test_a_run_trains_on_without_its_teacher_or_its_parent(stored, steps):
+    text = contents(stored / "run/synthetic")
+    tfnmt.train(stored / "config.yaml", stored / "run", {"train.steps": steps})
+    assert newest(stored / "run").progress.step == steps
+    assert text and contents(stored / "run/synthetic") == text
+
+
+@pytest.mark.parametrize("stored", ["format4-shortlist"], indirect=True)
+@pytest.mark.parametrize("kind", ["export", "ctranslate2"])
+def test_a_stored_shortlist_is_searched(stored, kind):
+    outputs, model = json.loads((stored / "outputs.json").read_bytes()), tfnmt.load(stored / kind)
+    found = model.search(outputs["sentences"], "en", "de", beam=1, batch_size=1)
+    assert [best.score for (best,) in found] == pytest.approx(outputs[kind]["listed"], abs=0.01)
+
+
+@pytest.mark.parametrize("stored", ["format4-stopped"], indirect=True)
+@pytest.mark.parametrize("suffix", ["json", "md"])
+def test_a_stored_history_tells_which_drafts_to_make_anew(stored, suffix, monkeypatch):
+    source, target = (stored / f"drafts/{code}.{suffix}" for code in ("en", "de"))
+    monkeypatch.setattr(history, "_path", lambda _: stored / f"drafts/de.{suffix}.history")
+    outputs = json.loads((stored / "outputs.json").read_bytes())
+    source.write_text(source.read_text().replace(outputs["sentences"][1], "The man sees a hat."))
+    target.write_text(target.read_text().replace("Zeichnet", "Malt", 1))
+    summary = tfnmt.translate_file(stored / "ctranslate2", source, target, source="en", target="de")
+    assert (summary.drafted, summary.kept, summary.stale) == (1, 1, [])
+    assert "Malt" in target.read_text()
