@@ -16,7 +16,7 @@ OUR_ADAM_RATE = 0.003  # the default
 STEPS = 300  # that BLEU is compared at
 GOAL = 27
 _FAR_BELOW = 3  # the goal. No checkpoint before such a one is scored.
-OUR_STEPS, OPENNMT_STEPS = 500, 1000  # on the way to the goal
+OUR_STEPS, OPENNMT_STEPS = 700, 1000  # on the way to the goal
 PASSES = 4
 
 
