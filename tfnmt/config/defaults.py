@@ -249,10 +249,13 @@ def precision_here(config: Config) -> str:
 
     It is untried on a GPU, under XLA and for a GRU.
     """
-    model, train, gpu = config.model, config.train, bool(runtime.gpus())
-    is_tried = model.architectures == {"transformer"} and not (gpu or train.compiles(gpu))
+    model, train = config.model, config.train
+    if train.precision:
+        return train.precision
+    if runtime.gpus() or train.compiles(gpu=False) or model.architectures != {"transformer"}:
+        return "float32"
     gains = model.width >= _WIDTH_FOR_BFLOAT16 and runtime.cpu_has_bfloat16()
-    return train.precision or ("bfloat16" if is_tried and gains else "float32")
+    return "bfloat16" if gains else "float32"
 
 
 def backbone_layers(config: Config, depth: int) -> list[int]:
