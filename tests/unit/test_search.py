@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -108,6 +109,17 @@ def plain_beam_search(search, row, beam, cap):
 def test_a_beam_that_prunes_equals_a_plain_search(search, beam):
     for row, found in enumerate(search([beam] * 3, [6] * 3)):
         assert_same(found, plain_beam_search(search, row, beam, cap=6))
+
+
+def test_a_large_output_layer_gives_the_same_logits_and_search(search, monkeypatch):
+    sentences = [(3, 5, 4, EOS), (4, 4, 3, EOS)]
+    log_probs, hypotheses = search.log_probs(0, sentences), search([3] * 3, [6] * 3)
+    monkeypatch.setattr("tfnmt.models.interface._LARGE_TABLE", 0)
+    monkeypatch.setattr(search, "_search", tf.function(partial(search_with), autograph=False))
+    assert search.decoder.make_output_layer(SIZE).is_large
+    assert_allclose(search.log_probs(0, sentences), log_probs, atol=1e-5)
+    for found, expected in zip(search([3] * 3, [6] * 3), hypotheses, strict=True):
+        assert_same(found, expected)
 
 
 def test_a_beam_of_one_is_greedy(search):

@@ -10,7 +10,6 @@ from tfnmt.models.interface import ContextEdit, Decoded, Decoder, Nest
 from tfnmt.models.layers import MASKED
 
 GROUP = 64  # a scorer gives a multiple of this many symbols, which the search takes in groups
-_LARGEST_COPIED = 2**26  # floats in an output layer that is transposed for each search
 
 
 class Prediction(NamedTuple):
@@ -74,7 +73,7 @@ class DecoderScorer:
         output = source.decoder.make_output_layer(size)
         self._symbols = size + -size % GROUP
         self._output, self._matrix = output, None
-        if output.table is not None and output.table.shape.num_elements() <= _LARGEST_COPIED:
+        if output.table is not None and not output.is_large:
             self._bias = _to_size(output.bias, self._symbols, MASKED)
             self._matrix = _to_size(tf.transpose(output.table), self._symbols)
 

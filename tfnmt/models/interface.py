@@ -9,11 +9,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfnmt.config import plugins
-from tfnmt.models.arithmetic import project, shape_of
+from tfnmt.models.arithmetic import by_rows, matmul, project, shape_of
 from tfnmt.models.layers import MASKED, add_weight, real_tokens
 
 Nest = Any  # tensors, in any nesting of lists and tuples
 ContextEdit = Callable[[tf.Tensor], tf.Tensor]  # [..., width] to the same shape
+
+_LARGE_TABLE = 2**26  # floats
 
 
 class Decoded(NamedTuple):
@@ -40,10 +42,24 @@ class OutputLayer(NamedTuple):
         real = tf.range(bias.shape[0]) < size
         return cls(table, tf.where(real, bias, MASKED), tf.cast(real, tf.float32))
 
+    @property
+    def is_large(self) -> bool:
+        """Too large to be transposed for a call: NLLB's table has a gigabyte."""
+        return self.table is not None and self.table.shape.num_elements() > _LARGE_TABLE
+
     def logits(self, features: tf.Tensor) -> tf.Tensor:
+        """A product with a transposed table reads it by columns, which takes seconds for a large
+        one. As the left factor, it is read by rows.
+        """
         if self.table is None:
             return features + self.bias
-        return project(features, self.table, self.bias, transpose=True)
+        if not self.is_large:
+            return project(features, self.table, self.bias, transpose=True)
+
+        def product(rows: tf.Tensor) -> tf.Tensor:
+            return tf.transpose(matmul(self.table, rows, transpose_b=True))
+
+        return by_rows(product, features) + self.bias
 
 
 class Module(keras.Model):
