@@ -9,7 +9,7 @@ import pytest
 from tests.serving.servers import COMPOSE, eventually
 from tfnmt.engines.batching import Work
 from tfnmt.serving import downloads, scheduling
-from tfnmt.serving.scheduling import MAX_BATCH, MAX_COST, Scheduler, Ticket
+from tfnmt.serving.scheduling import MAX_COST, Scheduler, Ticket
 from tfnmt.text.alignments import Alignment, by_words
 
 
@@ -29,8 +29,8 @@ class Shouting:
         return [row.upper() for row in rows] if self.name != "failing" else 1 / 0
 
 
-def run(scheduler, ticket, work, rows):
-    return scheduler.run(ticket, work, rows, list(map(len, rows)))
+def run(scheduler, ticket, work, rows, batch_size=64):
+    return scheduler.run(ticket, work, rows, list(map(len, rows)), batch_size)
 
 
 class Rig:
@@ -46,9 +46,9 @@ class Rig:
             self.threads.submit(run, self.scheduler, Ticket(""), self.holding, ["x"])
             eventually(lambda n=count: len(self.holding.batches) == n)
 
-    def ask(self, ticket, work, rows):
+    def ask(self, ticket, work, rows, batch_size=64):
         before = self.scheduler.waiting
-        future = self.threads.submit(run, self.scheduler, ticket, work, rows)
+        future = self.threads.submit(run, self.scheduler, ticket, work, rows, batch_size)
         eventually(lambda: self.scheduler.waiting != before or future.done())
         return future
 
@@ -82,11 +82,10 @@ def test_jobs_that_wait_are_merged_by_their_work_and_fail_only_together(patient)
     assert work.batches == [["a", "c", "dd"]]
 
 
-def test_sentences_of_like_length_share_a_batch_when_there_is_a_choice(patient, monkeypatch):
-    monkeypatch.setattr(scheduling, "MAX_BATCH", 3)
+def test_sentences_of_like_length_share_a_batch_when_there_is_a_choice(patient):
     rig, work = Rig(), Shouting()
     for client, length in enumerate([20, 3, 22, 4, 2, 19]):
-        rig.ask(Ticket(str(client)), work, ["x" * length])
+        rig.ask(Ticket(str(client)), work, ["x" * length], batch_size=3)
     rig.finish()
     assert [sorted(map(len, batch)) for batch in work.batches] == [[19, 20, 22], [2, 3, 4]]
 
@@ -101,7 +100,7 @@ def test_one_request_is_divided_among_the_threads(patient):
 def test_clients_take_turns_and_so_do_the_requests_of_each(patient):
     rig, batches = Rig(), []
     for client, name in ("a1", "a2", "b3"):
-        rig.ask(Ticket(client), Shouting(name, batches=batches), [name] * 2 * MAX_BATCH)
+        rig.ask(Ticket(client), Shouting(name, batches=batches), [name] * 32, batch_size=16)
     rig.finish()
     assert [batch[0] for batch in batches] == list("132312")
 
@@ -158,7 +157,7 @@ def test_one_request_has_the_floor_until_it_waits_and_none_waits_for_it_for_ever
         with Ticket("b"):
             pass
         assert floor.locked()
-        assert scheduler.run(first, work, ["x"], [1]) == [True]
+        assert run(scheduler, first, work, ["x"]) == [True]
         assert floor.locked()
     scheduler.close()
     assert not floor.locked()

@@ -12,7 +12,6 @@ from typing import Any
 from tfnmt.engines.batching import FEWEST_SHARED, Batch, Work
 from tfnmt.runtime import chains
 
-MAX_BATCH = 64
 MAX_COST = 8192  # half of what a lone caller's batch may have, since others wait for it
 _LONG = 64  # tokens. A shorter sentence never waits in one batch with a longer one.
 # A search of one sentence costs a quarter of what one of 16 does, so waiting for company pays.
@@ -27,7 +26,8 @@ class Ticket:
     """One request of a client. Within `with`, it has the floor, except while its rows wait.
 
     A batch's requests all wake at once. If they then shared Python, which changes threads at each
-    match of a pattern, that would cost several times their work.
+    match of a pattern, that would cost several times their work. A request that has waited for the
+    floor in vain does not ask again, so a large request holds it up only once.
     """
 
     _floor = threading.Lock()
@@ -54,9 +54,11 @@ class Ticket:
 class _Job:
     """A request's rows for one work. They wait in the order of their lengths."""
 
-    def __init__(self, ticket: Ticket, work: Work, rows: Sequence[Any], tokens: list[int]) -> None:
+    def __init__(
+        self, ticket: Ticket, work: Work, rows: Sequence[Any], tokens: list[int], batch_size: int
+    ) -> None:
         self.ticket, self.work, self.rows = ticket, work, rows
-        self.tokens = tokens
+        self.tokens, self.batch_size = tokens, batch_size
         self.waiting = deque(sorted(range(len(rows)), key=self.tokens.__getitem__))
         self.results: dict[int, Any] = {}
         self.error: BaseException | None = None
@@ -96,11 +98,13 @@ class Scheduler:
         for thread in self._threads:
             thread.start()
 
-    def run(self, ticket: Ticket, work: Work, rows: Sequence[Any], tokens: list[int]) -> list[Any]:
+    def run(
+        self, ticket: Ticket, work: Work, rows: Sequence[Any], tokens: list[int], batch_size: int
+    ) -> list[Any]:
         """Waits for the results. Raises `queue.Full`, or `CancelledError` if the client is gone."""
         if not rows:
             return []
-        job = _Job(ticket, work, rows, tokens)
+        job = _Job(ticket, work, rows, tokens, batch_size)
         with self._change:
             if ticket.gone:
                 raise CancelledError
@@ -155,7 +159,7 @@ class Scheduler:
     def _batch_of(self, first: _Job, others: list[_Job]) -> Taken:
         """Of the others with its work, those that are nearest in length ride along."""
         share = math.ceil(max(*self._peaks, len(first.rows)) / chains())
-        most_rows = min(max(share, FEWEST_SHARED), MAX_BATCH)
+        most_rows = min(max(share, FEWEST_SHARED), first.batch_size)
         batch, length = Batch(first.work.beam, most_rows, MAX_COST), first.next_length
         riders = [job for job in others if job is not first and job.work == first.work]
         riders.sort(key=lambda job: abs(job.next_length - length))
@@ -173,7 +177,8 @@ class Scheduler:
 
     def _has_share(self) -> bool:
         load = max(self._peaks)
-        return self._closed or self.waiting >= min(load / chains(), load - self._running, MAX_BATCH)
+        full = next((jobs[0].batch_size for jobs in self._jobs.values()), load)
+        return self._closed or self.waiting >= min(load / chains(), load - self._running, full)
 
     def _take_in_turn(self) -> Taken:
         with self._gathering, self._change:

@@ -111,7 +111,7 @@ class _SharedBatcher(Batcher):
         for part in (queries[start : start + size] for start in range(0, len(queries), size)):
             lengths = list(map(self.engine.estimated_length, part))
             try:
-                results += self._scheduler.run(self._ticket, work, part, lengths)
+                results += self._scheduler.run(self._ticket, work, part, lengths, self.size)
             except queue.Full:
                 raise HTTPException(
                     429, "The queue is full. Try again.", {"Retry-After": "1"}
