@@ -41,6 +41,18 @@ def test_a_wrong_number_of_threads_is_refused(monkeypatch, value):
         runtime.cores()
 
 
+def test_a_search_within_a_training_does_not_lower_the_memory_that_is_kept(monkeypatch):
+    in_effect = {}
+    libc = SimpleNamespace(mallopt=in_effect.__setitem__)
+    monkeypatch.setattr(runtime, "ctypes", SimpleNamespace(CDLL=lambda _: libc))
+    monkeypatch.setattr(runtime, "platform", SimpleNamespace(libc_ver=lambda: ("glibc", "")))
+    monkeypatch.setattr(runtime, "_malloc_options", {})
+    runtime.keep_freed_memory(to_train=True)
+    of_training = dict(in_effect)
+    runtime.keep_freed_memory()
+    assert of_training.items() < in_effect.items()
+
+
 @pytest.mark.parametrize(("visible", "warned"), [("0", True), ("-1", False)])
 def test_a_driver_without_a_gpu_is_reported(tmp_path, monkeypatch, caplog, visible, warned):
     monkeypatch.setattr(runtime, "_NVIDIA_DRIVER", tmp_path)
@@ -66,7 +78,7 @@ def test_a_driver_without_a_gpu_is_reported(tmp_path, monkeypatch, caplog, visib
         ("avx2", [], {"train.precision": "bfloat16"}, "bfloat16", True),
     ],
 )
-def test_bfloat16_is_chosen_only_where_it_was_tried_and_no_run_stores_the_choice(
+def test_bfloat16_is_chosen_for_a_wide_transformer_on_a_cpu_that_has_it_and_is_not_stored(
     tmp_path, monkeypatch, caplog, flags, gpus, settings, chosen, warned
 ):
     (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n")
