@@ -6,7 +6,6 @@ It prints Markdown, and reads data/flores200 and data/office.
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -93,37 +92,31 @@ def _measured(*command: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
+def _translating(model: Path, sentences: int) -> tuple[str, ...]:
+    opened = f"tfnmt.load({json.dumps(str(model))})"
+    call = f"translate(['A dog.'] * {sentences}, 'en', 'de', raw=True)"
+    return sys.executable, "-c", f"import tfnmt; {opened}.{call}"
+
+
 def size(folder: Path) -> None:
-    """With random weights."""
+    """With random weights, so each search goes on to its length limit."""
     subprocess.run([*WORKER, "nllb", folder / "hub", ""], check=True)
-    program, run = Path(sys.executable).with_name("tfnmt"), folder / "nllb"
-    opening = (
-        f"import tfnmt; m = tfnmt.load({json.dumps(str(run))}); m.encoder('en'); m.decoder('de')"
-    )
+    program = Path(sys.executable).with_name("tfnmt")
+    run, saved, int8 = (folder / name for name in ("nllb", "saved", "int8"))
     steps = {
         "Importing": (program, "import-hf", folder / "hub", "--run", run),
-        "Opening": (sys.executable, "-c", opening),
-        "Opening, and translating a sentence": (
-            sys.executable,
-            "-c",
-            f"{opening}; m.translate(['A dog.'], 'en', 'de', raw=True)",
-        ),
-        "Exporting SavedModels": (program, "export", run, "--out", folder / "out"),
-        "Exporting in int8": (
-            program,
-            "export",
-            run,
-            "--out",
-            folder / "out",
-            "--format=ctranslate2",
-        ),
+        "Exporting SavedModels": (program, "export", run, "--out", saved),
+        "Exporting in int8": (program, "export", run, "--out", int8, "--format=ctranslate2"),
     }
+    models = {"The run": run, "The SavedModels": saved, "The int8 export": int8}
+    for name, model in models.items():
+        steps[f"{name}: one sentence"] = _translating(model, 1)
+        steps[f"{name}: 64 sentences"] = _translating(model, 64)
     weights = sum(path.stat().st_size for path in (folder / "hub").glob("*.safetensors")) / 1e9
     print_heading(f"{weights:.2f} GB of weights", "Seconds", "GB")
     for name, command in steps.items():
         seconds, memory = _measured(*command)
         print_row(name, f"{seconds:.0f}", f"{memory:.1f}")
-        shutil.rmtree(folder / "out", ignore_errors=True)
 
 
 if __name__ == "__main__":
