@@ -104,9 +104,7 @@ class Memory:
         )
         if self._paths and source != target:
             level = logging.INFO if matcher else logging.WARNING
-            log.log(
-                level, "The memory has %s pairs from %s to %s.", f"{len(matcher):,}", *direction
-            )
+            log.log(level, "Pairs in the memory, %s to %s: %s.", *direction, f"{len(matcher):,}")
         return matcher
 
     def load(self, source: str, target: str) -> None:
