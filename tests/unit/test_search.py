@@ -1,4 +1,3 @@
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -115,7 +114,7 @@ def test_a_large_output_layer_gives_the_same_logits_and_search(search, monkeypat
     sentences = [(3, 5, 4, EOS), (4, 4, 3, EOS)]
     log_probs, hypotheses = search.log_probs(0, sentences), search([3] * 3, [6] * 3)
     monkeypatch.setattr("tfnmt.models.interface._LARGE_TABLE", 0)
-    monkeypatch.setattr(search, "_search", tf.function(partial(search_with), autograph=False))
+    monkeypatch.setattr(search, "_search", tf.function(search_with, autograph=False))
     assert search.decoder.make_output_layer(SIZE).is_large
     assert_allclose(search.log_probs(0, sentences), log_probs, atol=1e-5)
     for found, expected in zip(search([3] * 3, [6] * 3), hypotheses, strict=True):
